@@ -1,0 +1,66 @@
+.PHONY: build release demo test lint bench dist wheel portable
+
+# DuckDB's prebuilt library saves a 20-minute compile. Without npm, or on a platform that has
+# no such library, Cargo's default feature builds DuckDB from source.
+PLATFORM := $(shell uname -sm | tr 'A-Z ' 'a-z-')
+PREBUILT := $(and $(shell command -v npm),$(shell grep -w -e '$(PLATFORM)' tools/duckdb-checksums.txt))
+ifneq ($(PREBUILT),)
+export DUCKDB_LIB_DIR := $(CURDIR)/.duckdb
+FEATURES := --no-default-features
+DUCKDB := .duckdb/fetched
+endif
+
+PAGE_SCRIPT := src/artifacts/page/page.js
+
+build: $(DUCKDB)
+	cargo build $(FEATURES)
+
+release: $(DUCKDB)
+	cargo build $(FEATURES) --release
+
+demo: $(DUCKDB)
+	cd example_project && cargo run $(FEATURES) -- build --target dev
+
+test: $(DUCKDB) .venv/test-installed
+	cargo test $(FEATURES) $(ARGS)
+
+lint: $(DUCKDB) .venv/lint-installed tools/node_modules/installed
+	cargo fmt --check
+	cargo clippy $(FEATURES) --all-targets -- -D warnings
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy --strict --ignore-missing-imports src
+	tools/node_modules/.bin/biome lint --error-on-warnings $(PAGE_SCRIPT)
+	tools/node_modules/.bin/tsc --noEmit --strict --allowJs --checkJs --target es2022 \
+		$(PAGE_SCRIPT) $(wildcard $(dir $(PAGE_SCRIPT))*.d.ts)
+
+bench: $(DUCKDB)
+	cargo bench $(FEATURES) $(ARGS)
+
+dist: portable
+	tools/package.sh archive target/portable/release/pintail
+
+wheel: portable .venv/wheel-installed
+	tools/package.sh wheel target/portable/release/pintail
+
+# A release build that holds no path of the machine that made it.
+CARGO_HOME ?= $(HOME)/.cargo
+portable: $(DUCKDB)
+	PINTAIL_PORTABLE=1 CFLAGS='-ffile-prefix-map=$(CARGO_HOME)=cargo' \
+	RUSTFLAGS='--remap-path-prefix=$(CARGO_HOME)=cargo --remap-path-prefix=$(CURDIR)=.' \
+	cargo build $(FEATURES) --release --target-dir target/portable
+
+.duckdb/fetched: tools/duckdb-checksums.txt
+	tools/fetch-duckdb.sh $(PLATFORM) .duckdb
+	touch $@
+
+.venv/pyvenv.cfg:
+	python3 -m venv .venv
+
+.venv/%-installed: tools/requirements-%.txt | .venv/pyvenv.cfg
+	.venv/bin/pip install --quiet --requirement $<
+	touch $@
+
+tools/node_modules/installed: tools/package.json
+	cd tools && npm install --silent --no-package-lock
+	touch $@
