@@ -1,0 +1,117 @@
+//! Reads a project's files, once, with the place of everything in them. Nothing here is resolved
+//! for a target: the same `Project` is parsed for each.
+
+mod basics;
+mod files;
+mod package;
+mod profile;
+mod scalar;
+mod settings;
+mod target;
+pub mod version;
+pub mod yaml;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use basics::{Basics, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list};
+pub use files::{Found, read_text};
+pub use package::{PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
+pub use profile::Profile;
+pub use settings::{Policy, Settings, TargetRole};
+pub use target::{Target, database_name, is_sensitive};
+use yaml::Yaml;
+
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::invocation::Invocation;
+
+pub struct Project {
+    /// The root project first, then what is installed.
+    pub packages: Vec<Package>,
+    pub selectors: Option<Yaml>,
+    pub settings: Settings,
+    /// Warnings about the files themselves, whatever the target.
+    pub notes: Vec<Diagnostic>,
+}
+
+impl Project {
+    /// The folder given, or the nearest one from here upwards that holds a project.
+    pub fn locate(given: Option<&Path>) -> Result<PathBuf> {
+        let start = std::path::absolute(given.unwrap_or(Path::new(".")))
+            .map_err(|error| Diagnostic::io("find", Path::new("the current folder"), &error))?;
+        let mut folders = start.ancestors().take(if given.is_some() { 1 } else { usize::MAX });
+        folders.find(|folder| folder.join(PROJECT_FILE).is_file()).map(Path::to_owned).ok_or_else(|| {
+            Diagnostic::error(format!("there is no {PROJECT_FILE} in {}", start.display()))
+                .hint("run this in a dbt project, pass --project-dir, or start one with `pintail init NAME`")
+        })
+    }
+
+    /// `root` is the opened root project, and `notes` what opening it found.
+    pub fn load(mut root: Package, mut notes: Diagnostics, invocation: &Arc<Invocation>) -> Result<Project, Diagnostics> {
+        let basics = Arc::new(Basics::new(invocation, Usage::Yaml));
+        root.read_files(&basics, &mut notes)?;
+        let mut packages = installed_packages(&root, &basics, &mut notes)?;
+        for package in &mut packages {
+            package.read_files(&basics, &mut notes)?;
+        }
+        let selectors = read_optional(&root.root, "selectors.yml", &mut notes)?;
+        let settings = Settings::read(&root.root, &mut notes)?;
+        packages.insert(0, root);
+        for (at, package) in packages.iter().enumerate() {
+            if let Some(twin) = packages[..at].iter().find(|earlier| earlier.name == package.name) {
+                let error = package.spec.error(format!("two packages are both named `{}`", package.name));
+                notes.push(error.also("the other", &twin.spec.place).hint("remove one, or run `pintail deps` again"));
+            }
+        }
+        if notes.has_errors() {
+            return Err(notes);
+        }
+        Ok(Project { packages, selectors, settings, notes: notes.0 })
+    }
+
+    pub fn root(&self) -> &Package {
+        &self.packages[0]
+    }
+}
+
+/// A YAML file of the project's top folder that need not be there.
+pub fn read_optional(root: &Path, name: &str, notes: &mut Diagnostics) -> Result<Option<Yaml>> {
+    let path = root.join(name);
+    path.is_file().then(|| Yaml::parse(&read_text(&path, name)?, notes)).transpose()
+}
+
+/// The entries of `packages.yml`, or of `dependencies.yml`.
+pub fn declared_packages(root: &Path, notes: &mut Diagnostics) -> Result<Vec<Yaml>> {
+    let mut declared = Vec::new();
+    for name in ["packages.yml", "dependencies.yml"] {
+        if let Some(file) = read_optional(root, name, notes)? {
+            declared.extend_from_slice(file.list("packages")?);
+        }
+    }
+    Ok(declared)
+}
+
+/// Where packages are installed, from the project's folder.
+pub fn install_path(root: &Package, basics: &Arc<Basics>) -> Result<String> {
+    Ok(basics.field(&root.spec, "packages-install-path")?.unwrap_or_else(|| "dbt_packages".into()))
+}
+
+fn installed_packages(root: &Package, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<Vec<Package>> {
+    let folder = install_path(root, basics)?;
+    let mut paths: Vec<PathBuf> =
+        std::fs::read_dir(root.root.join(&folder)).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.join(PROJECT_FILE).is_file());
+    paths.sort();
+    let declared = declared_packages(&root.root, notes)?;
+    if paths.len() < declared.len() {
+        // Without a place: the entry's line may hold a token.
+        let (declared, installed) = (crate::counted(declared.len(), "package"), paths.len());
+        let message = format!("the project needs {declared}, and {folder} holds {installed}");
+        return Err(Diagnostic::error(message).hint("run `pintail deps`"));
+    }
+    let open = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Package::open(path, &format!("{folder}/{name}/"), notes)
+    };
+    paths.iter().map(open).collect()
+}

@@ -1,0 +1,195 @@
+//! One package: its `dbt_project.yml` and the files that it points to.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::basics::{Basics, text_list};
+use super::files::{Finder, Found, read_text};
+use super::version::Requirement;
+use super::yaml::Yaml;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
+use crate::{DBT_VERSION, HashSet};
+
+pub const PROJECT_FILE: &str = "dbt_project.yml";
+
+const KNOWN_KEYS: &str = "name version config-version profile model-paths source-paths seed-paths data-paths \
+    test-paths analysis-paths macro-paths snapshot-paths docs-paths asset-paths function-paths target-path log-path \
+    packages-install-path clean-targets query-comment require-dbt-version quoting on-run-start on-run-end dispatch \
+    models seeds snapshots analyses sources tests data_tests unit_tests metrics semantic-models saved-queries \
+    exposures functions vars flags restrict-access dbt-cloud packages project-root groups anchors";
+
+/// What a file is to the project.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Model,
+    Snapshot,
+    Analysis,
+    Test,
+    GenericTests,
+    Macros,
+    Docs,
+    Fixture,
+}
+
+pub struct TextFile {
+    pub role: Role,
+    pub found: Found,
+    pub source: Arc<SourceFile>,
+}
+
+pub struct PropertiesFile {
+    pub found: Found,
+    pub yaml: Yaml,
+}
+
+pub struct Package {
+    pub name: Arc<str>,
+    pub root: PathBuf,
+    /// `dbt_project.yml`, not rendered.
+    pub spec: Yaml,
+    /// The folders that hold its files, from `root`.
+    pub folders: Vec<String>,
+    pub files: Vec<TextFile>,
+    pub properties: Vec<PropertiesFile>,
+    pub seeds: Vec<Found>,
+    /// What messages put before the paths of its files.
+    pub shown_as: String,
+}
+
+impl Package {
+    /// Reads `dbt_project.yml` alone.
+    pub fn open(root: &Path, shown_as: &str, notes: &mut Diagnostics) -> Result<Package> {
+        let file = read_text(&root.join(PROJECT_FILE), &format!("{shown_as}{PROJECT_FILE}"))?;
+        let spec = Yaml::parse(&file, notes)?;
+        let name = spec.require("name", PROJECT_FILE)?.as_str().unwrap_or_default().into();
+        let (folders, files, properties, seeds) = Default::default();
+        Ok(Package { name, root: root.to_owned(), spec, folders, files, properties, seeds, shown_as: shown_as.into() })
+    }
+
+    /// Checks `dbt_project.yml`, and reads every other file.
+    pub fn read_files(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<()> {
+        self.check_spec(basics, notes)?;
+        let (texts, properties) = self.find_files(basics, notes)?;
+        let read = |found: &Found| read_text(&self.root.join(&found.path), &format!("{}{}", self.shown_as, found.path));
+        let (texts, properties): (Vec<_>, Vec<_>) = rayon::join(
+            || texts.into_par_iter().map(|(role, found)| Ok(TextFile { role, source: read(&found)?, found })).collect(),
+            || {
+                let parse = |found: Found| {
+                    let mut warnings = Diagnostics::default();
+                    let yaml = read(&found).and_then(|file| Yaml::parse(&file, &mut warnings));
+                    (yaml.map(|yaml| PropertiesFile { found, yaml }), warnings)
+                };
+                properties.into_par_iter().map(parse).collect()
+            },
+        );
+        self.files = texts.into_iter().filter_map(|file| notes.keep(file)).collect();
+        for (file, warnings) in properties {
+            notes.append(warnings);
+            self.properties.extend(notes.keep(file));
+        }
+        Ok(())
+    }
+
+    pub fn files_of(&self, role: Role) -> impl Iterator<Item = &TextFile> {
+        self.files.iter().filter(move |file| file.role == role)
+    }
+
+    /// The folders under `key`, such as `model-paths`.
+    pub fn paths(&self, basics: &Arc<Basics>, key: &str, default: &str) -> Result<Vec<String>> {
+        let older_key = match key {
+            "model-paths" => "source-paths",
+            "seed-paths" => "data-paths",
+            _ => key,
+        };
+        match self.spec.get(key).or(self.spec.get(older_key)) {
+            Some(paths) => Ok(text_list(&basics.render(paths)?)),
+            None => Ok(default.split_whitespace().map(String::from).collect()),
+        }
+    }
+
+    fn check_spec(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<()> {
+        let name = self.spec.require("name", PROJECT_FILE)?;
+        self.name = basics.text(name)?.into();
+        let is_name = self.name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && self.name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+        if !is_name {
+            return Err(name.error("a project's name has letters, digits and underscores, and no digit first"));
+        }
+        for entry in self.spec.entries() {
+            if !KNOWN_KEYS.split(' ').any(|key| key == &*entry.name) && !entry.value.is_null() {
+                let message = format!("`{}` is not a key of {PROJECT_FILE}, and has no effect", entry.name);
+                let warning = Diagnostic::warning("CustomTopLevelKeyDeprecation", message).at(&entry.place);
+                notes.push(warning.suggest(&entry.name, KNOWN_KEYS.split(' ')));
+            }
+        }
+        if let Some(entry) = self.spec.entry("query-comment").filter(|_| self.shown_as.is_empty()) {
+            notes.push(Diagnostic::info("`query-comment` is not used: DuckDB keeps no query history").at(&entry.place));
+        }
+        let required = self.spec.get("require-dbt-version").filter(|_| basics.invocation.options.version_check);
+        if let Some(required) = required {
+            let ranges = text_list(&basics.render(required)?);
+            if !Requirement::parse(&ranges).map_err(|error| error.at(&required.place))?.allows_text(DBT_VERSION) {
+                let wanted = ranges.join(", ");
+                let message = format!("`{}` requires dbt {wanted}, and pintail is dbt {DBT_VERSION}", self.name);
+                return Err(required.error(message).hint("pass --no-version-check to go on regardless"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The text files with their roles, and the properties files. Seeds are only listed.
+    fn find_files(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<(Vec<(Role, Found)>, Vec<Found>)> {
+        let finder = Finder::new(&self.root)?;
+        let (mut texts, mut properties, mut shared) = (Vec::new(), Vec::new(), HashSet::default());
+        let has_docs_paths = self.spec.get("docs-paths").is_some();
+        let kinds = [
+            ("model-paths", "models"),
+            ("seed-paths", "seeds"),
+            ("snapshot-paths", "snapshots"),
+            ("analysis-paths", "analyses"),
+            ("macro-paths", "macros"),
+            ("test-paths", "tests"),
+            ("function-paths", "functions"),
+            ("docs-paths", ""),
+        ];
+        for (key, kind) in kinds {
+            for folder in self.paths(basics, key, kind)? {
+                for found in finder.below(&folder)? {
+                    let is = |extension| found.has_extension(extension);
+                    // Two kinds of folder may overlap, and a file of theirs is read once.
+                    let mut is_new = || shared.insert(found.path.clone());
+                    let role = match kind {
+                        _ if (is("yml") || is("yaml")) && !kind.is_empty() => {
+                            properties.extend(is_new().then_some(found));
+                            continue;
+                        }
+                        _ if is("md") && (kind.is_empty() || !has_docs_paths) && is_new() => Role::Docs,
+                        "seeds" if is("csv") => {
+                            self.seeds.push(found);
+                            continue;
+                        }
+                        "functions" if is("sql") || is("py") => {
+                            let message = format!("{} is not built: dbt-duckdb has no user-defined functions", found.path);
+                            notes.push(Diagnostic::warning("Unsupported", message).hint("use `materialized: table_function`"));
+                            continue;
+                        }
+                        "models" if is("sql") || is("py") => Role::Model,
+                        "tests" if found.relative().starts_with("fixtures/") && (is("sql") || is("csv")) => Role::Fixture,
+                        _ if !is("sql") => continue,
+                        "tests" if found.relative().starts_with("generic/") => Role::GenericTests,
+                        "tests" => Role::Test,
+                        "snapshots" => Role::Snapshot,
+                        "analyses" => Role::Analysis,
+                        "macros" => Role::Macros,
+                        _ => continue,
+                    };
+                    texts.push((role, found));
+                }
+                self.folders.push(folder);
+            }
+        }
+        Ok((texts, properties))
+    }
+}

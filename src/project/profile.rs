@@ -1,0 +1,87 @@
+//! Finds the project's profile in `profiles.yml`. Its targets are rendered only when asked for.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::basics::{Basics, Usage};
+use super::files::read_text;
+use super::package::Package;
+use super::target::Target;
+use super::yaml::{Entry, Yaml};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::invocation::Invocation;
+
+const PROFILES_FILE: &str = "profiles.yml";
+
+pub struct Profile {
+    pub name: String,
+    pub path: PathBuf,
+    pub yaml: Yaml,
+    /// Warnings about the file.
+    pub notes: Vec<Diagnostic>,
+}
+
+impl Profile {
+    /// The folder given, or else the current one if it has the file, or else `~/.dbt`.
+    pub fn folder(given: Option<&Path>) -> PathBuf {
+        let folder = match given {
+            Some(folder) => folder.to_owned(),
+            None if Path::new(PROFILES_FILE).is_file() => PathBuf::from("."),
+            None => std::env::home_dir().unwrap_or_default().join(".dbt"),
+        };
+        std::path::absolute(&folder).unwrap_or(folder)
+    }
+
+    pub fn load(folder: &Path, chosen: Option<&str>, root: &Package, invocation: &Arc<Invocation>) -> Result<Profile> {
+        let name = match chosen {
+            Some(name) => name.to_owned(),
+            None => Arc::new(Basics::new(invocation, Usage::Yaml)).text(root.spec.require("profile", "the project")?)?,
+        };
+        let path = folder.join(PROFILES_FILE);
+        if !path.is_file() {
+            let hint = match root.root.join(PROFILES_FILE).is_file() {
+                true => format!("the project has one: run this in {}, or pass --profiles-dir", root.root.display()),
+                false => "put one in the current folder or in ~/.dbt, or pass --profiles-dir".to_owned(),
+            };
+            return Err(Diagnostic::error(format!("there is no {PROFILES_FILE} in {}", folder.display())).hint(hint));
+        }
+        let shown = path.strip_prefix(&root.root).unwrap_or(&path).to_string_lossy();
+        let mut notes = Diagnostics::default();
+        let file = Yaml::parse(&read_text(&path, &shown)?, &mut notes)?;
+        let Some(yaml) = file.get(&name).cloned() else {
+            let known: Vec<&str> = file.entries().iter().map(|entry| &*entry.name).collect();
+            let error = Diagnostic::error(format!("{shown} has no profile `{name}`"));
+            return Err(error.hint(format!("it has: {}", known.join(", "))).suggest(&name, known));
+        };
+        yaml.require("outputs", "a profile")?;
+        yaml.map("outputs")?;
+        Ok(Profile { name, path, yaml, notes: notes.0 })
+    }
+
+    pub fn outputs(&self) -> &[Entry] {
+        self.yaml.get("outputs").map_or(&[], Yaml::entries)
+    }
+
+    pub fn target_names(&self) -> Vec<&str> {
+        self.outputs().iter().map(|entry| &*entry.name).collect()
+    }
+
+    pub fn default_target(&self, invocation: &Arc<Invocation>) -> Result<String> {
+        let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
+        Ok(basics.field(&self.yaml, "target")?.unwrap_or_else(|| "default".into()))
+    }
+
+    pub fn output(&self, name: &str) -> Result<&Entry> {
+        self.outputs().iter().find(|entry| &*entry.name == name).ok_or_else(|| {
+            let known = self.target_names();
+            let message = format!("the profile `{}` has no target `{name}`; it has {}", self.name, known.join(", "));
+            Diagnostic::error(message).suggest(name, known)
+        })
+    }
+
+    /// The target named, or the profile's default.
+    pub fn target(&self, name: Option<&str>, invocation: &Arc<Invocation>) -> Result<Target> {
+        let name = name.map_or_else(|| self.default_target(invocation), |name| Ok(name.to_owned()))?;
+        Target::resolve(&self.name, self.output(&name)?, invocation)
+    }
+}

@@ -1,0 +1,122 @@
+//! `pintail.yml`: the settings that only pintail knows, kept out of dbt's own files.
+
+use std::path::Path;
+
+use super::basics::{plain_text, text_list};
+use super::yaml::{Entry, Yaml};
+use crate::HashMap;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TargetRole {
+    Dev,
+    Ci,
+    Shared,
+    Prod,
+}
+
+impl TargetRole {
+    const NAMES: [(&str, TargetRole); 4] =
+        [("dev", Self::Dev), ("ci", Self::Ci), ("shared", Self::Shared), ("prod", Self::Prod)];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, role)| *role)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+
+    /// The role that a target's name suggests.
+    pub fn suggested_by(target: &str) -> Self {
+        match target.to_lowercase().as_str() {
+            "prod" | "prd" | "production" => Self::Prod,
+            "ci" => Self::Ci,
+            "stg" | "staging" | "qa" | "uat" => Self::Shared,
+            _ => Self::Dev,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Settings {
+    roles: HashMap<String, TargetRole>,
+    pub protected: Vec<String>,
+    /// The interpreter for Python models.
+    pub python: Option<String>,
+    /// `check.rules`: for each rule, a level, or `level` and `exempt`.
+    pub rules: Vec<Entry>,
+    pub policies: Vec<Policy>,
+    /// Each target that the file names, so that a slip in `protected` is not passed over.
+    pub named_targets: Vec<(String, Place)>,
+}
+
+/// One entry of `check.require`.
+pub struct Policy {
+    pub targets: Vec<String>,
+    pub select: Vec<String>,
+    pub materialized: Vec<String>,
+    pub schema: Option<String>,
+    pub place: Place,
+}
+
+impl Settings {
+    pub fn read(root: &Path, notes: &mut Diagnostics) -> Result<Settings> {
+        let mut settings = Settings::default();
+        let Some(file) = super::read_optional(root, "pintail.yml", notes)? else { return Ok(settings) };
+        file.allow_keys(&["roles", "protected", "python", "check"])?;
+        settings.python = file.get("python").map(|python| plain_text(&python.to_json()));
+        settings.protected = settings.name_targets(file.get("protected"));
+        for entry in file.map("roles")? {
+            settings.read_role(entry)?;
+        }
+        let Some(check) = file.get("check") else { return Ok(settings) };
+        check.allow_keys(&["rules", "require"])?;
+        settings.rules = check.map("rules")?.to_vec();
+        for policy in check.list("require")? {
+            policy.allow_keys(&["target", "select", "materialized", "schema"])?;
+            let texts = |key| policy.get(key).map_or(Vec::new(), |value| text_list(&value.to_json()));
+            let policy = Policy {
+                targets: settings.name_targets(policy.get("target")),
+                select: texts("select"),
+                materialized: texts("materialized"),
+                schema: texts("schema").pop(),
+                place: policy.place.clone(),
+            };
+            if policy.materialized.is_empty() && policy.schema.is_none() {
+                return Err(Diagnostic::error("a policy needs `materialized` or `schema`").at(&policy.place));
+            }
+            settings.policies.push(policy);
+        }
+        Ok(settings)
+    }
+
+    pub fn role(&self, target: &str) -> TargetRole {
+        self.roles.get(target).copied().unwrap_or_else(|| TargetRole::suggested_by(target))
+    }
+
+    pub fn is_protected(&self, target: &str) -> bool {
+        self.protected.iter().any(|name| name == target)
+    }
+
+    /// Either way round: `live: prod`, or `prod: [live]`.
+    fn read_role(&mut self, entry: &Entry) -> Result<()> {
+        if let Some(role) = entry.value.as_str().and_then(TargetRole::from_name) {
+            self.named_targets.push((entry.name.to_string(), entry.place.clone()));
+            self.roles.insert(entry.name.to_string(), role);
+        } else if let Some(role) = TargetRole::from_name(&entry.name) {
+            let targets = self.name_targets(Some(&entry.value));
+            self.roles.extend(targets.into_iter().map(|target| (target, role)));
+        } else {
+            return Err(entry.value.error("a role is dev, ci, shared or prod"));
+        }
+        Ok(())
+    }
+
+    fn name_targets(&mut self, names: Option<&Yaml>) -> Vec<String> {
+        let names = names.map_or(&[][..], Yaml::one_or_many);
+        let named: Vec<_> = names.iter().map(|name| (plain_text(&name.to_json()), name.place.clone())).collect();
+        self.named_targets.extend(named.clone());
+        named.into_iter().map(|(name, _)| name).collect()
+    }
+}

@@ -1,0 +1,243 @@
+//! One output of a profile, rendered: which database and schema a run writes to.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::basics::{Basics, Input, Usage, plain_text};
+use super::yaml::Entry;
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::invocation::{Invocation, MASK, Secrets};
+use crate::jinja::Value;
+use crate::{Json, JsonMap};
+
+pub const MEMORY: &str = ":memory:";
+
+#[derive(Clone)]
+pub struct Target {
+    pub name: String,
+    pub profile: String,
+    /// The profile's `type`: `duckdb`, or a warehouse that can be parsed for but not run.
+    pub adapter: String,
+    /// Empty on a warehouse that has only schemas.
+    pub database: String,
+    pub schema: String,
+    pub threads: usize,
+    /// Every key of the output, secrets included.
+    pub fields: JsonMap,
+    pub origins: Vec<FieldOrigin>,
+    pub place: Place,
+}
+
+#[derive(Clone)]
+pub struct FieldOrigin {
+    pub key: String,
+    pub place: Place,
+    pub inputs: Vec<Input>,
+}
+
+impl Target {
+    pub(super) fn resolve(profile: &str, output: &Entry, invocation: &Arc<Invocation>) -> Result<Target> {
+        let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
+        let adapter = basics.field(&output.value, "type")?;
+        let adapter = adapter.ok_or_else(|| Diagnostic::error("a target needs a `type`").at(&output.place))?;
+        let (database_keys, schema_keys) = naming_keys(&adapter);
+        let (mut fields, mut origins) = (JsonMap::new(), Vec::new());
+        for entry in output.value.entries() {
+            let key = &*entry.name;
+            let names_something = database_keys.contains(&key) || schema_keys.contains(&key);
+            let value = match basics.render(&entry.value) {
+                Ok(value) => value,
+                // Parsing for a warehouse needs its names and none of its credentials.
+                Err(_) if adapter != "duckdb" && !names_something => Json::Null,
+                Err(error) => return Err(error),
+            };
+            register_secrets(key, &value, &invocation.secrets);
+            fields.insert(key.to_owned(), value);
+            origins.push(FieldOrigin { key: key.to_owned(), place: entry.place.clone(), inputs: basics.take_inputs() });
+        }
+        let first = |keys: &[&str]| keys.iter().find_map(|key| fields.get(*key).filter(|v| !v.is_null()).map(plain_text));
+        let mut target = Target {
+            name: output.name.to_string(),
+            profile: profile.to_owned(),
+            database: first(database_keys).unwrap_or_default(),
+            schema: first(schema_keys).unwrap_or_else(|| "main".into()),
+            threads: 1,
+            place: output.place.clone(),
+            adapter,
+            fields,
+            origins,
+        };
+        if let Some(threads) = target.fields.get("threads").filter(|threads| !threads.is_null()) {
+            let count = plain_text(threads).parse().ok().filter(|count| *count > 0);
+            target.threads = count.ok_or_else(|| target.error("threads", "`threads` must be a whole number above 0"))?;
+        }
+        target.threads = invocation.options.threads.unwrap_or(target.threads);
+        if target.is_duckdb() {
+            target.name_database()?;
+        }
+        Ok(target)
+    }
+
+    /// DuckDB names a database after its file, so `database` may only repeat that or pick an attachment.
+    fn name_database(&mut self) -> Result<()> {
+        let own = database_name(self.path());
+        if self.database.is_empty() {
+            self.database = own.clone();
+        }
+        if own.is_empty() {
+            return Err(self.error("path", "no database name can be made from this path"));
+        }
+        if self.database != own && !self.attachments().any(|(name, _)| name == self.database) {
+            let error = self.error("database", &format!("`database` must be `{own}`, after `path`, or an attachment"));
+            return Err(error.hint("leave `database` out"));
+        }
+        Ok(())
+    }
+
+    pub fn is_duckdb(&self) -> bool {
+        self.adapter == "duckdb"
+    }
+
+    pub fn path(&self) -> &str {
+        self.text("path").unwrap_or(MEMORY)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.fields.get(key)?.as_str()
+    }
+
+    pub fn list(&self, key: &str) -> &[Json] {
+        self.fields.get(key).and_then(Json::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    /// Each attachment, with the name of the database that it becomes.
+    pub fn attachments(&self) -> impl Iterator<Item = (String, &Json)> {
+        self.list("attach").iter().map(|attachment| {
+            let from_path = || database_name(attachment["path"].as_str().unwrap_or_default());
+            (attachment["alias"].as_str().map_or_else(from_path, crate::sql::unquoted), attachment)
+        })
+    }
+
+    /// The path behind one of this target's databases.
+    pub fn path_of(&self, database: &str) -> Option<&str> {
+        if self.is_duckdb() && database.eq_ignore_ascii_case(&database_name(self.path())) {
+            return Some(self.path());
+        }
+        self.attachments().find(|(name, _)| name.eq_ignore_ascii_case(database))?.1["path"].as_str()
+    }
+
+    pub fn is_in_memory(&self, database: &str) -> bool {
+        self.path_of(database).is_some_and(|path| path.starts_with(MEMORY))
+    }
+
+    /// The file behind one of this target's databases, spelled the same for every path to it.
+    pub fn file_of(&self, database: &str) -> Option<PathBuf> {
+        let path = self.path_of(database).filter(|path| !path.starts_with(MEMORY) && !has_scheme(path))?;
+        let path = match path.strip_prefix("~/") {
+            Some(rest) => std::env::home_dir()?.join(rest),
+            None => std::path::absolute(path).ok()?,
+        };
+        let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        path.canonicalize().ok().or_else(in_real_folder).or(Some(path))
+    }
+
+    pub fn origin(&self, key: &str) -> Option<&FieldOrigin> {
+        self.origins.iter().find(|origin| origin.key == key)
+    }
+
+    /// Where the profile gives the database's name, and the schema's.
+    pub fn naming_origins(&self) -> [Option<&FieldOrigin>; 2] {
+        let (database_keys, schema_keys) = naming_keys(&self.adapter);
+        let database = database_keys.iter().chain(&["path"]).find_map(|key| self.origin(key));
+        [database, schema_keys.iter().find_map(|key| self.origin(key))]
+    }
+
+    pub fn error(&self, key: &str, message: &str) -> Diagnostic {
+        Diagnostic::error(message).at(self.origin(key).map_or(&self.place, |origin| &origin.place))
+    }
+
+    /// `target`, as templates see it: without secrets.
+    pub fn to_value(&self) -> Value {
+        let mut fields: JsonMap = match self.is_duckdb() {
+            true => [("path", MEMORY), ("external_root", ".")].into_iter().map(|(k, v)| (k.into(), v.into())).collect(),
+            false => JsonMap::new(),
+        };
+        let public = self.fields.iter().filter(|(key, _)| !is_sensitive(key));
+        fields.extend(public.map(|(key, value)| (key.clone(), without_secrets(value))));
+        let database = Some(self.database.as_str()).filter(|name| !name.is_empty());
+        let given = serde_json::json!({
+            "name": self.name, "target_name": self.name, "profile_name": self.profile, "type": self.adapter,
+            "database": database, "schema": self.schema, "threads": self.threads,
+        });
+        fields.extend(given.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())));
+        Value::from_json(&Json::Object(fields))
+    }
+}
+
+/// The keys under which a profile of this type gives its database, and its schema.
+fn naming_keys(adapter: &str) -> (&'static [&'static str], &'static [&'static str]) {
+    match adapter {
+        "duckdb" => (&["database"], &["schema"]),
+        "bigquery" => (&["project", "database"], &["dataset", "schema"]),
+        _ => (&["database", "dbname", "catalog"], &["schema"]),
+    }
+}
+
+fn has_scheme(path: &str) -> bool {
+    path.split_once(':').is_some_and(|(scheme, _)| scheme.len() > 1 && scheme.chars().all(char::is_alphanumeric))
+}
+
+/// The name that DuckDB gives the database at `path`.
+pub fn database_name(path: &str) -> String {
+    if path.starts_with(MEMORY) {
+        return "memory".into();
+    }
+    let is_motherduck = path.starts_with("md:") || path.starts_with("motherduck:");
+    let location = if has_scheme(path) { path.split('?').next().unwrap_or(path) } else { path };
+    let file = location.rsplit(|c| c == '/' || c == '\\' || (c == ':' && has_scheme(path))).next().unwrap_or_default();
+    match file.trim_start_matches('.').split('.').next().unwrap_or_default() {
+        "" if is_motherduck => "my_db".into(),
+        reserved @ ("main" | "temp" | "system") => format!("{reserved}_db"),
+        name => name.into(),
+    }
+}
+
+/// Whether a key of a profile holds a password, a token or a key.
+pub fn is_sensitive(key: &str) -> bool {
+    const WORDS: [&str; 13] = [
+        "password", "pass", "passwd", "pwd", "passphrase", "secret", "secrets", "token", "key", "keyfile", "apikey",
+        "credentials", "authorization",
+    ];
+    let key = key.to_ascii_lowercase();
+    key == "connection_string" || key.split(['_', '-']).any(|word| WORDS.contains(&word))
+}
+
+/// The credentials inside a URL or connection string: `user:PASSWORD@host`, `token=TOKEN`.
+fn embedded_secrets(text: &str) -> impl Iterator<Item = &str> {
+    let user_info = text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    let password = user_info.map(|(user, _)| user.split_once(':').map_or(user, |(_, password)| password));
+    let pairs = text.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('='));
+    let values = pairs.filter(|(key, _)| is_sensitive(key.rsplit(':').next().unwrap_or(key))).map(|(_, value)| value);
+    password.into_iter().chain(values).filter(|secret| !secret.is_empty())
+}
+
+fn register_secrets(key: &str, value: &Json, secrets: &Secrets) {
+    match value {
+        Json::Array(items) => items.iter().for_each(|item| register_secrets(key, item, secrets)),
+        Json::Object(fields) => fields.iter().for_each(|(key, value)| register_secrets(key, value, secrets)),
+        Json::Null | Json::Bool(_) => {}
+        _ if is_sensitive(key) => secrets.add(&plain_text(value)),
+        _ => embedded_secrets(value.as_str().unwrap_or_default()).for_each(|secret| secrets.add(secret)),
+    }
+}
+
+fn without_secrets(value: &Json) -> Json {
+    match value {
+        Json::Array(items) => items.iter().map(without_secrets).collect(),
+        Json::Object(fields) => {
+            fields.iter().map(|(key, v)| (key, if is_sensitive(key) { MASK.into() } else { without_secrets(v) })).collect()
+        }
+        Json::String(text) => embedded_secrets(text).fold(text.clone(), |text, secret| text.replace(secret, MASK)).into(),
+        other => other.clone(),
+    }
+}

@@ -1,0 +1,138 @@
+//! The little that pintail knows of SQL as text: quoting, tokens, and where a CTE goes.
+
+use std::ops::Range;
+
+pub fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The name that a word or quoted identifier stands for.
+pub fn unquoted(token: &str) -> String {
+    match token.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) => inner.replace("\"\"", "\""),
+        None => token.to_owned(),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TokenKind {
+    Word,
+    QuotedName,
+    Text,
+    Symbol,
+}
+
+#[derive(Clone, Debug)]
+pub struct Token<'s> {
+    pub kind: TokenKind,
+    pub text: &'s str,
+    pub range: Range<usize>,
+}
+
+impl Token<'_> {
+    /// Whether it is this keyword or symbol.
+    pub fn is(&self, word: &str) -> bool {
+        self.text.eq_ignore_ascii_case(word)
+    }
+
+    pub fn is_name(&self) -> bool {
+        matches!(self.kind, TokenKind::Word | TokenKind::QuotedName)
+    }
+}
+
+/// The tokens of `sql`, without white space and comments. What is left unclosed runs to the end.
+pub fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        at = skip_blank(sql, at);
+        let rest = &sql[at..];
+        let first = rest.chars().next()?;
+        let (kind, length) = match first {
+            '\'' => (TokenKind::Text, quoted_length(rest, false)),
+            'e' | 'E' if rest[1..].starts_with('\'') => (TokenKind::Text, 1 + quoted_length(&rest[1..], true)),
+            '"' => (TokenKind::QuotedName, quoted_length(rest, false)),
+            '$' => dollar_quoted_length(rest).map_or((TokenKind::Symbol, 1), |length| (TokenKind::Text, length)),
+            _ if is_word(first) => (TokenKind::Word, rest.find(|c| !is_word(c) && c != '$').unwrap_or(rest.len())),
+            _ => (TokenKind::Symbol, first.len_utf8()),
+        };
+        at += length;
+        Some(Token { kind, text: &rest[..length], range: at - length..at })
+    })
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn skip_blank(sql: &str, at: usize) -> usize {
+    let mut rest = &sql[at..];
+    loop {
+        rest = rest.trim_start();
+        if rest.starts_with("--") {
+            rest = &rest[rest.find(['\n', '\r']).unwrap_or(rest.len())..];
+        } else if rest.starts_with("/*") {
+            rest = &rest[block_comment_length(rest.as_bytes())..];
+        } else {
+            return sql.len() - rest.len();
+        }
+    }
+}
+
+/// DuckDB's block comments nest.
+fn block_comment_length(text: &[u8]) -> usize {
+    let (mut at, mut depth) = (2, 1);
+    while depth > 0 && at < text.len() {
+        match &text[at..] {
+            [b'/', b'*', ..] => (at, depth) = (at + 2, depth + 1),
+            [b'*', b'/', ..] => (at, depth) = (at + 2, depth - 1),
+            _ => at += 1,
+        }
+    }
+    at
+}
+
+fn quoted_length(text: &str, backslash_escapes: bool) -> usize {
+    let bytes = text.as_bytes();
+    let mut at = 1;
+    while at < bytes.len() {
+        let is_quote = bytes[at] == bytes[0];
+        if is_quote && bytes.get(at + 1) != Some(&bytes[0]) {
+            return at + 1;
+        }
+        at += if is_quote || (backslash_escapes && bytes[at] == b'\\') { 2 } else { 1 };
+    }
+    text.len()
+}
+
+fn dollar_quoted_length(text: &str) -> Option<usize> {
+    let tag_length = text[1..].find(|c| !is_word(c))? + 2;
+    let tag = text.get(..tag_length).filter(|tag| tag.ends_with('$'))?;
+    Some(text[tag_length..].find(tag).map_or(text.len(), |at| at + 2 * tag_length))
+}
+
+pub fn is_blank(sql: &str) -> bool {
+    tokens(sql).all(|token| token.is(";"))
+}
+
+/// Puts `ctes`, each `name as (...)`, before those that `query` has of its own.
+pub fn with_ctes(query: &str, ctes: &[String]) -> String {
+    if ctes.is_empty() {
+        return query.to_owned();
+    }
+    let ctes = ctes.join(", ");
+    let mut leading = tokens(query);
+    match leading.next() {
+        Some(with) if with.is("with") => {
+            let end = leading.next().filter(|token| token.is("recursive")).unwrap_or(with).range.end;
+            format!("{}{ctes}, {}", &query[..end], query[end..].trim_start_matches(' '))
+        }
+        _ => {
+            let body = query.trim_start();
+            format!("{}with{ctes} {body}", &query[..query.len() - body.len()])
+        }
+    }
+}
