@@ -1,0 +1,7 @@
+//! The integration tests, in one executable so that DuckDB is linked once.
+
+mod cases;
+mod database;
+mod example;
+mod jinja;
+mod sandbox;
