@@ -1,0 +1,161 @@
+//! Runs templates by walking their trees.
+
+mod calls;
+mod expressions;
+mod frame;
+mod loops;
+mod output;
+mod statements;
+
+use std::any::Any;
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub(super) use calls::return_function;
+
+use self::output::Output;
+use super::limits::{self, MAX_STEPS};
+use super::syntax::tree::{Function, Span};
+use super::{Args, Macro, Template, Value};
+use crate::bail;
+use crate::diagnostic::{Place, Result};
+
+/// How much of a string, and of a list, can be worked on in about the time of one statement.
+const BYTES_PER_STEP: usize = 128;
+const ITEMS_PER_STEP: usize = 4;
+
+/// What the embedder provides.
+#[allow(unused_variables)]
+pub trait Host: Any {
+    /// A global name. It is asked after the template's variables and before Jinja's own globals.
+    fn lookup(&self, name: &str) -> Option<Value>;
+
+    /// Told of each call of a [`Macro`]. At depth 0, no other is running.
+    fn entered(&self, called: &Arc<Macro>, depth: usize) {}
+
+    /// The global names, from which to suggest one for a name that is not defined.
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+pub struct Interpreter {
+    host: Rc<dyn Host>,
+    lenient: bool,
+    /// The functions that are running, outermost first.
+    running: Vec<Activation>,
+    macro_depth: usize,
+    steps: usize,
+    /// The value of a `return` that is on its way out as an error.
+    returning: Value,
+}
+
+struct Activation {
+    function: Arc<Function>,
+    /// The call that it is making.
+    call: Option<Span>,
+    native: bool,
+}
+
+impl Activation {
+    fn place(&self) -> Option<Place> {
+        Some(self.function.source.place(self.call?))
+    }
+}
+
+impl Interpreter {
+    pub fn new(host: Rc<dyn Host>) -> Self {
+        Self {
+            host,
+            lenient: false,
+            running: Vec::new(),
+            macro_depth: 0,
+            steps: 0,
+            returning: Value::None,
+        }
+    }
+
+    /// As when dbt parses: an attribute, item or call of something undefined is undefined too.
+    pub fn lenient(mut self, yes: bool) -> Self {
+        self.lenient = yes;
+        self
+    }
+
+    pub fn host<T: Host>(&self) -> Option<Rc<T>> {
+        (self.host.clone() as Rc<dyn Any>).downcast().ok()
+    }
+
+    pub fn render(&mut self, template: &Template) -> Result<String> {
+        let mut out = Output::default();
+        self.run_template(template, &mut out)?;
+        Ok(out.text)
+    }
+
+    /// A template whose whole output is one expression gives that value. Any other gives its text.
+    pub fn render_native(&mut self, template: &Template) -> Result<Value> {
+        let mut out = Output::native();
+        self.run_template(template, &mut out)?;
+        Ok(out.into_value())
+    }
+
+    pub fn call(&mut self, callee: &Value, args: Args) -> Result<Value> {
+        match callee {
+            Value::Function(function) => function(self, args),
+            Value::Object(object) => object.call(self, args),
+            Value::Undefined(_) if self.lenient => Ok(callee.clone()),
+            other => Err(other.is_not("a macro or a function to call")),
+        }
+    }
+
+    /// The call that is being evaluated.
+    pub fn place(&self) -> Option<Place> {
+        self.running.last()?.place()
+    }
+
+    /// The call in the outermost template that led here.
+    pub fn outermost_place(&self) -> Option<Place> {
+        self.running.first()?.place()
+    }
+
+    pub(super) fn is_lenient(&self) -> bool {
+        self.lenient
+    }
+
+    /// Whether the innermost template is being rendered to a value rather than to text.
+    pub(super) fn is_native(&self) -> bool {
+        self.running.last().is_some_and(|activation| activation.native)
+    }
+
+    pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
+        self.steps += steps;
+        if self.steps > MAX_STEPS {
+            bail!(
+                "rendering was stopped after {MAX_STEPS} steps; is there a loop that does not end?"
+            );
+        }
+        Ok(())
+    }
+
+    /// Accounts for going through a value once, and refuses one that has grown too large.
+    pub(super) fn spend_on(&mut self, value: &Value) -> Result<()> {
+        match value {
+            Value::Str(text) => {
+                limits::check_text(text.len())?;
+                self.spend(text.len() / BYTES_PER_STEP)
+            }
+            Value::List(_) | Value::Tuple(_) | Value::Dict(_) => {
+                let count = value.length().unwrap_or(0);
+                limits::check_items(count)?;
+                self.spend(count / ITEMS_PER_STEP)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The items of a value, with the work accounted for.
+    pub(super) fn items_of(&mut self, value: &Value) -> Result<Vec<Value>> {
+        let items = value.items()?;
+        self.spend(items.len())?;
+        Ok(items)
+    }
+}

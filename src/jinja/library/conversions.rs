@@ -1,0 +1,100 @@
+//! Filters that change a value's type, and those for numbers.
+
+use crate::bail;
+use crate::diagnostic::Result;
+use crate::jinja::python::methods::no_arguments;
+use crate::jinja::python::{numbers, operators};
+use crate::jinja::syntax::parse_literal;
+use crate::jinja::{Args, Interpreter, Value};
+
+/// Whether it is one of dbt's filters that say how to read a YAML value.
+pub fn is_conversion(filter: &str) -> bool {
+    matches!(filter, "as_bool" | "as_number" | "as_native" | "as_text")
+}
+
+/// What cannot be converted is an error in a YAML value, and passes unchanged anywhere else.
+fn converted(vm: &Interpreter, value: Value, result: Option<Value>, wanted: &str) -> Result<Value> {
+    match result {
+        Some(result) => Ok(result),
+        None if !vm.is_native() => Ok(value),
+        None if value.is_undefined() => Err(value.is_not(wanted)),
+        None => bail!("cannot convert {} to {wanted}", value.repr()),
+    }
+}
+
+pub fn as_bool(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let result = value.to_text().trim().to_ascii_lowercase().parse().ok().map(Value::Bool);
+    no_arguments("as_bool", args, converted(vm, value, result, "true or false")?)
+}
+
+pub fn as_number(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let result = match &value {
+        Value::Str(text) => (numbers::parse_int(text, 0).map(Value::Int)).or_else(|| {
+            numbers::to_float(&value).filter(|number| number.is_finite()).map(Value::Float)
+        }),
+        Value::Int(_) | Value::Float(_) | Value::Decimal(_) => Some(value.clone()),
+        _ => None,
+    };
+    no_arguments("as_number", args, converted(vm, value, result, "a number")?)
+}
+
+pub fn as_native(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    // These are literals to Jinja, but not to Python.
+    let text = value.as_str().filter(|text| !matches!(text.trim(), "true" | "false" | "none"));
+    no_arguments("as_native", args, text.and_then(parse_literal).unwrap_or(value))
+}
+
+pub fn as_text(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    no_arguments("as_text", args, if vm.is_native() { value.to_text().into() } else { value })
+}
+
+pub fn string(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    no_arguments(
+        "string",
+        args,
+        if value.as_str().is_some() { value } else { value.to_text().into() },
+    )
+}
+
+pub fn int(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [default, base] = args.bind("int", 0, ["default", "base"])?;
+    let base = u32::try_from(base.unwrap_or_default().int_or(10)?).unwrap_or(u32::MAX);
+    let number = match &value {
+        Value::Undefined(_) => return Err(value.is_not("a number")),
+        Value::Str(text) => numbers::parse_int(text, base)
+            .or_else(|| numbers::truncate(&numbers::to_float(&value)?.into())),
+        other => numbers::truncate(other),
+    };
+    Ok(number.map(Value::Int).or(default).unwrap_or(Value::Int(0)))
+}
+
+pub fn float(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [default] = args.bind("float", 0, ["default"])?;
+    if value.is_undefined() {
+        return Err(value.is_not("a number"));
+    }
+    Ok(numbers::to_float(&value).map(Value::Float).or(default).unwrap_or(Value::Float(0.0)))
+}
+
+pub fn abs(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let negated = operators::negate(&value).map_err(|_| value.is_not("a number"))?;
+    no_arguments(
+        "abs",
+        args,
+        if negated.compare(&value)?.is_some_and(|order| order.is_gt()) { negated } else { value },
+    )
+}
+
+pub fn round(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [places, method] = args.or_none("round", 0, ["precision", "method"])?;
+    let places = places.int_or(0)?;
+    let direction = match method.str_or("common")? {
+        "common" => return numbers::round(&value, places),
+        "ceil" => f64::ceil,
+        "floor" => f64::floor,
+        other => bail!("`round` knows the methods `common`, `ceil` and `floor`, but not `{other}`"),
+    };
+    let scale = 10f64.powi(places.clamp(-308, 308) as i32);
+    // Adding zero makes -0.0 into 0.0, as Python's way through an integer does.
+    Ok(Value::Float(direction(value.need_float()? * scale) / scale + 0.0))
+}

@@ -1,0 +1,119 @@
+//! Jinja2's filters, tests and global functions, with the filters that dbt adds.
+
+mod conversions;
+mod globals;
+mod sequences;
+mod tests;
+mod text;
+
+pub use conversions::is_conversion;
+pub use globals::{Namespace, global};
+pub use tests::{TESTS, Test};
+
+use super::python::{access, methods::no_arguments, strings};
+use super::{Args, Interpreter, Value};
+use crate::diagnostic::{Diagnostic, Result};
+
+pub type Filter = fn(&mut Interpreter, Value, Args) -> Result<Value>;
+
+/// Filters or tests by name. A template looks each up once, when it is compiled.
+pub struct Table<F: 'static> {
+    kind: &'static str,
+    entries: &'static [(&'static str, F)],
+}
+
+impl<F: Copy> Table<F> {
+    fn get(&self, name: &str) -> Option<(&'static str, F)> {
+        self.entries.iter().find(|(known, _)| *known == name).copied()
+    }
+
+    pub fn find(&self, name: &str) -> Result<(&'static str, F)> {
+        self.get(name).ok_or_else(|| {
+            let error = Diagnostic::error(format!("there is no {} named `{name}`", self.kind));
+            error.suggest(name, self.entries.iter().map(|(known, _)| known))
+        })
+    }
+}
+
+pub static FILTERS: Table<Filter> = Table {
+    kind: "filter",
+    entries: &[
+        ("abs", conversions::abs),
+        ("as_bool", conversions::as_bool),
+        ("as_native", conversions::as_native),
+        ("as_number", conversions::as_number),
+        ("as_text", conversions::as_text),
+        ("attr", attr),
+        ("batch", sequences::batch),
+        ("capitalize", |_, value, args| {
+            no_arguments("capitalize", args, strings::capitalize(&value.to_text()))
+        }),
+        ("center", text::center),
+        ("count", sequences::length),
+        ("d", default),
+        ("default", default),
+        ("dictsort", sequences::dictsort),
+        ("e", text::escape),
+        ("escape", text::escape),
+        ("filesizeformat", text::filesizeformat),
+        ("first", |vm, value, args| sequences::end(vm, value, args, "first")),
+        ("float", conversions::float),
+        ("forceescape", text::escape),
+        ("format", text::format),
+        ("groupby", sequences::groupby),
+        ("indent", text::indent),
+        ("int", conversions::int),
+        ("is_list", |_, value, args| {
+            no_arguments("is_list", args, matches!(value, Value::List(_)))
+        }),
+        ("items", sequences::items),
+        ("join", sequences::join),
+        ("last", |vm, value, args| sequences::end(vm, value, args, "last")),
+        ("length", sequences::length),
+        ("list", |vm, value, args| no_arguments("list", args, vm.items_of(&value)?)),
+        ("lower", |_, value, args| no_arguments("lower", args, value.to_text().to_lowercase())),
+        ("map", sequences::map),
+        ("max", |vm, value, args| sequences::extreme(vm, value, args, "max")),
+        ("min", |vm, value, args| sequences::extreme(vm, value, args, "min")),
+        ("pprint", text::pprint),
+        ("random", sequences::random),
+        ("reject", |vm, value, args| sequences::select(vm, value, args, "reject")),
+        ("rejectattr", |vm, value, args| sequences::select(vm, value, args, "rejectattr")),
+        ("replace", text::replace),
+        ("reverse", sequences::reverse),
+        ("round", conversions::round),
+        ("safe", conversions::string),
+        ("select", |vm, value, args| sequences::select(vm, value, args, "select")),
+        ("selectattr", |vm, value, args| sequences::select(vm, value, args, "selectattr")),
+        ("slice", sequences::slice),
+        ("sort", sequences::sort),
+        ("string", conversions::string),
+        ("striptags", text::striptags),
+        ("sum", sequences::sum),
+        ("title", text::title),
+        ("tojson", text::tojson),
+        ("trim", |_, value, args| strings::strip(&value.to_text(), "trim", args)),
+        ("truncate", text::truncate),
+        ("unique", sequences::unique),
+        ("upper", |_, value, args| no_arguments("upper", args, value.to_text().to_uppercase())),
+        ("urlencode", text::urlencode),
+        ("wordcount", text::wordcount),
+        ("wordwrap", text::wordwrap),
+    ],
+};
+
+fn default(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [fallback, if_false] = args.bind("default", 0, ["default_value", "boolean"])?;
+    let is_missing =
+        value.is_undefined() || (if_false.is_some_and(|yes| yes.is_true()) && !value.is_true());
+    Ok(if is_missing { fallback.unwrap_or_else(|| "".into()) } else { value })
+}
+
+/// Unlike `a.name`, it does not find a dict's items.
+fn attr(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [name] = args.exactly("attr", ["name"])?;
+    let name = name.need_str()?;
+    let found = access::attribute(&value, name)
+        .filter(|found| value.as_dict().is_none() || found.type_name() == "method");
+    Ok(found.unwrap_or_else(|| Value::undefined(name)))
+}

@@ -1,0 +1,233 @@
+//! Filters that make text.
+
+use crate::bail;
+use crate::diagnostic::Result;
+use crate::jinja::python::dicts;
+use crate::jinja::python::format::format_percent;
+use crate::jinja::python::json::to_indented_json;
+use crate::jinja::python::methods::no_arguments;
+use crate::jinja::python::numbers::to_float;
+use crate::jinja::python::strings::{self, byte_offset};
+use crate::jinja::value::{sort_by_key, walk};
+use crate::jinja::{Args, Dict, Interpreter, Value, limits};
+
+pub fn replace(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [old, new, count] = args.or_none("replace", 2, ["old", "new", "count"])?;
+    strings::replace(&value.to_text(), &old.to_text(), &new.to_text(), &count)
+}
+
+pub fn title(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let starts_word = |previous: Option<char>, _| {
+        previous.is_none_or(|c| c.is_whitespace() || "-({[<".contains(c))
+    };
+    no_arguments("title", args, strings::recase(&value.to_text(), starts_word))
+}
+
+pub fn center(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [width] = args.or_none("center", 0, ["width"])?;
+    strings::justify(&value.to_text(), "center", width.size_or(80)?, " ")
+}
+
+pub fn format(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let values = match (args.positional.is_empty(), args.named.is_empty()) {
+        (_, true) => Value::tuple(args.positional),
+        (true, false) => Value::dict(args.named),
+        (false, false) => bail!("`format` takes values by position or by name, but not both"),
+    };
+    format_percent(&value.to_text(), &values).map(Value::from)
+}
+
+/// An indent is given as its text or as a number of spaces.
+fn indentation(width: &Value) -> Result<Value> {
+    if width.as_str().is_some() {
+        Ok(width.clone())
+    } else {
+        strings::justify("", "ljust", width.size_or(4)?, " ")
+    }
+}
+
+pub fn indent(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [width, first, blank] = args.or_none("indent", 0, ["width", "first", "blank"])?;
+    let (indentation, text) = (indentation(&width)?, value.to_text() + "\n");
+    let mut out = String::new();
+    for (index, (line, _)) in strings::lines(&text).enumerate() {
+        out.push_str(if index == 0 { "" } else { "\n" });
+        if if index == 0 { first.is_true() } else { blank.is_true() || !line.is_empty() } {
+            indentation.write_str(&mut out);
+        }
+        out.push_str(line);
+        limits::check_text(out.len())?;
+    }
+    Ok(out.into())
+}
+
+pub fn truncate(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [length, cuts_words, end, leeway] =
+        args.or_none("truncate", 0, ["length", "killwords", "end", "leeway"])?;
+    let (text, length, end) = (value.to_text(), length.size_or(255)?, end.str_or("...")?);
+    let Some(room) = length.checked_sub(end.chars().count()) else {
+        bail!("`truncate` needs room for `{end}`")
+    };
+    if text.chars().count() <= length + leeway.size_or(5)? {
+        return Ok(text.into());
+    }
+    let kept = &text[..byte_offset(&text, room)];
+    let kept = kept
+        .rsplit_once(' ')
+        .filter(|_| !cuts_words.is_true())
+        .map_or(kept, |(whole_words, _)| whole_words);
+    Ok([kept, end].concat().into())
+}
+
+pub fn wordcount(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let text = value.to_text();
+    no_arguments(
+        "wordcount",
+        args,
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+            .count(),
+    )
+}
+
+pub fn wordwrap(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [width, cuts_words, newline, at_hyphens] = args.or_none(
+        "wordwrap",
+        0,
+        ["width", "break_long_words", "wrapstring", "break_on_hyphens"],
+    )?;
+    let is_on = |option: &Value| option.is_none() || option.is_true();
+    let (text, width) = (value.to_text(), width.size_or(79)?.max(1));
+    let mut wrapped = Vec::new();
+    for (mut rest, _) in strings::lines(&text) {
+        loop {
+            let (line, after) =
+                rest.split_at(wrap_point(rest, width, is_on(&cuts_words), is_on(&at_hyphens)));
+            wrapped.push(line.trim_end().into());
+            limits::check_items(wrapped.len())?;
+            rest = after.trim_start();
+            if rest.is_empty() {
+                break;
+            }
+        }
+    }
+    strings::join(&wrapped, newline.str_or("\n")?)
+}
+
+/// Where the first line of `text` ends.
+fn wrap_point(text: &str, width: usize, cuts_words: bool, at_hyphens: bool) -> usize {
+    let limit = byte_offset(text, width);
+    if limit == text.len() || text[limit..].starts_with(char::is_whitespace) {
+        return limit;
+    }
+    let last_break =
+        text[..limit].rfind(|c: char| c.is_ascii_whitespace() || (at_hyphens && c == '-'));
+    let word_start = last_break.map_or(0, |at| at + 1);
+    let fits_alone = || {
+        text[word_start..].chars().take(width + 1).take_while(|c| !c.is_whitespace()).count()
+            <= width
+    };
+    match word_start {
+        _ if cuts_words && !fits_alone() => limit,
+        0 => text[limit..].find(char::is_whitespace).map_or(text.len(), |at| limit + at),
+        _ => word_start,
+    }
+}
+
+const ENTITIES: [(&str, &str); 5] =
+    [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
+
+pub fn escape(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    no_arguments(
+        "escape",
+        args,
+        ENTITIES
+            .iter()
+            .fold(value.to_string(), |text, (plain, entity)| text.replace(plain, entity)),
+    )
+}
+
+pub fn striptags(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let text = value.to_text();
+    let (mut rest, mut kept) = (&*text, String::new());
+    while let Some((before, tag)) = rest.split_once('<')
+        && let Some((_, after)) = tag.split_once(if tag.starts_with("!--") { "-->" } else { ">" })
+    {
+        kept.push_str(before);
+        rest = after;
+    }
+    let words =
+        (kept + rest).split_whitespace().collect::<Vec<_>>().join(" ").replace("&quot;", "\"");
+    no_arguments(
+        "striptags",
+        args,
+        ENTITIES.iter().rfold(words, |text, (plain, entity)| text.replace(entity, plain)),
+    )
+}
+
+pub fn urlencode(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let quote = |value: &Value, in_query: bool| -> String {
+        let encode = |byte: u8| match byte {
+            b' ' if in_query => "+".to_owned(),
+            b'/' if !in_query => "/".to_owned(),
+            _ if byte.is_ascii_alphanumeric() || b"_.-~".contains(&byte) => {
+                char::from(byte).to_string()
+            }
+            _ => format!("%{byte:02X}"),
+        };
+        value.to_text().bytes().map(encode).collect()
+    };
+    if value.as_str().is_some() || value.length().is_none() {
+        return no_arguments("urlencode", args, quote(&value, false));
+    }
+    let fields = Dict::default();
+    dicts::update(vm, &fields, "urlencode", Args::of([value]))?;
+    let fields: Vec<_> = fields
+        .entries()
+        .iter()
+        .map(|(key, value)| quote(key, true) + "=" + &quote(value, true))
+        .collect();
+    no_arguments("urlencode", args, fields.join("&"))
+}
+
+pub fn filesizeformat(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [binary] = args.or_none("filesizeformat", 0, ["binary"])?;
+    let bytes = to_float(&value).ok_or_else(|| value.is_not("a number"))?;
+    let (base, prefixes, unit) =
+        if binary.is_true() { (1024f64, b"KMGTPEZY", "iB") } else { (1000f64, b"kMGTPEZY", "B") };
+    Ok(Value::from(match (1..=8).take_while(|power| bytes >= base.powi(*power)).last() {
+        None if bytes == 1.0 => "1 Byte".to_owned(),
+        None => format!("{} Bytes", bytes as i64),
+        Some(power) => format!(
+            "{:.1} {}{unit}",
+            bytes / base.powi(power),
+            char::from(prefixes[power as usize - 1])
+        ),
+    }))
+}
+
+/// Jinja's filter sorts keys, and escapes what would be markup in HTML.
+pub fn tojson(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let [indent] = args.or_none("tojson", 0, ["indent"])?;
+    let indent = if indent.is_none() { indent } else { indentation(&indent)? };
+    let json = to_indented_json(&value, true, indent.as_str())?;
+    Ok("<>&'".chars().fold(json, |json, c| json.replace(c, &format!("\\u{:04x}", c as u32))).into())
+}
+
+/// On one line, however long.
+pub fn pprint(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    no_arguments("pprint", args, with_sorted_keys(&value).repr())
+}
+
+fn with_sorted_keys(value: &Value) -> Value {
+    let sorted = || match value {
+        Value::List(list) => list.to_vec().iter().map(with_sorted_keys).collect(),
+        Value::Dict(dict) => {
+            let entries = sort_by_key(dict.entries(), false, |(key, _)| Ok(key.clone()))
+                .unwrap_or_else(|_| dict.entries());
+            Value::dict(entries.into_iter().map(|(key, value)| (key, with_sorted_keys(&value))))
+        }
+        other => other.clone(),
+    };
+    walk::inside(value, sorted).unwrap_or_else(|| value.clone())
+}

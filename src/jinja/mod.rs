@@ -1,0 +1,31 @@
+//! Jinja2's language over Python's values, in the dialect that dbt speaks. It knows none of dbt's names.
+//!
+//! `syntax` turns text into a tree, with minijinja's parser in the middle, and `eval` walks that tree.
+//! `value` holds the data, `python` gives it Python's operators and methods, `library` has Jinja's
+//! filters, tests and globals, and `modules` the Python modules that dbt offers to templates.
+
+mod analysis;
+mod args;
+mod blocks;
+mod eval;
+mod library;
+pub mod limits;
+mod modules;
+mod python;
+mod syntax;
+mod template;
+mod value;
+
+pub use analysis::StaticCall;
+pub use args::Args;
+pub use blocks::{Block, blocks};
+pub use eval::{Host, Interpreter};
+pub use modules::modules;
+pub use python::format::format_text;
+pub use python::json::{from_json_text, to_json_text};
+pub use python::operators::Operator;
+pub use python::set::set_of;
+pub use python::yaml::to_yaml_text;
+pub use syntax::scan::has_jinja;
+pub use template::{Macro, Template};
+pub use value::{Dict, List, NativeFn, Object, Value};

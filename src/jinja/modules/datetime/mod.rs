@@ -1,0 +1,182 @@
+//! `modules.datetime` and `modules.pytz`, on `jiff`: their classes and class methods.
+
+mod delta;
+mod moment;
+mod text;
+mod zone;
+
+use jiff::civil::{Date, DateTime, Time};
+use jiff::{SignedDuration, Timestamp};
+
+use self::delta::Delta;
+use self::moment::{Kind, Moment};
+use self::zone::Zone;
+use super::Class;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::python::methods::no_arguments;
+use crate::jinja::{Args, Interpreter, NativeFn, Value};
+
+impl Value {
+    pub fn date(date: Date) -> Value {
+        Moment::naive(Kind::Date, date.into()).into()
+    }
+
+    pub fn time(time: Time) -> Value {
+        Moment::naive(Kind::Time, moment::DEFAULT_DATE.to_datetime(time)).into()
+    }
+
+    pub fn naive_datetime(civil: DateTime) -> Value {
+        Moment::naive(Kind::DateTime, civil).into()
+    }
+
+    pub fn utc_datetime(instant: Timestamp) -> Value {
+        Moment::at(instant, Some(&Zone::utc())).into()
+    }
+
+    pub fn timedelta(duration: SignedDuration) -> Value {
+        Value::object(Delta::of(duration))
+    }
+
+    /// The instant of a datetime or date. One without a zone is taken to be in UTC.
+    pub fn as_timestamp(&self) -> Option<Timestamp> {
+        Timestamp::from_duration(self.downcast::<Moment>()?.since_epoch()).ok()
+    }
+}
+
+fn invalid(error: jiff::Error) -> Diagnostic {
+    Diagnostic::error(format!("invalid date or time: {error}"))
+}
+
+pub fn member(name: &str) -> Option<Value> {
+    Some(match name {
+        "date" => Class::named(
+            "datetime.date",
+            |_, args| Moment::construct(Kind::Date, args),
+            date_member,
+        ),
+        "time" => Class::named(
+            "datetime.time",
+            |_, args| Moment::construct(Kind::Time, args),
+            time_member,
+        ),
+        "datetime" => Class::named(
+            "datetime.datetime",
+            |_, args| Moment::construct(Kind::DateTime, args),
+            datetime_member,
+        ),
+        "timedelta" => Class::named("datetime.timedelta", delta::construct, |_| None),
+        "timezone" => Class::named("datetime.timezone", zone::construct, |name| {
+            (name == "utc").then(|| Zone::utc().into())
+        }),
+        "tzinfo" => Class::named("datetime.tzinfo", zone::construct, |_| None),
+        _ => return None,
+    })
+}
+
+pub fn pytz_member(name: &str) -> Option<Value> {
+    Some(match name {
+        "utc" | "UTC" => Zone::utc().into(),
+        "timezone" => Value::Function(|_, args| {
+            let [name] = args.exactly("timezone", ["zone"])?;
+            Zone::named(name.need_str()?).map(Value::from)
+        }),
+        "FixedOffset" => Value::Function(|_, args| {
+            let [minutes] = args.exactly("FixedOffset", ["offset"])?;
+            Zone::fixed(minutes.need_int()?.saturating_mul(60)).map(Value::from)
+        }),
+        "all_timezones" | "common_timezones" => {
+            jiff::tz::db().available().map(|name| name.to_string()).collect()
+        }
+        _ => return None,
+    })
+}
+
+fn date_member(name: &str) -> Option<Value> {
+    let function: NativeFn = match name {
+        "today" => |_, args| {
+            no_arguments("today", args, Moment::at(Timestamp::now(), None).only(Kind::Date))
+        },
+        "fromisoformat" => |_, args| from_iso(Kind::Date, args),
+        "fromtimestamp" => |_, args| Ok(from_timestamp(args)?.only(Kind::Date).into()),
+        "fromordinal" => |_, args| Ok(from_ordinal(args)?.only(Kind::Date).into()),
+        _ => return shared_member(Kind::Date, name),
+    };
+    Some(Value::Function(function))
+}
+
+fn time_member(name: &str) -> Option<Value> {
+    if name == "fromisoformat" {
+        return Some(Value::Function(|_, args| from_iso(Kind::Time, args)));
+    }
+    shared_member(Kind::Time, name)
+}
+
+fn datetime_member(name: &str) -> Option<Value> {
+    let function: NativeFn = match name {
+        "now" | "today" => |_, args| {
+            let [zone] = args.or_none("now", 0, ["tz"])?;
+            Ok(Moment::at(Timestamp::now(), Zone::optional(&zone)?).into())
+        },
+        "utcnow" => |_, args| {
+            no_arguments(
+                "utcnow",
+                args,
+                Moment::at(Timestamp::now(), Some(&Zone::utc())).in_no_zone(),
+            )
+        },
+        "fromisoformat" => |_, args| from_iso(Kind::DateTime, args),
+        "fromtimestamp" => |_, args| from_timestamp(args).map(Value::from),
+        "utcfromtimestamp" => {
+            |_, args| Ok(from_timestamp(args.with("tz", Zone::utc()))?.in_no_zone().into())
+        }
+        "fromordinal" => |_, args| from_ordinal(args).map(Value::from),
+        "strptime" => |_, args| {
+            let [given, format] = args.exactly("strptime", ["date_string", "format"])?;
+            text::strptime(given.need_str()?, format.need_str()?).map(Value::from)
+        },
+        "combine" => combine,
+        _ => return shared_member(Kind::DateTime, name),
+    };
+    Some(Value::Function(function))
+}
+
+fn shared_member(kind: Kind, name: &str) -> Option<Value> {
+    match name {
+        "min" => Some(Moment::naive(kind, moment::FIRST_DATE.into()).into()),
+        "max" => Some(Moment::naive(kind, DateTime::MAX).into()),
+        "strftime" => Some(Value::Function(|_, args| {
+            let [moment, format] = args.exactly("strftime", ["self", "format"])?;
+            text::strftime(Moment::of(&moment)?, format.need_str()?).map(Value::from)
+        })),
+        _ => None,
+    }
+}
+
+fn from_iso(kind: Kind, args: Args) -> Result<Value> {
+    let [given] = args.exactly("fromisoformat", ["date_string"])?;
+    text::parse_iso(kind, given.need_str()?).map(Value::from)
+}
+
+fn from_timestamp(args: Args) -> Result<Moment> {
+    let [seconds, zone] = args.or_none("fromtimestamp", 1, ["timestamp", "tz"])?;
+    let micros = (seconds.need_float()? * 1e6).round_ties_even() as i64;
+    Ok(Moment::at(Timestamp::from_microsecond(micros).map_err(invalid)?, Zone::optional(&zone)?))
+}
+
+fn from_ordinal(args: Args) -> Result<Moment> {
+    let [day] = args.exactly("fromordinal", ["ordinal"])?;
+    let days = i128::from(day.need_int()?) - 1;
+    Moment::naive(Kind::DateTime, moment::FIRST_DATE.into()).shifted(Delta::new(days * delta::DAY)?)
+}
+
+fn combine(_: &mut Interpreter, args: Args) -> Result<Value> {
+    let [date, time, zone] = args.or_none("combine", 2, ["date", "time", "tzinfo"])?;
+    let (date, time) = (Moment::of(&date)?, Moment::of(&time)?);
+    let zone = Zone::optional(&zone)?.or(time.zone.as_ref()).cloned();
+    Ok(Moment {
+        kind: Kind::DateTime,
+        civil: date.civil.date().to_datetime(time.civil.time()),
+        zone,
+    }
+    .into())
+}

@@ -1,0 +1,142 @@
+//! Python's match object.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fancy_regex::Regex;
+
+use crate::bail;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::syntax::strings::control_escape;
+use crate::jinja::{Args, Interpreter, Object, Value, limits};
+
+pub struct Match {
+    pub regex: Arc<Regex>,
+    pub subject: Arc<str>,
+    /// The whole match, then each group that took part.
+    pub groups: Vec<Option<Range<usize>>>,
+}
+
+impl Match {
+    pub fn whole(&self) -> Range<usize> {
+        self.groups[0].clone().unwrap_or_default()
+    }
+
+    fn text(&self, index: usize) -> Option<&str> {
+        self.subject.get(self.groups[index].clone()?)
+    }
+
+    fn text_or(&self, index: usize, default: &Value) -> Value {
+        self.text(index).map_or_else(|| default.clone(), Value::from)
+    }
+
+    pub fn inner_groups(&self, default: &Value) -> Vec<Value> {
+        (1..self.groups.len()).map(|index| self.text_or(index, default)).collect()
+    }
+
+    /// What `findall` gives for it.
+    pub fn summary(&self) -> Value {
+        match self.groups.len() {
+            count @ (1 | 2) => self.text_or(count - 1, &"".into()),
+            _ => Value::tuple(self.inner_groups(&"".into())),
+        }
+    }
+
+    fn index_of(&self, group: &Value) -> Result<usize> {
+        let index = match group {
+            Value::Str(name) => self.regex.capture_names().position(|known| known == Some(name)),
+            number => {
+                usize::try_from(number.int_or(0)?).ok().filter(|index| *index < self.groups.len())
+            }
+        };
+        index.ok_or_else(|| Diagnostic::error(format!("the pattern has no group {}", group.repr())))
+    }
+
+    /// In characters, and -1 for a group that took no part.
+    fn span(&self, index: usize) -> [Value; 2] {
+        let position = |offset| self.subject[..offset].chars().count().into();
+        self.groups[index].as_ref().map_or([Value::Int(-1), Value::Int(-1)], |range| {
+            [range.start, range.end].map(position)
+        })
+    }
+
+    /// Appends a replacement, with `\1`, `\g<name>` and escapes filled in.
+    pub fn expand(&self, mut template: &str, out: &mut String) -> Result<()> {
+        while let Some((before, rest)) = template.split_once('\\') {
+            out.push_str(before);
+            let digits = rest.bytes().take(2).take_while(u8::is_ascii_digit).count();
+            let named = rest.strip_prefix("g<").and_then(|rest| rest.split_once('>'));
+            if let Some((group, after)) = named.or((digits > 0).then(|| rest.split_at(digits))) {
+                let group = group.parse().map_or_else(|_| group.into(), Value::Int);
+                out.push_str(self.text(self.index_of(&group)?).unwrap_or_default());
+                limits::check_text(out.len())?;
+                template = after;
+                continue;
+            }
+            let mut after = rest.chars();
+            match after.next().map(|c| (c, control_escape(c))) {
+                Some((_, Some(control))) => out.push(control),
+                Some((c, None)) if !c.is_ascii_alphabetic() => out.extend(['\\', c]),
+                _ => bail!(
+                    "the replacement has a backslash that escapes nothing known; to show one, double it"
+                ),
+            }
+            template = after.as_str();
+        }
+        out.push_str(template);
+        Ok(())
+    }
+}
+
+impl Object for Match {
+    fn type_name(&self) -> &'static str {
+        "match"
+    }
+
+    fn attr(&self, name: &str) -> Option<Value> {
+        (name == "string").then(|| self.subject.clone().into())
+    }
+
+    fn item(&self, group: &Value) -> Option<Value> {
+        Some(self.text(self.index_of(group).ok()?).into())
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        matches!(name, "group" | "groups" | "groupdict" | "start" | "end" | "span" | "expand")
+    }
+
+    fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        let group = |group: &Value| Ok(Value::from(self.text(self.index_of(group)?)));
+        if name == "group" && args.positional.len() > 1 {
+            return Ok(Value::tuple(
+                args.positional.iter().map(group).collect::<Result<Vec<_>>>()?,
+            ));
+        }
+        let [given] = args.or_none(name, 0, ["default"])?;
+        Ok(match name {
+            "group" => group(&given)?,
+            "groups" => Value::tuple(self.inner_groups(&given)),
+            "groupdict" => {
+                let names = self.regex.capture_names().enumerate();
+                Value::dict(
+                    names.filter_map(|(index, name)| Some((name?, self.text_or(index, &given)))),
+                )
+            }
+            "expand" => {
+                let mut text = String::new();
+                self.expand(given.need_str()?, &mut text)?;
+                text.into()
+            }
+            "span" => Value::tuple(self.span(self.index_of(&given)?)),
+            _ => self.span(self.index_of(&given)?)[usize::from(name == "end")].clone(),
+        })
+    }
+
+    fn repr(&self) -> String {
+        format!(
+            "<re.Match object; span={}, match={}>",
+            Value::tuple(self.span(0)),
+            self.text_or(0, &Value::None).repr()
+        )
+    }
+}

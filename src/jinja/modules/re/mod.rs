@@ -1,0 +1,246 @@
+//! `modules.re`, on `fancy-regex`.
+
+mod found;
+mod translate;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use fancy_regex::{Regex, RegexInput};
+use foldhash::HashMap;
+
+use self::found::Match;
+use self::translate::{FLAGS, translate};
+use crate::bail;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::python::strings::byte_offset;
+use crate::jinja::python::view::View;
+use crate::jinja::{Args, Interpreter, Object, Value, limits};
+
+/// A pattern's methods, and how many arguments stand between `pattern` and `flags` in the function of that name.
+const OPERATIONS: [(&str, usize); 8] = [
+    ("match", 1),
+    ("fullmatch", 1),
+    ("search", 1),
+    ("findall", 1),
+    ("finditer", 1),
+    ("split", 2),
+    ("sub", 3),
+    ("subn", 3),
+];
+const MOST_CACHED_PATTERNS: usize = 512;
+
+pub fn member(name: &str) -> Option<Value> {
+    match name {
+        "compile" => Some(Value::Function(|_, args| {
+            let [pattern, flags] = args.or_none("compile", 1, ["pattern", "flags"])?;
+            Pattern::of(&pattern, &flags).map(Value::object)
+        })),
+        "escape" => Some(Value::Function(escape)),
+        "NOFLAG" => Some(Value::Int(0)),
+        _ => (OPERATIONS.iter().find(|(known, _)| *known == name))
+            .map(|&(name, arguments)| Value::object(Operation { name, arguments }))
+            .or_else(|| {
+                FLAGS.iter().find(|flag| flag.names.contains(&name)).map(|flag| flag.bit.into())
+            }),
+    }
+}
+
+fn escape(_: &mut Interpreter, args: Args) -> Result<Value> {
+    let [text] = args.exactly("escape", ["pattern"])?;
+    let escaped =
+        |c| "()[]{}?*+-|^$\\.&~# \t\n\r\x0b\x0c".contains(c).then_some('\\').into_iter().chain([c]);
+    Ok(text.need_str()?.chars().flat_map(escaped).collect::<String>().into())
+}
+
+/// A function of the module, which compiles its first argument and calls the method of the same name.
+struct Operation {
+    name: &'static str,
+    arguments: usize,
+}
+
+impl Object for Operation {
+    fn type_name(&self) -> &'static str {
+        "function"
+    }
+
+    fn call(&self, vm: &mut Interpreter, mut args: Args) -> Result<Value> {
+        let pattern = args
+            .take("pattern")
+            .or_else(|| (!args.positional.is_empty()).then(|| args.positional.remove(0)));
+        let Some(pattern) = pattern else { bail!("`{}` needs the argument `pattern`", self.name) };
+        let flags = if args.positional.len() == self.arguments + 1 {
+            args.positional.pop()
+        } else {
+            args.take("flags")
+        };
+        Pattern::of(&pattern, &flags.unwrap_or_default())?.call_method(vm, self.name, args)
+    }
+
+    fn is_callable(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone)]
+struct Pattern {
+    text: Arc<str>,
+    flags: i64,
+    regex: Arc<Regex>,
+}
+
+/// Macros run the same few patterns many times, and compiling one costs far more than matching it.
+fn compile(text: &Arc<str>, flags: i64, to_the_end: bool) -> Result<Arc<Regex>> {
+    type Cache = HashMap<(Arc<str>, i64, bool), Arc<Regex>>;
+    thread_local!(static COMPILED: RefCell<Cache> = RefCell::default());
+    COMPILED.with_borrow_mut(|compiled| {
+        let key = (text.clone(), flags, to_the_end);
+        if let Some(regex) = compiled.get(&key) {
+            return Ok(regex.clone());
+        }
+        let invalid = |error| {
+            Diagnostic::error(format!("`{text}` is not a valid regular expression: {error}"))
+        };
+        let regex = Arc::new(Regex::new(&translate(text, flags, to_the_end)).map_err(invalid)?);
+        if compiled.len() >= MOST_CACHED_PATTERNS {
+            compiled.clear();
+        }
+        compiled.insert(key, regex.clone());
+        Ok(regex)
+    })
+}
+
+impl Pattern {
+    fn of(pattern: &Value, flags: &Value) -> Result<Pattern> {
+        if let Some(compiled) = pattern.downcast::<Pattern>() {
+            return Ok(compiled.clone());
+        }
+        let (text, flags) = (pattern.need_str()?.into(), flags.int_or(0)?);
+        Ok(Pattern { regex: compile(&text, flags, false)?, text, flags })
+    }
+
+    fn find(&self, subject: &Arc<str>, from: usize, anchored: bool) -> Result<Option<Match>> {
+        let captures = self
+            .regex
+            .captures_input(RegexInput::new(&**subject).from_pos(from).anchored(anchored));
+        let captures = captures
+            .map_err(|error| Diagnostic::error(format!("cannot match `{}`: {error}", self.text)))?;
+        Ok(captures.map(|captures| Match {
+            regex: self.regex.clone(),
+            subject: subject.clone(),
+            groups: captures.iter().map(|group| group.map(|group| group.range())).collect(),
+        }))
+    }
+
+    /// Up to `most` matches, or all if that is zero. As in Python, an empty one may directly follow another.
+    fn find_all(
+        &self,
+        vm: &mut Interpreter,
+        subject: &Arc<str>,
+        mut from: usize,
+        most: usize,
+    ) -> Result<Vec<Match>> {
+        let mut matches = Vec::new();
+        while from <= subject.len()
+            && (most == 0 || matches.len() < most)
+            && let Some(found) = self.find(subject, from, false)?
+        {
+            let whole = found.whole();
+            from = if whole.is_empty() {
+                whole.end + byte_offset(&subject[whole.end..], 1).max(1)
+            } else {
+                whole.end
+            };
+            matches.push(found);
+            limits::check_items(matches.len())?;
+            vm.spend(1)?;
+        }
+        Ok(matches)
+    }
+
+    fn substitute(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        let [replacement, subject, most] = args.or_none(name, 2, ["repl", "string", "count"])?;
+        let subject = subject_of(vm, subject)?;
+        let matches = self.find_all(vm, &subject, 0, most.size_or(0)?)?;
+        let (count, mut out, mut copied) = (matches.len(), String::new(), 0);
+        for found in matches {
+            out.push_str(subject.get(copied..found.whole().start).unwrap_or_default());
+            copied = found.whole().end;
+            match replacement.as_str() {
+                Some(template) => found.expand(template, &mut out)?,
+                None => out
+                    .push_str(vm.call(&replacement, Args::of([Value::object(found)]))?.str_or("")?),
+            }
+            limits::check_text(out.len())?;
+        }
+        let text = Value::from(out + &subject[copied..]);
+        Ok(if name == "subn" { Value::tuple([text, count.into()]) } else { text })
+    }
+
+    fn split(&self, vm: &mut Interpreter, args: Args) -> Result<Value> {
+        let [subject, most] = args.or_none("split", 1, ["string", "maxsplit"])?;
+        let subject = subject_of(vm, subject)?;
+        let (mut parts, mut copied) = (Vec::new(), 0);
+        for found in self.find_all(vm, &subject, 0, most.size_or(0)?)? {
+            parts.push(subject.get(copied..found.whole().start).unwrap_or_default().into());
+            parts.extend(found.inner_groups(&Value::None));
+            copied = found.whole().end;
+        }
+        parts.push(subject[copied..].into());
+        Ok(Value::from(parts))
+    }
+}
+
+fn subject_of(vm: &mut Interpreter, subject: Value) -> Result<Arc<str>> {
+    vm.spend_on(&subject)?;
+    if let Value::Str(text) = subject {
+        Ok(text)
+    } else {
+        Err(subject.is_not("a string to search"))
+    }
+}
+
+impl Object for Pattern {
+    fn type_name(&self) -> &'static str {
+        "pattern"
+    }
+
+    fn attr(&self, name: &str) -> Option<Value> {
+        match name {
+            "pattern" => Some(self.text.clone().into()),
+            "groups" => Some((self.regex.captures_len() - 1).into()),
+            _ => None,
+        }
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        OPERATIONS.iter().any(|(known, _)| *known == name)
+    }
+
+    fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        match name {
+            "sub" | "subn" => return self.substitute(vm, name, args),
+            "split" => return self.split(vm, args),
+            _ => {}
+        }
+        let [subject, from] = args.or_none(name, 1, ["string", "pos"])?;
+        let subject = subject_of(vm, subject)?;
+        let from = byte_offset(&subject, from.size_or(0)?);
+        Ok(match name {
+            "findall" => self.find_all(vm, &subject, from, 0)?.iter().map(Match::summary).collect(),
+            "finditer" => View::generator(
+                self.find_all(vm, &subject, from, 0)?.into_iter().map(Value::object),
+            ),
+            "fullmatch" => {
+                let whole =
+                    Pattern { regex: compile(&self.text, self.flags, true)?, ..self.clone() };
+                whole.find(&subject, from, true)?.map(Value::object).into()
+            }
+            _ => self.find(&subject, from, name == "match")?.map(Value::object).into(),
+        })
+    }
+
+    fn repr(&self) -> String {
+        format!("re.compile({})", Value::Str(self.text.clone()).repr())
+    }
+}

@@ -1,0 +1,77 @@
+//! `a.name`, `a[key]` and `a[start:stop:step]`.
+
+use super::methods;
+use crate::bail;
+use crate::diagnostic::Result;
+use crate::jinja::Value;
+
+/// Jinja's `a.name`: a method or attribute first, then an item.
+pub fn attribute(owner: &Value, name: &str) -> Option<Value> {
+    methods::bound(owner, name).or_else(|| owner.attr(name))
+}
+
+/// Jinja's `a[key]`: an item first, then a method or attribute.
+pub fn item_or_undefined(owner: &Value, key: &Value) -> Value {
+    let index = |length| position(key.as_i64()?, length);
+    let item = match owner {
+        Value::Dict(dict) => dict.lookup(key),
+        Value::List(list) => index(list.len()).and_then(|index| list.get(index)),
+        Value::Tuple(items) => index(items.len()).map(|index| items[index].clone()),
+        Value::Str(text) => {
+            index(text.chars().count()).and_then(|index| text.chars().nth(index)).map(Value::from)
+        }
+        Value::Object(object) => object.item(key).or_else(|| object.attr(key.as_str()?)),
+        _ => None,
+    };
+    item.or_else(|| methods::bound(owner, key.as_str()?)).unwrap_or_else(|| match key {
+        Value::Str(name) | Value::Undefined(name) => Value::Undefined(name.clone()),
+        other => Value::undefined(&format!("{}[{}]", owner.type_name(), other.repr())),
+    })
+}
+
+/// Where an index points, counting from the end if it is negative.
+pub fn position(index: i64, length: usize) -> Option<usize> {
+    usize::try_from(if index < 0 { index + length as i64 } else { index })
+        .ok()
+        .filter(|index| *index < length)
+}
+
+/// As [`position`], but an index beyond either end stops there.
+pub fn clamped(index: i64, length: usize) -> usize {
+    position(index, length).unwrap_or(if index < 0 { 0 } else { length })
+}
+
+pub fn slice(subject: &Value, bounds: &[Value; 3]) -> Result<Value> {
+    Ok(match subject {
+        Value::Str(text) => {
+            pick(&text.chars().collect::<Vec<_>>(), bounds)?.collect::<String>().into()
+        }
+        Value::List(list) => pick(&list.to_vec(), bounds)?.collect(),
+        Value::Tuple(_) | Value::Object(_) => Value::tuple(pick(&subject.items()?, bounds)?),
+        other => return Err(other.is_not("a list or a string to slice")),
+    })
+}
+
+fn pick<T: Clone>(
+    items: &[T],
+    [start, stop, step]: &[Value; 3],
+) -> Result<impl Iterator<Item = T>> {
+    let (length, step) = (items.len() as i64, step.int_or(1)?);
+    if step == 0 {
+        bail!("the step of a slice cannot be zero");
+    }
+    let (lowest, highest) = if step > 0 { (0, length) } else { (-1, length - 1) };
+    let bound = |given: &Value, default| -> Result<i64> {
+        if given.is_none() {
+            return Ok(default);
+        }
+        let index = given.need_int()?;
+        Ok(if index < 0 { index + length } else { index }.clamp(lowest, highest))
+    };
+    let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
+    let (start, stop) = (bound(start, first)?, bound(stop, last)?);
+    let indices = std::iter::successors(Some(start), move |index| index.checked_add(step));
+    Ok(indices
+        .take_while(move |index| if step > 0 { *index < stop } else { *index > stop })
+        .map(|index| items[index as usize].clone()))
+}

@@ -1,0 +1,15 @@
+//! Python's behaviour for its built-in types, as far as it reaches the SQL that templates write.
+
+pub mod access;
+pub mod dicts;
+pub mod format;
+pub mod json;
+mod lists;
+pub mod methods;
+pub mod numbers;
+pub mod operators;
+pub mod set;
+mod spec;
+pub mod strings;
+pub mod view;
+pub mod yaml;
