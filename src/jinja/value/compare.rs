@@ -58,7 +58,7 @@ impl Value {
         Ok(true)
     }
 
-    /// The order of two values, or `None` if one is NaN. Values of unlike kinds have no order.
+    /// The order of two values, or `None` if neither comes first, as with NaN. Values of unlike kinds have no order.
     pub fn compare(&self, other: &Value) -> Result<Option<Ordering>> {
         let order = match (self, other) {
             (Value::Str(a), Value::Str(b)) => Some(a.cmp(b)),
@@ -72,6 +72,10 @@ impl Value {
             }
             (missing @ Value::Undefined(_), _) | (_, missing @ Value::Undefined(_)) => {
                 return Err(missing.is_not("a value"));
+            }
+            // Of two sets, neither need be within the other.
+            (Value::Object(set), _) if set.type_name() == "set" && other.type_name() == "set" => {
+                return Ok(set.compare(other));
             }
             (Value::Object(object), _) => object.compare(other),
             (_, Value::Object(object)) => object.compare(self).map(Ordering::reverse),
