@@ -1,0 +1,254 @@
+//! Turns the wishes for one package into one exact package, from wherever it lives.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::http::Http;
+use super::hub::Hub;
+use super::wish::{Kind, Wish};
+use super::{archive, credentials, git};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::project::{self, Basics, PROJECT_FILE, Package};
+use crate::{Json, STACK_BYTES, bail};
+
+/// Downloads wait on the network, so their number is not that of the cores.
+const PARALLEL_DOWNLOADS: usize = 8;
+
+pub struct Pinned {
+    /// The name of its folder once installed.
+    pub name: String,
+    /// The wish nearest to the project, with the revision that all agree on.
+    pub wish: Wish,
+    /// A version on the hub, or a commit.
+    pub pin: Option<String>,
+    pub contents: Contents,
+    pub newer_version: Option<String>,
+    renamed_to: Option<String>,
+    wants_pinning: bool,
+}
+
+pub enum Contents {
+    /// The user's own folder.
+    Local(PathBuf),
+    Staged(PathBuf),
+    /// The hub tells a release's dependencies, so only the final choice is downloaded.
+    Listed {
+        tarball: String,
+        dependencies: Vec<Json>,
+    },
+}
+
+/// Equal for two wishes that mean one package.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Identity(Kind, PathBuf);
+
+impl Pinned {
+    fn new(name: String, wish: &Wish, pin: Option<String>, contents: Contents) -> Pinned {
+        let wish = wish.clone();
+        Pinned {
+            name,
+            wish,
+            pin,
+            contents,
+            newer_version: None,
+            renamed_to: None,
+            wants_pinning: false,
+        }
+    }
+
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let location = &self.wish.location;
+        let warning = if let Some(new_name) = &self.renamed_to {
+            let message = format!("{location} is now {new_name}, and new releases go by that name");
+            Diagnostic::warning("PackageRedirectDeprecation", message)
+        } else if self.wants_pinning {
+            Diagnostic::warning(
+                "DepsUnpinned",
+                format!("{location} follows a branch, which may change at any time"),
+            )
+            .hint("set `revision` to a tag or a commit, or set `warn-unpinned: false`")
+        } else {
+            return None;
+        };
+        Some(self.wish.blame(warning))
+    }
+}
+
+impl fmt::Display for Pinned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.pin, self.wish.kind) {
+            (Some(commit), Kind::Git) => write!(f, "{} at {commit:.7}", self.wish),
+            (Some(version), _) => write!(f, "{} {version}", self.wish),
+            (None, _) => self.wish.fmt(f),
+        }
+    }
+}
+
+pub struct Fetcher<'f> {
+    project: &'f Path,
+    staging: &'f Path,
+    basics: &'f Arc<Basics>,
+    http: Http,
+    hub: Hub,
+    pool: rayon::ThreadPool,
+}
+
+impl<'f> Fetcher<'f> {
+    pub fn new(project: &'f Path, staging: &'f Path, basics: &'f Arc<Basics>) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(PARALLEL_DOWNLOADS)
+            .stack_size(STACK_BYTES)
+            .build();
+        let pool =
+            pool.map_err(|error| Diagnostic::error(format!("cannot start downloads: {error}")))?;
+        let (http, hub) = (Http::new(&basics.invocation)?, Hub::new(&basics.invocation));
+        Ok(Fetcher { project, staging, basics, http, hub, pool })
+    }
+
+    pub fn identity(&self, wish: &Wish) -> Identity {
+        let location = match wish.kind {
+            Kind::Hub | Kind::Tarball => PathBuf::from(&wish.location),
+            Kind::Local => {
+                self.local_folder(wish).unwrap_or_else(|_| PathBuf::from(&wish.location))
+            }
+            Kind::Git => {
+                let (address, _) = credentials::split_login(&wish.location);
+                let repository = address.trim_end_matches('/').trim_end_matches(".git");
+                Path::new(repository).join(wish.text("subdirectory").unwrap_or_default())
+            }
+        };
+        Identity(wish.kind, location)
+    }
+
+    /// One package for each group of wishes, fetched in parallel.
+    pub fn pin_all(&self, groups: &[&[Wish]]) -> Result<Vec<Pinned>> {
+        let pin = |wishes: &&[Wish]| {
+            let first = wishes.first()?;
+            Some(self.pin(first, wishes).map_err(|error| first.blame(error)))
+        };
+        // Gathered whole, so that the failure reported does not depend on timing.
+        let results: Vec<_> = self.pool.install(|| groups.par_iter().filter_map(pin).collect());
+        results.into_iter().collect()
+    }
+
+    /// Downloads the packages that are only listed so far.
+    pub fn download(&self, packages: &mut [Pinned]) -> Result<()> {
+        let download = |package: &mut Pinned| {
+            if let Contents::Listed { tarball, .. } = &package.contents {
+                package.contents = Contents::Staged(
+                    self.unpack(tarball).map_err(|error| package.wish.blame(error))?,
+                );
+            }
+            Ok(())
+        };
+        let results: Vec<_> = self.pool.install(|| packages.par_iter_mut().map(download).collect());
+        results.into_iter().collect()
+    }
+
+    pub fn dependencies(&self, package: &Pinned) -> Result<Vec<Wish>> {
+        let asker = format!("{} ({package})", package.name);
+        let wishes = match &package.contents {
+            Contents::Listed { dependencies, .. } => {
+                dependencies.iter().map(|entry| Wish::listed(entry, &asker)).collect()
+            }
+            Contents::Local(folder) | Contents::Staged(folder) => {
+                project::declared_packages(folder, &mut Diagnostics::default())
+                    .and_then(|entries| Wish::read_all(&entries, &asker, self.basics))
+            }
+        };
+        let wishes = wishes.map_err(|mut error| {
+            error.message = format!("in the packages that {asker} lists: {}", error.message);
+            error
+        })?;
+        Ok(wishes.into_iter().map(Wish::without_place).collect())
+    }
+
+    fn pin(&self, first: &Wish, wishes: &[Wish]) -> Result<Pinned> {
+        match first.kind {
+            Kind::Hub => self.pin_release(first, wishes),
+            Kind::Git => self.pin_commit(first, wishes),
+            Kind::Tarball => {
+                let contents = Contents::Staged(self.unpack(&first.location)?);
+                Ok(Pinned::new(first.text("name").unwrap_or_default(), first, None, contents))
+            }
+            Kind::Local => {
+                let folder = self.local_folder(first)?;
+                Ok(Pinned::new(
+                    self.project_name(&folder, first)?,
+                    first,
+                    None,
+                    Contents::Local(folder),
+                ))
+            }
+        }
+    }
+
+    fn pin_release(&self, first: &Wish, wishes: &[Wish]) -> Result<Pinned> {
+        let choice = self.hub.choose(first, wishes, &self.http)?;
+        let release = choice.release;
+        let contents =
+            Contents::Listed { tarball: release.downloads.tarball, dependencies: release.packages };
+        let pinned = Pinned::new(release.name, first, Some(choice.version), contents);
+        Ok(Pinned { newer_version: choice.newer_version, renamed_to: choice.renamed_to, ..pinned })
+    }
+
+    fn pin_commit(&self, first: &Wish, wishes: &[Wish]) -> Result<Pinned> {
+        let mut revisions = wishes.iter().filter_map(|wish| wish.revision.as_deref());
+        let agreed = revisions.next();
+        if revisions.any(|other| Some(other) != agreed) {
+            bail!("{first} is wanted at different revisions:{}", Wish::demands(wishes));
+        }
+        let revision = agreed.unwrap_or("HEAD");
+        // git runs in the staging folder, where a relative path would mean something else.
+        let nearby = self.project.join(&first.location);
+        let url =
+            if nearby.exists() { nearby.to_string_lossy() } else { first.location.as_str().into() };
+        let checkout = git::check_out(
+            &url,
+            revision,
+            first.text("subdirectory").as_deref(),
+            &self.empty_folder()?,
+        )?;
+
+        let name = self.project_name(&checkout.folder, first)?;
+        let mut pinned =
+            Pinned::new(name, first, Some(checkout.commit), Contents::Staged(checkout.folder));
+        pinned.wish.revision = agreed.map(String::from);
+        pinned.wants_pinning = matches!(revision, "HEAD" | "main" | "master")
+            && wishes.iter().all(|wish| wish.flag("warn-unpinned") != Some(false));
+        Ok(pinned)
+    }
+
+    fn unpack(&self, url: &str) -> Result<PathBuf> {
+        self.http.get(url, |body| archive::unpack(body, &self.empty_folder()?))
+    }
+
+    /// As in dbt, the path starts at the root project, even where a package lists it.
+    fn local_folder(&self, wish: &Wish) -> Result<PathBuf> {
+        let in_home = wish
+            .location
+            .strip_prefix("~/")
+            .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        super::canonical(&in_home.unwrap_or_else(|| self.project.join(&wish.location)))
+    }
+
+    fn project_name(&self, folder: &Path, wish: &Wish) -> Result<String> {
+        if !folder.join(PROJECT_FILE).is_file() {
+            bail!("{wish} has no {PROJECT_FILE}");
+        }
+        let shown_as =
+            credentials::scrub_text(&format!("{wish}/"), &self.basics.invocation.secrets);
+        Ok(Package::open(folder, &shown_as, &mut Diagnostics::default())?.name.to_string())
+    }
+
+    /// It goes when the staging folder does.
+    fn empty_folder(&self) -> Result<PathBuf> {
+        let folder = tempfile::tempdir_in(self.staging).map(|folder| folder.keep().join("package"));
+        // One level down, where it has ordinary permissions and not a temporary folder's.
+        let folder = folder.and_then(|folder| std::fs::create_dir(&folder).map(|()| folder));
+        folder.map_err(|error| Diagnostic::io("write in", self.staging, &error))
+    }
+}

@@ -1,0 +1,153 @@
+//! `pintail deps`: finds the packages that a project asks for, and installs them. All is fetched
+//! into a staging folder first, so that a failure changes nothing.
+
+mod add;
+mod archive;
+mod credentials;
+mod fetch;
+mod git;
+mod http;
+mod hub;
+mod lock;
+mod resolve;
+mod staging;
+mod wish;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::invocation::Invocation;
+use crate::project::{self, Basics, Package, Usage};
+use add::Addition;
+use fetch::{Fetcher, Pinned};
+use lock::LOCK_FILE;
+use staging::{PendingFile, Staging};
+use wish::Wish;
+
+pub struct Request {
+    /// Choose versions afresh, whatever the lock file says.
+    pub upgrade: bool,
+    /// Write the lock file, and install nothing.
+    pub lock_only: bool,
+    /// `name@version`, to add to the project's packages first.
+    pub add_package: Option<String>,
+    /// What `add_package` names: `hub`, `git` or `local`.
+    pub source: String,
+}
+
+pub fn install(root: &Package, request: &Request, invocation: &Arc<Invocation>) -> Result<()> {
+    stage_and_commit(root, request, invocation)
+        .map_err(|error| credentials::scrub(error, &invocation.secrets))
+}
+
+fn stage_and_commit(root: &Package, request: &Request, invocation: &Arc<Invocation>) -> Result<()> {
+    let folder = canonical(&root.root)?;
+    let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
+    let addition = Addition::plan(&folder, request)?;
+    let declared = declared_wishes(&folder, addition.as_ref(), &basics)?;
+    let hash = lock::hash(&declared)?;
+    let locked =
+        if request.upgrade { None } else { lock::read_if_current(&folder, &hash, &basics)? };
+    if request.lock_only && locked.is_some() && addition.is_none() {
+        tell(invocation, &format!("{LOCK_FILE} is up to date"));
+        return Ok(());
+    }
+
+    let settings = Arc::new(Basics::new(invocation, Usage::Yaml));
+    let staging = match request.lock_only {
+        true => Staging::without_installing()?,
+        false => Staging::within(&folder, &project::install_path(root, &settings)?)?,
+    };
+    let fetcher = Fetcher::new(&folder, staging.path(), &basics)?;
+    let is_locked = locked.is_some();
+    let mut packages = match locked {
+        Some(locked) => resolve::as_locked(locked, declared, &fetcher)?,
+        None => resolve::afresh(declared, &fetcher)?,
+    };
+    resolve::check_names(&packages, &settings.field(&root.spec, "name")?.unwrap_or_default())?;
+    for warning in packages.iter().filter_map(Pinned::warning) {
+        warn(invocation, warning)?;
+    }
+
+    let mut files = Vec::new();
+    if let Some(addition) = &addition {
+        files.push(PendingFile::new(&folder, &addition.file.name, &addition.file.text)?);
+    }
+    if !is_locked && (!packages.is_empty() || folder.join(LOCK_FILE).exists()) {
+        files.push(PendingFile::new(
+            &folder,
+            LOCK_FILE,
+            &lock::text(&packages, &hash, invocation)?,
+        )?);
+    }
+    if !request.lock_only {
+        fetcher.download(&mut packages)?;
+        staging.install(&packages)?;
+    }
+    report(&packages, addition.as_ref(), request, invocation);
+    for file in files {
+        tell(invocation, &format!("Wrote {}", file.commit()?));
+    }
+    Ok(())
+}
+
+/// What the root project asks for, once `addition` is made.
+fn declared_wishes(
+    folder: &Path,
+    addition: Option<&Addition>,
+    basics: &Arc<Basics>,
+) -> Result<Vec<Wish>> {
+    let mut notes = Diagnostics::default();
+    let mut entries = project::declared_packages(folder, &mut notes)?;
+    if let Some(addition) = addition {
+        entries.retain(|entry| entry.place.file.name != addition.file.name);
+        entries.extend_from_slice(&addition.entries);
+    }
+    let wishes = Wish::read_all(&entries, "this project", basics)?;
+    notes.0.into_iter().try_for_each(|note| warn(&basics.invocation, note))?;
+    Ok(wishes)
+}
+
+fn report(
+    packages: &[Pinned],
+    addition: Option<&Addition>,
+    request: &Request,
+    invocation: &Invocation,
+) {
+    for replaced in addition.iter().flat_map(|addition| &addition.replaced) {
+        tell(invocation, &format!("Replaced the entry for {replaced}"));
+    }
+    if packages.is_empty() {
+        tell(invocation, "This project lists no packages");
+    }
+    let verb = if request.lock_only { "Locked" } else { "Installed" };
+    for package in packages {
+        let newer =
+            package.newer_version.as_ref().map(|version| format!("; {version} is available"));
+        tell(
+            invocation,
+            &format!("{verb} {} ({package}){}", package.name, newer.unwrap_or_default()),
+        );
+    }
+}
+
+fn tell(invocation: &Invocation, text: &str) {
+    invocation.listener.info(&credentials::scrub_text(text, &invocation.secrets));
+}
+
+fn warn(invocation: &Invocation, warning: Diagnostic) -> Result<()> {
+    invocation.warn(credentials::scrub(warning, &invocation.secrets))
+}
+
+fn canonical(path: &Path) -> Result<std::path::PathBuf> {
+    path.canonicalize().map_err(|error| Diagnostic::io("find", path, &error))
+}
+
+fn link(target: &Path, at: &Path) -> Result<()> {
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(target, at);
+    #[cfg(windows)]
+    let made = std::os::windows::fs::symlink_dir(target, at);
+    made.map_err(|error| Diagnostic::io("link to", target, &error))
+}

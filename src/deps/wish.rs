@@ -1,0 +1,200 @@
+//! One entry of a list of packages: what is asked for, and by whom.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::credentials;
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::project::version::Requirement;
+use crate::project::yaml::Yaml;
+use crate::project::{Basics, plain_text, text_list};
+use crate::{Json, bail};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Hub,
+    Git,
+    Tarball,
+    Local,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 4] = [Kind::Hub, Kind::Git, Kind::Tarball, Kind::Local];
+
+    /// The key that makes an entry one of this kind, and holds its location.
+    pub fn key(self) -> &'static str {
+        match self {
+            Kind::Hub => "package",
+            Kind::Git => "git",
+            Kind::Tarball => "tarball",
+            Kind::Local => "local",
+        }
+    }
+
+    fn allowed_keys(self) -> &'static [&'static str] {
+        match self {
+            Kind::Hub => &["package", "version", "install_prerelease", "name"],
+            Kind::Git => &["git", "revision", "subdirectory", "warn-unpinned", "name"],
+            Kind::Tarball => &["tarball", "name"],
+            Kind::Local => &["local", "name"],
+        }
+    }
+
+    fn of(entry: &Json) -> Result<Kind> {
+        if entry.get("private").is_some() {
+            let error = Diagnostic::error("a `private` package needs dbt's hosted git integration");
+            return Err(error.hint(
+                "use `git:` with an SSH address, or a token from a DBT_ENV_SECRET_ variable",
+            ));
+        }
+        let kind = Kind::ALL.into_iter().find(|kind| entry.get(kind.key()).is_some());
+        kind.ok_or_else(|| {
+            Diagnostic::error(
+                "a package needs one of the keys `package`, `git`, `tarball` and `local`",
+            )
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Wish {
+    pub kind: Kind,
+    /// A name on the hub, a URL or a path.
+    pub location: String,
+    /// For the hub: version ranges, all of which must hold.
+    pub ranges: Vec<String>,
+    /// For git.
+    pub revision: Option<String>,
+    /// The entry with its Jinja rendered, and as written. The lock file needs both.
+    pub rendered: Json,
+    pub written: Json,
+    pub asker: String,
+    /// Known in the root project's files only.
+    place: Option<Place>,
+}
+
+impl Wish {
+    pub fn read_all(entries: &[Yaml], asker: &str, basics: &Arc<Basics>) -> Result<Vec<Wish>> {
+        let read =
+            |entry: &Yaml| Wish::read(entry, asker, basics).map_err(|error| error.at(&entry.place));
+        entries.iter().map(read).collect()
+    }
+
+    /// A dependency as the hub lists it. Its text is not a template.
+    pub fn listed(entry: &Json, asker: &str) -> Result<Wish> {
+        Wish::new(entry.clone(), entry.clone(), asker)
+    }
+
+    fn read(entry: &Yaml, asker: &str, basics: &Arc<Basics>) -> Result<Wish> {
+        let written = entry.to_json();
+        entry.allow_keys(Kind::of(&written)?.allowed_keys())?;
+        let mut wish = Wish::new(basics.render(entry)?, written, asker)?;
+        credentials::register(&wish.location, &basics.invocation.secrets);
+        // To YAML, the tag 1.10 is the number 1.1.
+        if let Some(revision) =
+            entry.get("revision").filter(|revision| revision.to_json().is_number())
+        {
+            wish.revision = Some(revision.place.text().to_owned());
+        }
+        wish.place = Some(entry.place.clone());
+        Ok(wish)
+    }
+
+    fn new(rendered: Json, written: Json, asker: &str) -> Result<Wish> {
+        let kind = Kind::of(&rendered)?;
+        for key in [kind.key(), "revision", "subdirectory", "name"] {
+            if rendered[key].is_array() || rendered[key].is_object() {
+                bail!("`{key}` must be text");
+            }
+        }
+        for key in ["install_prerelease", "warn-unpinned"] {
+            if !rendered[key].is_null() && !rendered[key].is_boolean() {
+                bail!("`{key}` must be true or false");
+            }
+        }
+        let Some(location) = text(&rendered, kind.key()) else {
+            bail!("`{}` is empty", kind.key())
+        };
+        let (ranges, revision) = (text_list(&rendered["version"]), text(&rendered, "revision"));
+        let wish = Wish {
+            kind,
+            location,
+            ranges,
+            revision,
+            rendered,
+            written,
+            asker: asker.into(),
+            place: None,
+        };
+        match kind {
+            Kind::Hub => wish.check_hub_entry()?,
+            Kind::Tarball if wish.text("name").is_none() => {
+                bail!("a tarball needs a `name` to be installed under")
+            }
+            _ => {}
+        }
+        Ok(wish)
+    }
+
+    fn check_hub_entry(&self) -> Result<()> {
+        if !self.location.contains('/') {
+            let error =
+                Diagnostic::error(format!("`{}` lacks its owner on the hub", self.location));
+            return Err(error.hint("write it like dbt-labs/dbt_utils"));
+        }
+        if self.ranges.is_empty() {
+            let error = Diagnostic::error(format!("`{}` needs a `version`", self.location));
+            return Err(
+                error.hint("write one like 1.3.0, or a range like [\">=1.0.0\", \"<2.0.0\"]")
+            );
+        }
+        Requirement::parse(&self.ranges).map(drop)
+    }
+
+    /// The rendered text under `key`, unless it is absent or empty.
+    pub fn text(&self, key: &str) -> Option<String> {
+        text(&self.rendered, key)
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.rendered[key].as_bool()
+    }
+
+    /// For the entry of a package, whose file is gone by the time a message is read.
+    pub fn without_place(self) -> Wish {
+        Wish { place: None, ..self }
+    }
+
+    /// Says where the wish that led to a failure or a warning was made.
+    pub fn blame(&self, mut diagnostic: Diagnostic) -> Diagnostic {
+        match &self.place {
+            Some(place) => diagnostic.at(place),
+            None => {
+                diagnostic.message += &format!(" (needed by {})", self.asker);
+                diagnostic
+            }
+        }
+    }
+
+    /// A line for each wish that names a version, to show a conflict.
+    pub fn demands(wishes: &[Wish]) -> String {
+        let demand = |wish: &Wish| {
+            let wanted = wish.revision.clone().unwrap_or_else(|| wish.ranges.join(", "));
+            (!wanted.is_empty()).then(|| format!("\n  {} asks for {wanted}", wish.asker))
+        };
+        wishes.iter().filter_map(demand).collect()
+    }
+}
+
+impl fmt::Display for Wish {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.text("subdirectory") {
+            Some(subdirectory) => write!(f, "{subdirectory} in {}", self.location),
+            None => f.write_str(&self.location),
+        }
+    }
+}
+
+fn text(entry: &Json, key: &str) -> Option<String> {
+    entry.get(key).filter(|value| !value.is_null()).map(plain_text).filter(|text| !text.is_empty())
+}
