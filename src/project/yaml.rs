@@ -222,7 +222,7 @@ impl Loader<'_> {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_text = match tag {
                     Some(tag) => tag.suffix() == "str",
-                    None => style != ScalarStyle::Plain,
+                    None => !matches!(style, ScalarStyle::Plain { .. }),
                 };
                 let scalar = if is_text { Scalar::Text(value.into()) } else { Scalar::from_plain(&value) };
                 let yaml = Yaml { shape: Shape::Scalar(scalar), place: Place::new(self.file, range) };
@@ -234,11 +234,11 @@ impl Loader<'_> {
                 self.open.push(OpenCollection { items: Vec::new(), anchor, start: range.start, size: 1, depth: 0 });
                 return Ok(None);
             }
-            Event::SequenceEnd | Event::MappingEnd => {
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(open) = self.open.pop() else { return Ok(None) };
                 let end = open.items.last().map_or(range.end, |last| last.place.range().end).max(open.start);
                 let shape = match event {
-                    Event::SequenceEnd => Shape::List(open.items.into()),
+                    Event::SequenceEnd { .. } => Shape::List(open.items.into()),
                     _ => Shape::Map(self.entries(open.items)?.into()),
                 };
                 let yaml = Yaml { shape, place: Place::new(self.file, open.start..end) };
