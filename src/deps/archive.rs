@@ -109,6 +109,9 @@ fn make_link(link: &Link, unpacked: &Path, package: &Path) -> Result<()> {
     if climbs > depth || !stays_inside(&steps.skip(climbs).collect::<PathBuf>()) {
         return Err(escape(&link.path));
     }
+    if path.symlink_metadata().is_ok() {
+        bail!("`{}` in the archive is both a link and something else", link.path.display());
+    }
     super::link(&link.target, &path)
 }
 

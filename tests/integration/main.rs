@@ -2,6 +2,7 @@
 
 mod cases;
 mod database;
+mod deps;
 mod example;
 mod jinja;
 mod sandbox;
