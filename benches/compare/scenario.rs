@@ -1,0 +1,133 @@
+//! The vocabulary in which scenarios are written.
+
+use std::fmt;
+
+use crate::check::Check;
+use crate::workloads::{Input, Project};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Contender {
+    Pintail,
+    /// pintail again, parsing the project once for each target.
+    #[value(skip)]
+    Parses,
+    Duckdb,
+    Dbt,
+}
+
+impl fmt::Display for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pintail => "pintail",
+            Self::Parses => "parses",
+            Self::Duckdb => "duckdb",
+            Self::Dbt => "dbt",
+        })
+    }
+}
+
+/// Builds the state that the timed command starts from. Not timed.
+pub enum Step {
+    /// Arguments for pintail or dbt, so that each starts from its own work.
+    Run(&'static str),
+    /// The same, for a command that must fail.
+    Fail(&'static str),
+    /// Statements for the project's database.
+    Sql(&'static str),
+    /// A file of statements for the project's database.
+    SqlFile(&'static str),
+    /// Changes a model's text, but not its rows.
+    Edit(&'static str),
+    /// Moves the artifacts to `state/`.
+    SaveState,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    TimesAsFastAsDbt(f64),
+    TimeOf(Contender, f64),
+    MemoryOfDbt(f64),
+    Seconds(f64),
+}
+
+pub struct Scenario {
+    pub name: String,
+    pub workload: fn(Input) -> Project,
+    /// How many there are of what the workload varies: models, rows, seeds or levels.
+    pub size: usize,
+    pub setup: Vec<Step>,
+    pub command: &'static str,
+    pub has_dbt: bool,
+    /// Arguments for DuckDB's shell, to do the same work as plain SQL.
+    pub bare: Option<&'static str>,
+    /// The model to save while the command watches. The wait for it is timed, not the process.
+    pub watched: Option<&'static str>,
+    pub check: Check,
+    pub targets: Vec<Target>,
+    pub is_headline: bool,
+}
+
+impl Scenario {
+    pub fn new(
+        name: &str,
+        workload: fn(Input) -> Project,
+        size: usize,
+        command: &'static str,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            workload,
+            size,
+            setup: Vec::new(),
+            command,
+            has_dbt: true,
+            bare: None,
+            watched: None,
+            check: Check::Tables,
+            targets: vec![Target::TimesAsFastAsDbt(1.0)],
+            is_headline: false,
+        }
+    }
+
+    pub fn after(self, steps: impl Into<Vec<Step>>) -> Self {
+        Self { setup: steps.into(), ..self }
+    }
+
+    pub fn bare(self, arguments: &'static str) -> Self {
+        Self { bare: Some(arguments), ..self }
+    }
+
+    pub fn without_dbt(self) -> Self {
+        Self { has_dbt: false, targets: Vec::new(), ..self }
+    }
+
+    pub fn saving(self, model: &'static str) -> Self {
+        Self { watched: Some(model), ..self }
+    }
+
+    pub fn check(self, check: Check) -> Self {
+        Self { check, ..self }
+    }
+
+    pub fn targets(self, targets: impl Into<Vec<Target>>) -> Self {
+        Self { targets: targets.into(), ..self }
+    }
+
+    pub fn headline(self) -> Self {
+        Self { is_headline: true, ..self }
+    }
+
+    /// The commands whose times add up to one run; none if the contender takes no part.
+    pub fn commands(&self, contender: Contender) -> Vec<&'static str> {
+        let is_compared = |target: &Target| matches!(target, Target::TimeOf(Contender::Parses, _));
+        match contender {
+            Contender::Pintail => vec![self.command],
+            Contender::Dbt if self.has_dbt => vec![self.command],
+            Contender::Duckdb => self.bare.into_iter().collect(),
+            Contender::Parses if self.targets.iter().any(is_compared) => {
+                vec!["parse --target dev", "parse --target ci", "parse --target prod"]
+            }
+            Contender::Dbt | Contender::Parses => Vec::new(),
+        }
+    }
+}
