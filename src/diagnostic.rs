@@ -121,6 +121,10 @@ impl Diagnostic {
         Self::error(format!("cannot {doing} {}: {error}", path.display()))
     }
 
+    pub fn is_error(&self) -> bool {
+        self.level == Level::Error
+    }
+
     /// Gives it a place, unless it has one: the first place given is the most exact.
     pub fn at(mut self, place: &Place) -> Self {
         self.0.place.get_or_insert_with(|| place.clone());
@@ -188,7 +192,7 @@ impl Diagnostics {
     }
 
     pub fn has_errors(&self) -> bool {
-        self.0.iter().any(|diagnostic| diagnostic.level == Level::Error)
+        self.0.iter().any(Diagnostic::is_error)
     }
 }
 

@@ -161,3 +161,16 @@ fn spellings(secret: &str) -> Vec<String> {
     all.dedup();
     all
 }
+
+/// The variables that dbt copies into its artifacts, without their prefix.
+pub fn custom_environment() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| {
+        Some((name.to_str()?.strip_prefix("DBT_ENV_CUSTOM_ENV_")?.to_owned(), value.into_string().ok()?))
+    })
+}
+
+/// A date, or a date and time, which is in UTC unless it has an offset.
+pub fn parse_time(text: &str) -> Option<Timestamp> {
+    let in_utc = || jiff::tz::TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
+    text.parse().ok().or_else(in_utc)
+}

@@ -2,12 +2,27 @@
 
 use std::ops::Range;
 
+use crate::Json;
+
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
+}
+
+/// A value as a DuckDB literal: a list as a list, a mapping as a struct.
+pub fn of_json(value: &Json) -> String {
+    match value {
+        Json::String(text) => literal(text),
+        Json::Array(items) => format!("[{}]", items.iter().map(of_json).collect::<Vec<_>>().join(", ")),
+        Json::Object(fields) => {
+            let fields: Vec<_> = fields.iter().map(|(key, value)| format!("{}: {}", literal(key), of_json(value))).collect();
+            format!("{{{}}}", fields.join(", "))
+        }
+        other => other.to_string(),
+    }
 }
 
 /// The name that a word or quoted identifier stands for.
@@ -135,4 +150,27 @@ pub fn with_ctes(query: &str, ctes: &[String]) -> String {
             format!("{}with{ctes} {body}", &query[..query.len() - body.len()])
         }
     }
+}
+
+/// The statements of a script, without their semicolons. Empty ones are left out.
+pub fn statements(script: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    let (mut start, mut has_tokens) = (0, false);
+    for token in tokens(script) {
+        if !token.is(";") {
+            has_tokens = true;
+            continue;
+        }
+        if std::mem::take(&mut has_tokens) {
+            found.push(&script[start..token.range.start]);
+        }
+        start = token.range.end;
+    }
+    found.extend(has_tokens.then(|| &script[start..]));
+    found
+}
+
+/// Whether `name` can stand in SQL without quotes, keywords aside.
+pub fn is_plain_name(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(is_word)
 }

@@ -1,0 +1,180 @@
+{# The statements that bring a batch of new rows into an incremental model. #}
+
+{% macro is_incremental() -%}
+  {%- if not execute or config.get('materialized') != 'incremental' or should_full_refresh() -%}
+    {{ return(false) }}
+  {%- endif -%}
+  {%- set existing = load_relation(this) -%}
+  {{ return(existing is not none and existing.is_table) }}
+{%- endmacro %}
+
+{% macro default__get_incremental_default_sql(arg_dict) -%}
+  {{ return(get_incremental_delete_insert_sql(arg_dict)) }}
+{%- endmacro %}
+
+{% macro default__get_incremental_append_sql(arg_dict) -%}
+  {{ return(get_insert_into_sql(arg_dict.target_relation, arg_dict.temp_relation, arg_dict.dest_columns)) }}
+{%- endmacro %}
+
+{% macro default__get_incremental_delete_insert_sql(arg_dict) -%}
+  {{ return(get_delete_insert_merge_sql(
+    arg_dict.target_relation, arg_dict.temp_relation, arg_dict.unique_key, arg_dict.dest_columns, arg_dict.incremental_predicates
+  )) }}
+{%- endmacro %}
+
+{% macro default__get_incremental_merge_sql(arg_dict) -%}
+  {{ return(get_merge_sql(
+    arg_dict.target_relation, arg_dict.temp_relation, arg_dict.unique_key, arg_dict.dest_columns, arg_dict.incremental_predicates
+  )) }}
+{%- endmacro %}
+
+{% macro default__get_incremental_microbatch_sql(arg_dict) -%}
+  {%- set column = config.require('event_time') -%}
+  {%- set in_batch = column ~ " >= '" ~ model.batch.event_time_start ~ "' and " ~ column ~ " < '" ~ model.batch.event_time_end ~ "'" -%}
+delete from {{ arg_dict.target_relation }} where {{ pintail_all_of([in_batch] + pintail_listed(arg_dict.incremental_predicates)) }};
+{{ get_incremental_append_sql(arg_dict) }} where {{ in_batch }}
+{%- endmacro %}
+
+{% macro get_insert_into_sql(target_relation, temp_relation, dest_columns) -%}
+  {%- set names = get_quoted_csv(dest_columns | map(attribute='name')) -%}
+insert into {{ target_relation }} ({{ names }})
+select {{ names }} from {{ temp_relation }}
+{%- endmacro %}
+
+{% macro default__get_delete_insert_merge_sql(target, source, unique_key, dest_columns, incremental_predicates=none) -%}
+  {%- if unique_key -%}
+    {%- set is_replaced -%}
+      {%- if unique_key is string -%}
+        ({{ unique_key }}) in (select ({{ unique_key }}) from {{ source }})
+      {%- else -%}
+        exists (from {{ source }} as DBT_INTERNAL_SOURCE where {{ pintail_same_key(unique_key, 'DBT_INTERNAL_SOURCE', 'DBT_INCREMENTAL_TARGET') }})
+      {%- endif -%}
+    {%- endset -%}
+delete from {{ target }}{{ ' as DBT_INCREMENTAL_TARGET' if unique_key is not string }}
+where {{ pintail_all_of([is_replaced] + pintail_listed(incremental_predicates)) }};
+{% endif -%}
+{{ get_insert_into_sql(target, source, dest_columns) }}
+{%- endmacro %}
+
+{% macro default__get_merge_update_columns(merge_update_columns, merge_exclude_columns, dest_columns) -%}
+  {%- if merge_update_columns and merge_exclude_columns -%}
+    {{ exceptions.raise_compiler_error('set `merge_update_columns` or `merge_exclude_columns`, not both') }}
+  {%- endif -%}
+  {%- set excluded = pintail_listed(merge_exclude_columns) | map('lower') | list -%}
+  {%- set kept = [] -%}
+  {%- for column in dest_columns if column.name | lower not in excluded %}{% do kept.append(column.quoted) %}{% endfor -%}
+  {{ return(pintail_listed(merge_update_columns) or kept) }}
+{%- endmacro %}
+
+{% macro default__get_merge_sql(target, source, unique_key, dest_columns, incremental_predicates=none) -%}
+  {%- set arriving = adapter.get_columns_in_relation(source) | map(attribute='name') | map('lower') | list -%}
+  {%- set shared = [] -%}
+  {%- for column in dest_columns if column.name | lower in arriving %}{% do shared.append(column) %}{% endfor -%}
+  {%- set update = {
+    'include': config.get('merge_update_columns'),
+    'exclude': config.get('merge_exclude_columns'),
+    'set_expressions': config.get('merge_update_set_expressions'),
+  } -%}
+  {%- set clauses = config.get('merge_clauses') or {} -%}
+  {%- set matched = clauses.get('when_matched', [
+    {'action': 'update', 'mode': 'explicit', 'update': update, 'condition': config.get('merge_update_condition')}
+  ]) -%}
+  {%- set unmatched = clauses.get('when_not_matched', [{'action': 'insert', 'condition': config.get('merge_insert_condition')}]) -%}
+  {%- set key = pintail_listed(config.get('merge_on_using_columns') or unique_key) -%}
+  {%- set is_same = pintail_same_key(key, 'DBT_INTERNAL_SOURCE', 'DBT_INTERNAL_DEST') if key else 'false' -%}
+merge into {{ target }} as DBT_INTERNAL_DEST
+using {{ source }} as DBT_INTERNAL_SOURCE
+on {{ pintail_all_of([is_same] + pintail_listed(incremental_predicates)) }}
+  {%- for clause in matched %}
+when matched {{ pintail_merge_clause(clause, shared) }}
+  {%- endfor %}
+  {%- for clause in unmatched %}
+when not matched {{ 'by ' ~ clause.by if clause.by }} {{ pintail_merge_clause(clause, shared) }}
+  {%- endfor %}
+  {%- if config.get('merge_returning_columns') %}
+returning {{ pintail_listed(config.get('merge_returning_columns')) | join(', ') }}
+  {%- endif %}
+{%- endmacro %}
+
+{# One entry of `merge_clauses`, from its condition on. `columns` are those that both sides have. #}
+{% macro pintail_merge_clause(clause, columns) -%}
+  {%- set action, mode = clause.action, clause.mode or 'by_name' -%}
+  {%- if action not in ['update', 'insert', 'delete', 'do_nothing', 'error'] or mode not in ['by_name', 'by_position', 'star', 'explicit'] -%}
+    {{ exceptions.raise_compiler_error('`merge_clauses` has an unknown action or mode in ' ~ clause) }}
+  {%- endif -%}
+  {{ 'and ' ~ pintail_all_of(pintail_listed(clause.condition)) ~ ' ' if clause.condition }}then {{ action | replace('_', ' ') }}
+  {%- if action == 'error' -%}
+    {{ " '" ~ adapter.escape_sql_string(clause.error_message) ~ "'" if clause.error_message }}
+  {%- elif action in ['update', 'insert'] and mode in ['by_position', 'star'] -%}
+    {{ ' by position' if mode == 'by_position' else ' set *' if action == 'update' else ' *' }}
+  {%- elif action == 'insert' and mode == 'explicit' %} ({{ clause.insert.columns | join(', ') }}) values ({{ clause.insert['values'] | join(', ') }})
+  {%- elif action == 'insert' %} ({{ columns | join(', ', attribute='quoted') }})
+  values (DBT_INTERNAL_SOURCE.{{ columns | join(', DBT_INTERNAL_SOURCE.', attribute='quoted') }})
+  {%- elif action == 'update' -%}
+    {%- set chosen = clause.get('update') or {} -%}
+    {%- set assignments = dict(clause.set_expressions or chosen.set_expressions or {}) -%}
+    {%- set computed = assignments | map('lower') | list -%}
+    {%- if not clause.set_expressions -%}
+      {%- for name in get_merge_update_columns(chosen.include, chosen.exclude, columns) if name.strip('"') | lower not in computed -%}
+        {%- do assignments.update({name: 'DBT_INTERNAL_SOURCE.' ~ name}) -%}
+      {%- endfor -%}
+    {%- endif %} set {% for name, value in assignments.items() %}{{ name }} = {{ value }}{{ ', ' if not loop.last }}{% endfor -%}
+  {%- endif -%}
+{%- endmacro %}
+
+{# A NULL part matches a NULL part. A key that is all NULL identifies no row, and matches none. #}
+{% macro pintail_same_key(parts, new, old) -%}
+  {%- if parts | length == 1 -%}
+    {{ new }}.{{ parts[0] }} = {{ old }}.{{ parts[0] }}
+  {%- else -%}
+    {%- for part in parts %}{{ new }}.{{ part }} is not distinct from {{ old }}.{{ part }} and {% endfor -%}
+    ({% for part in parts %}{{ new }}.{{ part }} is not null{{ ' or ' if not loop.last }}{% endfor %})
+  {%- endif -%}
+{%- endmacro %}
+
+{% macro pintail_all_of(conditions) -%} ({{ conditions | join(') and (') }}) {%- endmacro %}
+
+{% macro pintail_listed(value) -%}
+  {{ return([] if not value else [value] if value is string else value | list) }}
+{%- endmacro %}
+
+{% macro incremental_validate_on_schema_change(on_schema_change, default='ignore') -%}
+  {{ return(on_schema_change if on_schema_change in ['ignore', 'fail', 'append_new_columns', 'sync_all_columns'] else default) }}
+{%- endmacro %}
+
+{# Returns the columns to write, or none where the table's own are to be kept. #}
+{% macro process_schema_changes(on_schema_change, source_relation, target_relation) -%}
+  {%- if on_schema_change == 'ignore' %}{{ return([]) }}{% endif -%}
+  {%- set new, old = adapter.get_columns_in_relation(source_relation), adapter.get_columns_in_relation(target_relation) -%}
+  {%- set added, removed, retyped = diff_columns(new, old), diff_columns(old, new), diff_column_data_types(new, old) -%}
+  {%- if on_schema_change == 'fail' and (added or removed or retyped) -%}
+    {{ exceptions.raise_compiler_error(
+      'the columns have changed, and `on_schema_change` is `fail`: added ' ~ get_list_of_column_names(added) ~ ', removed '
+      ~ get_list_of_column_names(removed) ~ ', retyped ' ~ retyped | map(attribute='column_name') | list
+      ~ '; --full-refresh rebuilds the table'
+    ) }}
+  {%- endif -%}
+  {%- set syncs = on_schema_change == 'sync_all_columns' -%}
+  {#- DuckDB will not drop or retype a column under an index, even one dropped in this transaction. -#}
+  {%- set sheds_indexes = syncs and (removed or retyped) and config.get('indexes') -%}
+  {%- do run_query('create or replace table ' ~ target_relation ~ ' as from ' ~ target_relation) if sheds_indexes -%}
+  {%- do alter_relation_add_remove_columns(target_relation, added, removed if syncs else []) -%}
+  {%- for change in retyped if syncs %}{% do alter_column_type(target_relation, change.column_name, change.new_type) %}{% endfor -%}
+  {%- do create_indexes(target_relation) if sheds_indexes -%}
+  {{ return(new) }}
+{%- endmacro %}
+
+{% macro diff_columns(source_columns, target_columns) -%}
+  {%- set known, missing = target_columns | map(attribute='name') | map('lower') | list, [] -%}
+  {%- for column in source_columns if column.name | lower not in known %}{% do missing.append(column) %}{% endfor -%}
+  {{ return(missing) }}
+{%- endmacro %}
+
+{% macro default__diff_column_data_types(source_columns, target_columns) -%}
+  {%- set types, changes = {}, [] -%}
+  {%- for column in target_columns %}{% do types.update({column.name | lower: column.data_type}) %}{% endfor -%}
+  {%- for column in source_columns if types.get(column.name | lower, column.data_type) != column.data_type -%}
+    {%- do changes.append({'column_name': column.name, 'new_type': column.data_type}) -%}
+  {%- endfor -%}
+  {{ return(changes) }}
+{%- endmacro %}

@@ -1,0 +1,208 @@
+{# Making, finding, changing and dropping relations. #}
+
+{% macro default__create_table_as(temporary, relation, compiled_code, language='sql') -%}
+  {%- set has_contract = (config.get('contract') or {}).enforced -%}
+  {%- do get_assert_columns_equivalent(compiled_code) if has_contract -%}
+  {%- set name = relation.include(database=false, schema=false) if temporary else relation -%}
+  {{ config.get('sql_header') or '' }}
+create or replace {{ 'temporary ' if temporary }}table {{ name }}
+  {%- if has_contract and not temporary %} {{ get_table_columns_and_constraints() }};
+insert into {{ name }} by name (
+  {%- else %} as (
+  {%- endif %}
+{{ compiled_code }}
+);
+{%- endmacro %}
+
+{% macro default__create_view_as(relation, sql) -%}
+  {%- do get_assert_columns_equivalent(sql) if config.get('contract', {}).enforced -%}
+  {{ config.get('sql_header') or '' }}
+create or replace view {{ relation }} as (
+{{ sql }}
+);
+{%- endmacro %}
+
+{% macro default__get_create_table_as_sql(temporary, relation, sql) -%}
+  {{ return(create_table_as(temporary, relation, sql)) }}
+{%- endmacro %}
+
+{% macro default__get_create_view_as_sql(relation, sql) -%}
+  {{ return(create_view_as(relation, sql)) }}
+{%- endmacro %}
+
+{% macro default__get_create_sql(relation, sql) -%}
+  {{ return(get_create_view_as_sql(relation, sql) if relation.is_view else get_create_table_as_sql(false, relation, sql)) }}
+{%- endmacro %}
+
+{% macro default__get_assert_columns_equivalent(sql) -%} {{ adapter.check_contract(sql) }} {%- endmacro %}
+
+{% macro default__get_table_columns_and_constraints() -%}
+(
+  {{ adapter.contract_definitions() | join(',\n  ') }}
+)
+{%- endmacro %}
+
+{% macro default__format_column(column) -%}
+  {{ return({'name': column.name, 'data_type': column.dtype, 'formatted': column.name | lower ~ ' ' ~ column.dtype}) }}
+{%- endmacro %}
+
+{% macro format_columns(columns) -%}
+  {%- set formatted = [] -%}
+  {%- for column in columns %}{% do formatted.append(format_column(column)) %}{% endfor -%}
+  {{ return(formatted) }}
+{%- endmacro %}
+
+{% macro default__create_schema(relation) -%}
+  {%- do adapter.execute('create schema if not exists ' ~ relation.without_identifier()) -%}
+{%- endmacro %}
+
+{% macro default__drop_schema(relation) -%}
+  {%- do adapter.execute('drop schema if exists ' ~ relation.without_identifier() ~ ' cascade') -%}
+{%- endmacro %}
+
+{% macro default__drop_schema_named(schema_name) -%}
+  {%- do adapter.drop_schema(api.Relation.create(schema=schema_name)) -%}
+{%- endmacro %}
+
+{% macro default__get_drop_sql(relation) -%}
+  drop {{ relation.type or (load_relation(relation) or {}).type or 'table' }} if exists {{ relation.render() }}
+{%- endmacro %}
+
+{% macro default__drop_relation(relation) -%} {%- do adapter.execute(get_drop_sql(relation)) -%} {%- endmacro %}
+
+{% macro drop_relation_if_exists(relation) -%}
+  {%- do adapter.drop_relation(relation) if relation is not none -%}
+{%- endmacro %}
+
+{% macro default__truncate_relation(relation) -%}
+  {%- do adapter.execute('truncate ' ~ relation.render(), auto_begin=true) -%}
+{%- endmacro %}
+
+{% macro default__get_rename_sql(relation, new_name) -%}
+  alter {{ (load_relation(relation) or relation).type or 'table' }} {{ relation.render() }} rename to {{ adapter.quote(new_name) }}
+{%- endmacro %}
+
+{% macro default__rename_relation(from_relation, to_relation) -%}
+  {%- do adapter.execute(get_rename_sql(from_relation, to_relation.identifier), auto_begin=true) -%}
+{%- endmacro %}
+
+{% macro load_cached_relation(relation) -%}
+  {{ return(adapter.get_relation(relation.database, relation.schema, relation.identifier)) }}
+{%- endmacro %}
+
+{% macro load_relation(relation) -%} {{ return(load_cached_relation(relation)) }} {%- endmacro %}
+
+{% macro default__get_or_create_relation(database, schema, identifier, type) -%}
+  {%- set found = adapter.get_relation(database, schema, identifier) -%}
+  {{ return([found is not none, found or api.Relation.create(database, schema, identifier, type)]) }}
+{%- endmacro %}
+
+{% macro default__make_intermediate_relation(base_relation, suffix='__dbt_tmp') -%}
+  {{ return(base_relation.replace_path(identifier=base_relation.identifier ~ suffix)) }}
+{%- endmacro %}
+
+{% macro default__make_temp_relation(base_relation, suffix='__dbt_tmp') -%}
+  {%- set name = base_relation.identifier ~ suffix ~ py_current_timestring() -%}
+  {{ return(base_relation.replace_path(database=none, schema=none, identifier=name)) }}
+{%- endmacro %}
+
+{% macro default__make_backup_relation(base_relation, backup_relation_type, suffix='__dbt_backup') -%}
+  {{ return(make_intermediate_relation(base_relation, suffix).incorporate(type=backup_relation_type)) }}
+{%- endmacro %}
+
+{% macro default__get_columns_in_relation(relation) -%}
+  {{ return(adapter.describe_relation(relation) or []) }}
+{%- endmacro %}
+
+{% macro sql_convert_columns_in_relation(table) -%}
+  {%- set columns = [] -%}
+  {%- for row in table %}{% do columns.append(api.Column(*row)) %}{% endfor -%}
+  {{ return(columns) }}
+{%- endmacro %}
+
+{% macro get_list_of_column_names(columns) -%} {{ return(columns | map(attribute='name') | list) }} {%- endmacro %}
+
+{% macro get_quoted_csv(column_names) -%}
+  {%- for name in column_names %}{{ adapter.quote(name) }}{{ ', ' if not loop.last }}{% endfor -%}
+{%- endmacro %}
+
+{% macro get_seed_column_quoted_csv(model, column_names) -%}
+  {%- for name in column_names %}{{ adapter.quote_seed_column(name, model.config.quote_columns) }}{{ ', ' if not loop.last }}{% endfor -%}
+{%- endmacro %}
+
+{% macro default__list_schemas(database) -%}
+  {{ return(run_query(
+    'select schema_name from duckdb_schemas()'
+    ~ ('' if database is none else ' where database_name ilike ' ~ dbt.string_literal(dbt.escape_single_quotes(database)))
+  )) }}
+{%- endmacro %}
+
+{% macro default__check_schema_exists(information_schema, schema) -%}
+  {{ return(run_query('select ' ~ adapter.check_schema_exists(information_schema.database, schema) | int)) }}
+{%- endmacro %}
+
+{% macro default__list_relations_without_caching(schema_relation) -%}
+  {%- set query -%}
+    select table_catalog as database, table_name as name, table_schema as schema, if(table_type = 'VIEW', 'view', 'table') as type
+    from information_schema.tables
+    where lower(table_catalog) = lower('{{ dbt.escape_single_quotes(schema_relation.database) }}')
+      and lower(table_schema) = lower('{{ dbt.escape_single_quotes(schema_relation.schema) }}')
+  {%- endset -%}
+  {{ return(run_query(query)) }}
+{%- endmacro %}
+
+{% macro default__information_schema_name(database) -%} {{ database ~ '.' if database }}INFORMATION_SCHEMA {%- endmacro %}
+
+{% macro default__alter_column_type(relation, column_name, new_column_type) -%}
+  {%- do run_query('alter table ' ~ relation.render() ~ ' alter ' ~ adapter.quote(column_name) ~ ' type ' ~ new_column_type) -%}
+{%- endmacro %}
+
+{% macro default__alter_relation_add_remove_columns(relation, add_columns=none, remove_columns=none) -%}
+  {%- for column in add_columns or [] -%}
+    {%- do run_query('alter table ' ~ relation.render() ~ ' add column ' ~ column.quoted ~ ' ' ~ column.data_type) -%}
+  {%- endfor -%}
+  {%- for column in remove_columns or [] -%}
+    {%- do run_query('alter table ' ~ relation.render() ~ ' drop column ' ~ column.quoted) -%}
+  {%- endfor -%}
+{%- endmacro %}
+
+{% macro default__get_create_index_sql(relation, index_dict) -%}
+  {%- if index_dict is not mapping or index_dict.columns is string or not index_dict.columns -%}
+    {{ exceptions.raise_compiler_error('an index is a mapping with a list of `columns`, and this is ' ~ index_dict) }}
+  {%- endif -%}
+  create {{ 'unique ' if index_dict.unique }}index if not exists "{{ local_md5(relation ~ index_dict ~ invocation_id) }}"
+  on {{ relation.render() }} ({{ index_dict.columns | join(', ') }})
+{%- endmacro %}
+
+{% macro default__create_indexes(relation) -%}
+  {%- for index in config.get('indexes') or [] -%}
+    {%- set definition = get_create_index_sql(relation, index) -%}
+    {%- do run_query(definition) if definition -%}
+  {%- endfor -%}
+{%- endmacro %}
+
+{% macro default__alter_relation_comment(relation, relation_comment) -%}
+  comment on {{ relation.type or 'table' }} {{ relation.render() }} is '{{ adapter.escape_sql_string(relation_comment) }}';
+{%- endmacro %}
+
+{% macro default__alter_column_comment(relation, column_dict) -%}
+  {%- for column in adapter.get_columns_in_relation(relation) -%}
+    {%- for name, described in column_dict.items() if name | lower == column.name | lower and described.description %}
+comment on column {{ relation.render() }}.{{ column.quoted }} is '{{ adapter.escape_sql_string(described.description) }}';
+    {%- endfor -%}
+  {%- endfor -%}
+{%- endmacro %}
+
+{% macro default__persist_docs(relation, model, for_relation=true, for_columns=true) -%}
+  {%- if for_relation and config.persist_relation_docs() and model.description -%}
+    {%- do run_query(alter_relation_comment(relation, model.description)) -%}
+  {%- endif -%}
+  {%- if for_columns and config.persist_column_docs() and model.columns -%}
+    {%- do run_query(alter_column_comment(relation, model.columns)) -%}
+  {%- endif -%}
+{%- endmacro %}
+
+{# DuckDB has no users, so there is nothing to grant or revoke. #}
+{% macro default__apply_grants(relation, grant_config, should_revoke=true) -%} {%- endmacro %}
+{% macro default__copy_grants() -%} {{ return(true) }} {%- endmacro %}
+{% macro should_revoke(existing_relation, full_refresh_mode=true) -%} {{ return(false) }} {%- endmacro %}

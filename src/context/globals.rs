@@ -1,0 +1,119 @@
+//! What all the templates of one target share, while parsing and while running.
+
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+
+use super::macros::Macros;
+use super::relation::{Quoting, Relation};
+use super::scope::Scope;
+use crate::HashMap;
+use crate::db::Engine;
+use crate::diagnostic::Result;
+use crate::invocation::Invocation;
+use crate::jinja::{Dict, Value};
+use crate::manifest::{Kind, Manifest, NodeId};
+use crate::project::yaml::Yaml;
+use crate::project::{Basics, Package, Project, Target, Usage};
+
+pub struct Globals {
+    pub invocation: Arc<Invocation>,
+    pub project: Arc<Project>,
+    pub macros: Arc<Macros>,
+    pub target: Target,
+    pub(super) quoting: Quoting,
+    target_value: Value,
+    /// For each package, the variables that its nodes see.
+    vars: Vec<Dict>,
+    only_our_tests: Vec<bool>,
+}
+
+impl Globals {
+    pub fn new(project: &Arc<Project>, macros: &Arc<Macros>, target: Target, invocation: &Arc<Invocation>) -> Result<Arc<Globals>> {
+        let target_value = target.to_value();
+        let root = project.root();
+        let mut quoting = Quoting::of(&target.adapter);
+        if let Some(given) = root.spec.get("quoting") {
+            let basics = Arc::new(Basics::new(invocation, Usage::Yaml).with("target", target_value.clone()));
+            quoting = quoting.overridden(&basics.render(given)?);
+        }
+        root.spec.map("vars")?;
+        let vars = project.packages.iter().map(|package| vars_of(package, root, invocation)).collect();
+        let parts = ["test_unique", "test_not_null", "test_accepted_values", "get_test_sql", "get_where_subquery", "get_limit_subquery_sql"];
+        let is_ours = |package| parts.iter().all(|name| macros.is_ours(package, name)) && macros.materialization("test").is_none();
+        let only_our_tests = (0..project.packages.len()).map(is_ours).collect();
+        let (invocation, project, macros) = (invocation.clone(), project.clone(), macros.clone());
+        Ok(Arc::new(Globals { invocation, project, macros, target, quoting, target_value, vars, only_our_tests }))
+    }
+
+    pub fn root_name(&self) -> &Arc<str> {
+        &self.project.root().name
+    }
+
+    /// Whether no macro that a package sees changes what the built-in column tests count.
+    pub fn has_only_our_tests(&self, package: usize) -> bool {
+        self.only_our_tests[package]
+    }
+
+    pub fn package_index(&self, name: &str) -> usize {
+        self.project.packages.iter().position(|package| &*package.name == name).unwrap_or(0)
+    }
+
+    /// For `dbt_project.yml`, which sees only the command line's variables.
+    pub fn project_basics(&self) -> Basics {
+        Basics::new(&self.invocation, Usage::Yaml).with("target", self.target_value.clone())
+    }
+
+    pub fn basics(&self, package: usize, usage: Usage) -> Basics {
+        let mut basics = self.project_basics().with("project_name", self.root_name().clone().into());
+        basics.usage = usage;
+        basics.vars = self.vars[package].clone();
+        basics
+    }
+}
+
+/// The package's own variables, then the root project's, then the command line's. In each file,
+/// those filed under the package's name come last.
+fn vars_of(package: &Package, root: &Package, invocation: &Invocation) -> Dict {
+    let vars = Dict::default();
+    for declared in [package, root].into_iter().filter_map(|package| package.spec.get("vars")) {
+        let scoped = declared.get(&package.name).map_or(&[][..], Yaml::entries);
+        declared.entries().iter().chain(scoped).for_each(|entry| vars.insert(&*entry.name, entry.value.to_value()));
+    }
+    invocation.vars.entries().into_iter().for_each(|(name, value)| vars.insert(name, value));
+    vars
+}
+
+pub struct Runtime {
+    pub globals: Arc<Globals>,
+    pub manifest: Arc<Manifest>,
+    pub engine: Arc<Engine>,
+    pub selected: Vec<NodeId>,
+    /// Nodes that are read from somewhere else: deferred ones, and a rehearsal's sources.
+    pub redirects: HashMap<NodeId, Relation>,
+    /// Runs a built-in materialization, for a project's own that hands over to it.
+    pub materialize: fn(&Arc<Scope>, &str) -> Result<()>,
+    pub graph: OnceLock<Value>,
+}
+
+impl Runtime {
+    /// Made when first read. It is one mutable value for the whole run: some packages keep state in it.
+    pub(super) fn graph(&self) -> Value {
+        let build = || {
+            let nodes = self.manifest.nodes().par_iter().chain(&self.manifest.orphans);
+            let values: Vec<_> = nodes.map(|node| (node, Value::from_json(&node.to_json()))).collect();
+            let section = |name: &'static str| {
+                let members = values.iter().filter(|(node, _)| node.kind.section() == name && node.kind != Kind::Inline);
+                (name, Value::dict(members.map(|(node, value)| (node.id.clone(), value.clone()))))
+            };
+            let sections = ["exposures", "functions", "metrics", "nodes", "sources", "semantic_models", "saved_queries"];
+            let groups = Value::dict(self.manifest.groups.iter().map(|(id, group)| (id, Value::from_json(group))));
+            Value::dict(sections.into_iter().map(section).chain([("groups", groups)]))
+        };
+        // Not inside `get_or_init`: while it waits, rayon could hand this thread a node that asks again.
+        self.graph.get().cloned().unwrap_or_else(|| {
+            let built = build();
+            self.graph.get_or_init(|| built).clone()
+        })
+    }
+}

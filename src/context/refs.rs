@@ -1,0 +1,90 @@
+//! `ref`, `source` and `metric`: noted while parsing, resolved while running.
+
+use std::sync::Arc;
+
+use super::relation::Relation;
+use super::scope::Scope;
+use super::text;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::{Args, Interpreter, Value};
+use crate::manifest::{Kind, Node, Ref};
+use crate::{bail, lock, sql};
+
+pub(super) fn reference(scope: &Arc<Scope>, vm: &mut Interpreter, args: Args) -> Result<Value> {
+    let version = args.named.iter().find(|(key, value)| matches!(&**key, "v" | "version") && !value.is_nothing());
+    let version = version.map(|(_, version)| version.to_json());
+    let name = |value: &Value| match value.as_str() {
+        Some(name) => Ok(name.to_owned()),
+        None => Err(Diagnostic::error(format!("ref() takes a model's name as text, and got {}", value.repr()))),
+    };
+    let wanted = match &args.positional[..] {
+        [model] | [Value::None, model] => Ref::Node { package: None, name: name(model)?, version },
+        [package, model] => Ref::Node { package: Some(name(package)?), name: name(model)?, version },
+        _ => bail!("ref() takes a model's name, or a package's and a model's"),
+    };
+    resolve(scope, vm, wanted)
+}
+
+pub(super) fn source(scope: &Arc<Scope>, vm: &mut Interpreter, args: Args) -> Result<Value> {
+    let [source, table] = args.bind("source", 2, ["source_name", "table_name"])?;
+    resolve(scope, vm, Ref::Source { source: text(source), table: text(table) })
+}
+
+pub(super) fn metric(scope: &Arc<Scope>, vm: &mut Interpreter, mut args: Args) -> Result<Value> {
+    let name = text(args.positional.pop());
+    if scope.live.is_none() {
+        resolve(scope, vm, Ref::Metric { name: name.clone() })?;
+    }
+    Ok(name.into())
+}
+
+fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
+    let Some((runtime, _)) = &scope.live else {
+        let written_at = vm.outermost_place().filter(|place| !place.file.name.starts_with('<'));
+        let place = written_at.or_else(|| scope.node.as_ref().map(|node| node.place.clone()));
+        lock(&scope.seen).refs.extend(place.map(|place| (wanted, place)));
+        // As in dbt, which cannot know the answer yet either.
+        return Ok(scope.this().map_or_else(|| Value::object(Relation::in_target(&scope.globals)), Value::object));
+    };
+    let (globals, manifest) = (&scope.globals, &runtime.manifest);
+    let package = &globals.project.packages[scope.package].name;
+    let Some(id) = manifest.resolve(&wanted, globals.root_name(), package) else {
+        return Err(manifest.not_found(&wanted));
+    };
+    let target = &manifest[id];
+    if let Some(fixtures) = &scope.fixtures {
+        return fixtures.get(&id).cloned().map(Value::object).ok_or_else(|| {
+            Diagnostic::error(format!("the unit test gives no rows for {wanted}"))
+                .hint(format!("add `- {{input: \"{wanted}\", rows: []}}` under `given`"))
+        });
+    }
+    let is_unknown_to = |node: &&Arc<Node>| target.kind != Kind::Source && !node.parents.contains(&id);
+    if let Some(node) = scope.node.as_ref().filter(is_unknown_to) {
+        let message = format!("{wanted} was not reached while `{}` was parsed, so it is no dependency", node.name);
+        return Err(Diagnostic::error(message).hint(format!("add the line `-- depends_on: {{{{ {wanted} }}}}`")));
+    }
+    let mut relation = match runtime.redirects.get(&id) {
+        Some(elsewhere) => elsewhere.clone(),
+        None if target.is_ephemeral() => {
+            if scope.node.is_none() {
+                bail!("`{}` is ephemeral, and an operation has no query to put it in", target.name);
+            }
+            lock(&scope.seen).ephemerals.push(id);
+            Relation::cte(cte_name(target), globals)
+        }
+        None => Relation::readable(target, globals)?,
+    };
+    let options = &globals.invocation.options;
+    relation.is_emptied = options.empty;
+    let is_sampled = scope.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Model | Kind::Snapshot));
+    let periods = scope.batch.as_ref().map(|(_, period)| *period).into_iter().chain(options.sample.filter(|_| is_sampled));
+    let overlap = periods.reduce(|a, b| crate::invocation::Period { start: a.start.max(b.start), end: a.end.min(b.end) });
+    relation.period = target.config.text("event_time").map(String::from).zip(overlap);
+    Ok(Value::object(relation))
+}
+
+/// What an ephemeral model is called inside the queries that use it.
+pub fn cte_name(node: &Node) -> String {
+    let name = format!("__dbt__cte__{}", node.alias);
+    if sql::is_plain_name(&name) { name } else { sql::identifier(&name) }
+}

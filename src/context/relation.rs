@@ -1,0 +1,328 @@
+//! dbt's `Relation`: a table's name in parts, and how it is quoted.
+
+use super::globals::Globals;
+use super::{optional_text, text};
+use crate::db::{Found, Name};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::invocation::Period;
+use crate::jinja::{self, Args, Interpreter, Object, Value};
+use crate::manifest::{Kind, Node};
+use crate::project::plain_text;
+use crate::{Json, JsonMap, bail, sql};
+
+const PARTS: [&str; 3] = ["database", "schema", "identifier"];
+
+#[derive(Clone, Copy)]
+pub struct Quoting {
+    mark: char,
+    pub(super) parts: [bool; 3],
+}
+
+impl Quoting {
+    pub(super) fn of(adapter: &str) -> Quoting {
+        let mark = if matches!(adapter, "bigquery" | "databricks" | "spark") { '`' } else { '"' };
+        Quoting { mark, parts: [adapter != "snowflake"; 3] }
+    }
+
+    pub(super) fn overridden(mut self, policy: &Json) -> Quoting {
+        override_parts(&mut self.parts, policy);
+        self
+    }
+
+    pub(super) fn quote(self, name: &str) -> String {
+        if self.mark == '"' { sql::identifier(name) } else { format!("`{name}`") }
+    }
+}
+
+fn override_parts(parts: &mut [bool; 3], policy: &Json) {
+    for (part, key) in parts.iter_mut().zip(PARTS) {
+        *part = policy[key].as_bool().unwrap_or(*part);
+    }
+}
+
+#[derive(Clone)]
+pub struct Relation {
+    pub(super) parts: [Option<String>; 3],
+    pub kind: Option<String>,
+    quoting: Quoting,
+    included: [bool; 3],
+    /// A source's file or table function, which prints in place of the name.
+    external: Option<String>,
+    /// Under `--empty`.
+    pub(super) is_emptied: bool,
+    /// The column and period to which a batch or `--sample` narrows it.
+    pub(super) period: Option<(String, Period)>,
+}
+
+impl Relation {
+    fn new(parts: [Option<String>; 3], quoting: Quoting) -> Relation {
+        Relation { parts, kind: None, quoting, included: [true; 3], external: None, is_emptied: false, period: None }
+    }
+
+    /// Fully quoted.
+    pub fn named(name: &Name) -> Relation {
+        Relation::new([&name.database, &name.schema, &name.name].map(|part| Some(part.clone())), Quoting::of("duckdb"))
+    }
+
+    pub fn found(found: &Found) -> Relation {
+        Relation::named(&found.name).of_kind(found.kind.as_str())
+    }
+
+    pub fn temporary(name: &str) -> Relation {
+        Relation::new([None, None, Some(name.to_owned())], Quoting::of("duckdb")).of_kind("table")
+    }
+
+    /// `name` is ready to stand in SQL.
+    pub fn cte(name: String, globals: &Globals) -> Relation {
+        Relation::new([None, None, Some(name)], Quoting { parts: [false; 3], ..globals.quoting }).of_kind("cte")
+    }
+
+    pub(super) fn in_target(globals: &Globals) -> Relation {
+        Relation::new([Some(globals.target.database.clone()), Some(globals.target.schema.clone()), None], globals.quoting)
+    }
+
+    /// Where a node lands.
+    pub fn of(node: &Node, globals: &Globals) -> Relation {
+        let quoting = match node.kind {
+            // A source is quoted as its own properties say, whatever the project does.
+            Kind::Source => Quoting::of(&globals.target.adapter).overridden(node.extra.get("quoting").unwrap_or(&Json::Null)),
+            _ => globals.quoting.overridden(node.config.value("quoting")),
+        };
+        let database = Some(node.database.clone()).filter(|name| !name.is_empty());
+        Relation::new([database, Some(node.schema.clone()), Some(node.alias.clone())], quoting)
+    }
+
+    /// How a node is read, which for a source may be from files.
+    pub fn readable(node: &Node, globals: &Globals) -> Result<Relation> {
+        let mut relation = Relation::of(node, globals);
+        if node.kind == Kind::Source && globals.target.is_duckdb() {
+            relation.external = external_location(node).map_err(|error| error.at(&node.place))?;
+        }
+        Ok(relation)
+    }
+
+    pub fn of_kind(mut self, kind: &str) -> Relation {
+        self.kind = Some(kind.to_owned());
+        self
+    }
+
+    pub fn in_database(mut self, database: &str) -> Relation {
+        self.parts[0] = Some(database.to_owned());
+        self
+    }
+
+    pub fn without_identifier(mut self) -> Relation {
+        self.parts[2] = None;
+        self
+    }
+
+    pub fn is_external(&self) -> bool {
+        self.external.is_some()
+    }
+
+    /// Its name, with the parts that it lacks taken from the target.
+    pub fn name(&self, globals: &Globals) -> Name {
+        let part = |at: usize, default: &str| sql::unquoted(self.parts[at].as_deref().unwrap_or(default));
+        Name { database: part(0, &globals.target.database), schema: part(1, &globals.target.schema), name: part(2, "") }
+    }
+
+    pub fn render(&self) -> String {
+        if let Some(external) = &self.external {
+            return external.clone();
+        }
+        let mut rendered = String::new();
+        for (at, part) in self.parts.iter().enumerate().filter(|(at, _)| self.included[*at]) {
+            let Some(part) = part else { continue };
+            if !rendered.is_empty() {
+                rendered.push('.');
+            }
+            match self.quoting.parts[at] {
+                true => rendered += &self.quoting.quote(part),
+                false => rendered += part,
+            }
+        }
+        rendered
+    }
+
+    /// `api.Relation.create`.
+    pub(super) fn create(args: Args, globals: &Globals) -> Relation {
+        let mut relation = Relation::new(Default::default(), Quoting::of(&globals.target.adapter));
+        relation.incorporate(&by_name(args, &["database", "schema", "identifier", "type"]));
+        relation
+    }
+
+    fn incorporate(&mut self, changes: &JsonMap) {
+        let text = |value: &Json| (!value.is_null()).then(|| plain_text(value));
+        for (key, value) in changes {
+            match (key.as_str(), PARTS.iter().position(|part| part == key)) {
+                (_, Some(at)) => self.parts[at] = text(value),
+                ("path", _) => self.incorporate(value.as_object().unwrap_or(&JsonMap::new())),
+                ("type", _) => self.kind = text(value),
+                ("quote_policy", _) => override_parts(&mut self.quoting.parts, value),
+                ("include_policy", _) => override_parts(&mut self.included, value),
+                _ => {}
+            }
+        }
+    }
+
+    fn path(&self) -> Value {
+        Value::dict(PARTS.into_iter().zip(self.parts.iter().map(|part| Value::from(part.clone()))))
+    }
+}
+
+fn policy_value(parts: [bool; 3]) -> Value {
+    Value::dict(PARTS.into_iter().zip(parts.map(Value::from)))
+}
+
+pub(super) fn default_quote_policy(globals: &Globals) -> Value {
+    policy_value(Quoting::of(&globals.target.adapter).parts)
+}
+
+/// The arguments of a method whose parameters are `names`, as a mapping.
+fn by_name(args: Args, names: &[&str]) -> JsonMap {
+    let positional = names.iter().map(|name| (*name).to_owned()).zip(args.positional);
+    let named = args.named.into_iter().map(|(key, value)| (key.to_string(), value));
+    positional.chain(named).map(|(key, value)| (key, value.to_json())).collect()
+}
+
+impl Object for Relation {
+    fn type_name(&self) -> &'static str {
+        "DuckDBRelation"
+    }
+
+    fn attr(&self, name: &str) -> Option<Value> {
+        let is = |kind: &str| Some((self.kind.as_deref() == Some(kind)).into());
+        match name {
+            "database" => Some(self.parts[0].clone().into()),
+            "schema" => Some(self.parts[1].clone().into()),
+            "identifier" | "name" | "table" => Some(self.parts[2].clone().into()),
+            "type" => Some(self.kind.clone().into()),
+            "is_table" => is("table"),
+            "is_view" => is("view"),
+            "is_cte" => is("cte"),
+            "is_materialized_view" => is("materialized_view"),
+            "is_function" => is("function"),
+            "is_pointer" => is("pointer_table"),
+            "can_be_renamed" | "can_be_replaced" | "dbt_created" => Some(false.into()),
+            "path" => Some(self.path()),
+            "quote_policy" => Some(policy_value(self.quoting.parts)),
+            "include_policy" => Some(policy_value(self.included)),
+            "quote_character" => Some(self.quoting.mark.to_string().into()),
+            "external" => Some(self.external.clone().into()),
+            // Packages tell a relation from a string by this.
+            "metadata" => Some(Value::dict([("type", Value::from(self.type_name()))])),
+            _ => None,
+        }
+    }
+
+    fn item(&self, key: &Value) -> Option<Value> {
+        self.attr(key.as_str()?)
+    }
+
+    fn is_mapping(&self) -> bool {
+        true
+    }
+
+    fn is_true(&self) -> bool {
+        true
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        matches!(
+            name,
+            "render" | "include" | "quote" | "incorporate" | "replace_path" | "replace" | "without_identifier" | "get"
+                | "quoted" | "matches" | "information_schema" | "information_schema_only" | "to_dict"
+        )
+    }
+
+    fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        let mut changed = self.clone();
+        match name {
+            "render" => return Ok(self.render().into()),
+            "get" => {
+                let [key, default] = args.bind(name, 1, ["key", "default"])?;
+                return Ok(self.attr(&text(key)).or(default).unwrap_or_default());
+            }
+            "quoted" => return Ok(self.quoting.quote(&text(args.positional.into_iter().next())).into()),
+            "matches" => {
+                let is_same = |(wanted, part): (Option<Value>, &Option<String>)| {
+                    optional_text(wanted).is_none_or(|wanted| part.as_ref().is_some_and(|p| p.eq_ignore_ascii_case(&wanted)))
+                };
+                return Ok(args.bind(name, 0, PARTS)?.into_iter().zip(&self.parts).all(is_same).into());
+            }
+            "to_dict" => {
+                let keys = ["path", "type", "quote_character", "include_policy", "quote_policy"];
+                return Ok(Value::dict(keys.map(|key| (key, self.attr(key).unwrap_or_default()))));
+            }
+            "include" => override_parts(&mut changed.included, &by_name(args, &PARTS).into()),
+            "quote" => override_parts(&mut changed.quoting.parts, &by_name(args, &PARTS).into()),
+            "without_identifier" => changed = changed.without_identifier(),
+            "information_schema" | "information_schema_only" => {
+                let view = optional_text(args.positional.into_iter().next());
+                changed.parts = [self.parts[0].clone(), Some("INFORMATION_SCHEMA".into()), view];
+                changed.quoting.parts = [self.quoting.parts[0], false, false];
+            }
+            _ => changed.incorporate(&by_name(args, &[])),
+        }
+        Ok(Value::object(changed))
+    }
+
+    fn write_str(&self, out: &mut String) {
+        let mut rendered = self.render();
+        if self.is_emptied {
+            rendered = format!("(select * from {rendered} where false limit 0)");
+        }
+        if let Some((column, period)) = &self.period {
+            let [start, end] = [period.start, period.end].map(Value::utc_datetime);
+            rendered = format!("(select * from {rendered} where {column} >= '{start}' and {column} < '{end}')");
+        }
+        out.push_str(&rendered);
+    }
+
+    fn repr(&self) -> String {
+        format!("<DuckDBRelation {}>", self.render())
+    }
+
+    fn equals(&self, other: &Value) -> bool {
+        other.downcast::<Relation>().is_some_and(|other| self.parts == other.parts && self.kind == other.kind)
+    }
+
+    fn to_json(&self) -> Option<Json> {
+        Some(self.render().into())
+    }
+}
+
+/// A source's `external_location`, with the source's own fields filled in.
+fn external_location(source: &Node) -> Result<Option<String>> {
+    let mut fields: JsonMap = source.config.value("meta").as_object().cloned().unwrap_or_default();
+    fields.extend(source.config.extras().map(|(key, value)| (key.clone(), value.clone())));
+    if fields.contains_key("plugin") {
+        let error = Diagnostic::error(format!("the source `{}` needs one of dbt-duckdb's Python plug-ins, which pintail does not run", source.label()));
+        return Err(error.hint("give it an `external_location` that calls DuckDB's own reader: read_xlsx, iceberg_scan, delta_scan, postgres_scan"));
+    }
+    let Some(template) = fields.get("external_location").map(plain_text) else { return Ok(None) };
+    let formatter = fields.get("formatter").map_or_else(|| "newstyle".to_owned(), plain_text);
+    let own = source.to_json();
+    let own = ["name", "identifier", "schema", "database", "tags", "columns"].map(|key| (key.to_owned(), own[key].clone()));
+    let fields: JsonMap = own.into_iter().chain(fields).collect();
+    let filled = |spellings: fn(&str) -> Vec<String>| {
+        // Longest first, so that `$name_2` is not read as `$name`.
+        let mut keys: Vec<&String> = fields.keys().collect();
+        keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+        let pairs = keys.into_iter().flat_map(|key| spellings(key).into_iter().map(|from| (from, plain_text(&fields[key.as_str()]))));
+        pairs.fold(template.clone(), |text, (from, to)| text.replace(&from, &to))
+    };
+    let location = match formatter.as_str() {
+        "newstyle" => {
+            let args = fields.iter().fold(Args::default(), |args, (key, value)| args.with(key, Value::from_json(value)));
+            jinja::format_text(&template, args).map_err(|error| {
+                Diagnostic::error(format!("cannot fill in `external_location`: {}", error.message))
+                    .hint("double the braces that are meant for DuckDB, or set `formatter: oldstyle`")
+            })?
+        }
+        "oldstyle" => filled(|key| vec![format!("%({key})s")]).replace("%%", "%"),
+        "template" => filled(|key| vec![format!("${{{key}}}"), format!("${key}")]).replace("$$", "$"),
+        other => bail!("`formatter` must be newstyle, oldstyle or template, and is `{other}`"),
+    };
+    Ok(Some(if location.contains('(') || location.starts_with('\'') { location } else { sql::literal(&location) }))
+}

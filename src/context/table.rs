@@ -1,0 +1,244 @@
+//! A query's result as dbt gives it to templates: an agate table, with rows and columns that
+//! answer to positions and to names.
+
+use std::sync::Arc;
+
+use super::text;
+use crate::db::Rows;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::{self, Args, Interpreter, Object, Value};
+use crate::{HashSet, Json};
+
+pub(super) struct Table {
+    names: Arc<[Value]>,
+    rows: Arc<[Value]>,
+}
+
+impl Table {
+    pub fn of(result: Rows) -> Value {
+        let mut names: Vec<Value> = Vec::new();
+        for name in &result.names {
+            let spellings = std::iter::once(name.clone()).chain((2..).map(|n| format!("{name}_{n}")));
+            names.extend(spellings.map(Value::from).find(|spelling| !names.contains(spelling)));
+        }
+        Table::new(names, result.rows.into_iter().map(|row| row.into_iter().map(as_agate).collect()))
+    }
+
+    fn new(names: Vec<Value>, rows: impl Iterator<Item = Vec<Value>>) -> Value {
+        let names: Arc<[Value]> = names.into();
+        let rows = rows.map(|cells| Value::object(Keyed { keys: names.clone(), values: cells.into(), name: None }));
+        Value::object(Table { rows: rows.collect(), names })
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &[Value]> {
+        self.rows.iter().filter_map(|row| Some(&*row.downcast::<Keyed>()?.values))
+    }
+
+    fn column(&self, at: usize) -> Keyed {
+        Keyed { keys: Arc::new([]), values: self.cells().map(|row| row[at].clone()).collect(), name: Some(self.names[at].clone()) }
+    }
+
+    fn position(&self, name: &Value) -> Result<usize> {
+        self.names.iter().position(|known| known == name).ok_or_else(|| Diagnostic::error(format!("the table has no column {}", name.repr())))
+    }
+
+    fn with_columns(&self, positions: &[usize]) -> Value {
+        let pick = |row: &[Value]| positions.iter().map(|at| row[*at].clone()).collect();
+        Table::new(pick(&self.names), self.cells().map(pick))
+    }
+}
+
+/// agate has no floats and no nested values.
+fn as_agate(cell: Value) -> Value {
+    match &cell {
+        Value::Float(number) if number.is_finite() => Value::decimal(&cell.to_string()),
+        Value::List(_) | Value::Dict(_) => jinja::to_json_text(&cell, false).unwrap_or_else(|_| cell.to_string()).into(),
+        _ => cell,
+    }
+}
+
+/// Rows under their headings, for a terminal.
+pub fn text_table(headings: impl IntoIterator<Item = String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::ASCII_MARKDOWN).set_header(headings).add_rows(rows);
+    table.to_string()
+}
+
+impl Object for Table {
+    fn type_name(&self) -> &'static str {
+        "Table"
+    }
+
+    fn attr(&self, name: &str) -> Option<Value> {
+        let columns = || (0..self.names.len()).map(|at| self.column(at));
+        match name {
+            "column_names" => Some(Value::Tuple(self.names.clone())),
+            "column_types" => Some(Value::tuple(columns().map(|column| column.data_type()))),
+            "rows" => Some(Value::object(Keyed { keys: Arc::new([]), values: self.rows.clone(), name: None })),
+            "columns" => {
+                Some(Value::object(Keyed { keys: self.names.clone(), values: columns().map(Value::object).collect(), name: None }))
+            }
+            _ => None,
+        }
+    }
+
+    fn item(&self, key: &Value) -> Option<Value> {
+        at_index(&self.rows, key.as_i64()?)
+    }
+
+    fn items(&self) -> Option<Vec<Value>> {
+        Some(self.rows.to_vec())
+    }
+
+    fn len(&self) -> Option<usize> {
+        Some(self.rows.len())
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        matches!(name, "print_table" | "print_csv" | "print_json" | "select" | "exclude" | "rename" | "limit" | "distinct")
+    }
+
+    fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        let first = args.positional.first().or(args.named.first().map(|(_, value)| value)).cloned().unwrap_or_default();
+        let chosen = || match first.as_str() {
+            Some(_) => Ok(vec![self.position(&first)?]),
+            None => first.items()?.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>(),
+        };
+        let rows = || self.cells().map(<[Value]>::to_vec);
+        let texts = |row: &[Value]| row.iter().map(|cell| text(Some(cell.clone()))).collect::<Vec<_>>();
+        let printed = match name {
+            "select" => return Ok(self.with_columns(&chosen()?)),
+            "exclude" => {
+                let excluded = chosen()?;
+                return Ok(self.with_columns(&(0..self.names.len()).filter(|at| !excluded.contains(at)).collect::<Vec<_>>()));
+            }
+            "rename" => {
+                let listed = if first.as_dict().is_some() { Vec::new() } else { first.items()? };
+                let renamed = |(at, old): (usize, &Value)| {
+                    first.as_dict().map_or(listed.get(at).cloned(), |names| names.get(&old.to_string())).unwrap_or(old.clone())
+                };
+                return Ok(Table::new(self.names.iter().enumerate().map(renamed).collect(), rows()));
+            }
+            "limit" => return Ok(Table::new(self.names.to_vec(), rows().take(first.as_i64().unwrap_or(0).max(0) as usize))),
+            "distinct" => {
+                let key = if first.is_none() { (0..self.names.len()).collect() } else { chosen()? };
+                let mut seen = HashSet::default();
+                let is_new = |row: &Vec<Value>| seen.insert(Value::tuple(key.iter().map(|at| row[*at].clone())).repr());
+                return Ok(Table::new(self.names.to_vec(), rows().filter(is_new)));
+            }
+            "print_json" => self.to_json().unwrap_or_default().to_string(),
+            "print_csv" => {
+                let mut writer = csv::Writer::from_writer(Vec::new());
+                let written = std::iter::once(&*self.names).chain(self.cells()).try_for_each(|row| writer.write_record(texts(row)));
+                written.map_err(|error| Diagnostic::error(error.to_string()))?;
+                String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).trim_end().to_owned()
+            }
+            _ => text_table(texts(&self.names), self.cells().map(texts)),
+        };
+        match vm.host::<Arc<super::Scope>>() {
+            Some(scope) => scope.globals.invocation.listener.print(&printed),
+            None => return Ok(printed.into()),
+        }
+        Ok(Value::None)
+    }
+
+    fn repr(&self) -> String {
+        format!("<agate.Table with the columns {}>", Value::Tuple(self.names.clone()).repr())
+    }
+
+    fn to_json(&self) -> Option<Json> {
+        let record = |row: &[Value]| self.names.iter().zip(row).map(|(name, cell)| (name.to_string(), cell.to_json())).collect::<Json>();
+        Some(self.cells().map(record).collect())
+    }
+}
+
+fn at_index(values: &[Value], index: i64) -> Option<Value> {
+    let at = if index < 0 { index + values.len() as i64 } else { index };
+    values.get(usize::try_from(at).ok()?).cloned()
+}
+
+/// A row, a column, or the sequence of either.
+struct Keyed {
+    keys: Arc<[Value]>,
+    values: Arc<[Value]>,
+    /// Of a column.
+    name: Option<Value>,
+}
+
+impl Keyed {
+    fn by_key(&self, key: &str) -> Option<Value> {
+        self.values.get(self.keys.iter().position(|known| known.as_str() == Some(key))?).cloned()
+    }
+
+    fn data_type(&self) -> Value {
+        let name = match self.values.iter().find(|value| !value.is_none()).map(Value::type_name) {
+            Some("int") | None => "Integer",
+            Some("Decimal" | "float") => "Number",
+            Some("bool") => "Boolean",
+            Some("date") => "Date",
+            Some("datetime") => "DateTime",
+            _ => "Text",
+        };
+        format!("<agate.data_types.{name}>").into()
+    }
+}
+
+impl Object for Keyed {
+    fn type_name(&self) -> &'static str {
+        "MappedSequence"
+    }
+
+    fn attr(&self, name: &str) -> Option<Value> {
+        match (name, &self.name) {
+            ("name", Some(own)) => Some(own.clone()),
+            ("data_type", Some(_)) => Some(self.data_type()),
+            _ => self.by_key(name),
+        }
+    }
+
+    fn item(&self, key: &Value) -> Option<Value> {
+        key.as_str().map_or_else(|| at_index(&self.values, key.as_i64()?), |key| self.by_key(key))
+    }
+
+    fn items(&self) -> Option<Vec<Value>> {
+        Some(self.values.to_vec())
+    }
+
+    fn len(&self) -> Option<usize> {
+        Some(self.values.len())
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        matches!(name, "values" | "keys" | "items" | "get" | "dict")
+            || (self.name.is_some() && matches!(name, "values_distinct" | "values_without_nulls"))
+    }
+
+    fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        let pairs = || self.keys.iter().cloned().zip(self.values.iter().cloned());
+        Ok(match name {
+            "values" => Value::Tuple(self.values.clone()),
+            "keys" => Value::Tuple(self.keys.clone()),
+            "items" => Value::tuple(pairs().map(|(key, value)| Value::tuple([key, value]))),
+            "dict" => Value::dict(pairs()),
+            "values_distinct" => Value::tuple(jinja::set_of(self.values.to_vec())?.items()?),
+            "values_without_nulls" => Value::tuple(self.values.iter().filter(|value| !value.is_none()).cloned()),
+            _ => {
+                let [key, default] = args.bind(name, 1, ["key", "default"])?;
+                self.item(&key.unwrap_or_default()).or(default).unwrap_or_default()
+            }
+        })
+    }
+
+    fn equals(&self, other: &Value) -> bool {
+        other.as_str().is_none() && other.items().is_ok_and(|items| *items == *self.values)
+    }
+
+    fn repr(&self) -> String {
+        let kind = if self.name.is_some() { "Column" } else { "Row" };
+        format!("<agate.{kind}: ({})>", self.values.iter().map(Value::repr).collect::<Vec<_>>().join(", "))
+    }
+
+    fn to_json(&self) -> Option<Json> {
+        Some(self.values.iter().map(Value::to_json).collect())
+    }
+}

@@ -1,0 +1,151 @@
+//! Which tables and views exist. Each database is listed once, since a listing costs as much for
+//! one relation as for all of them.
+
+use std::fmt;
+use std::sync::Mutex;
+
+use super::session::Session;
+use crate::diagnostic::Result;
+use crate::sql::{self, identifier, literal};
+use crate::{HashMap, HashSet, lock};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RelationKind {
+    Table,
+    View,
+}
+
+impl RelationKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            RelationKind::Table => "table",
+            RelationKind::View => "view",
+        }
+    }
+}
+
+/// The full name of a relation, which prints quoted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Name {
+    pub database: String,
+    pub schema: String,
+    pub name: String,
+}
+
+impl Name {
+    pub fn new(database: &str, schema: &str, name: &str) -> Name {
+        Name { database: database.into(), schema: schema.into(), name: name.into() }
+    }
+
+    /// DuckDB takes names that differ only in the case of ASCII letters to be the same.
+    pub fn folded(&self) -> Name {
+        let [database, schema, name] = [&self.database, &self.schema, &self.name].map(|part| part.to_ascii_lowercase());
+        Name { database, schema, name }
+    }
+
+    pub fn quoted_schema(&self) -> String {
+        format!("{}.{}", identifier(&self.database), identifier(&self.schema))
+    }
+
+    /// A condition on the columns of `duckdb_tables()` and its like, where `column` holds the name.
+    pub fn condition(&self, column: &str) -> String {
+        let same = |column: &str, value: &str| format!("lower({column}) = lower({})", literal(value));
+        let parts = [("database_name", &self.database), ("schema_name", &self.schema), (column, &self.name)];
+        parts.map(|(column, value)| same(column, value)).join(" and ")
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.quoted_schema(), identifier(&self.name))
+    }
+}
+
+/// A relation that exists, with its name as the database spells it.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub name: Name,
+    pub kind: RelationKind,
+}
+
+#[derive(Default)]
+pub(super) struct Catalog(Mutex<Listing>);
+
+#[derive(Default)]
+struct Listing {
+    /// By database, then by folded name.
+    databases: HashMap<String, HashMap<Name, Found>>,
+    /// The words of statements that may have made, dropped or renamed a relation.
+    distrusted: HashSet<String>,
+}
+
+impl Catalog {
+    pub fn forget_all(&self) {
+        *lock(&self.0) = Listing::default();
+    }
+
+    /// From now on the database itself is asked about any name that opens this statement.
+    pub fn distrust(&self, statement: &str) {
+        const ENOUGH_FOR_A_RENAME: usize = 16;
+        let opening = sql::tokens(statement).take(ENOUGH_FOR_A_RENAME).filter(sql::Token::is_name);
+        let words: Vec<String> = opening.map(|token| sql::unquoted(token.text).to_ascii_lowercase()).collect();
+        let mut listing = lock(&self.0);
+        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["attach" | "detach" | "import", ..] => listing.databases.clear(),
+            // Marked, so that making a relation does not cast doubt on its whole schema.
+            ["drop" | "alter", "schema", ..] => listing.distrusted.extend(words.iter().map(|word| format!("{word}."))),
+            _ => listing.distrusted.extend(words),
+        }
+    }
+}
+
+impl Session {
+    pub fn find(&self, name: &Name) -> Result<Option<Found>> {
+        let key = name.folded();
+        let mut listing = lock(&self.engine.catalog.0);
+        if listing.distrusted.contains(&key.name) || listing.distrusted.contains(&format!("{}.", key.schema)) {
+            drop(listing);
+            return Ok(self.list(&name.condition("name"))?.pop());
+        }
+        if !listing.databases.contains_key(&key.database) {
+            // On a connection of its own: this one's transaction may be older than others' commits.
+            let all = Session::new(&self.engine).list(&format!("lower(database_name) = lower({})", literal(&name.database)))?;
+            let all = all.into_iter().map(|found| (found.name.folded(), found)).collect();
+            listing.databases.insert(key.database.clone(), all);
+        }
+        Ok(listing.databases.get(&key.database).and_then(|all| all.get(&key)).cloned())
+    }
+
+    /// Records what a statement of ours has made.
+    pub fn remember(&self, name: &Name, kind: RelationKind) {
+        let key = name.folded();
+        let mut listing = lock(&self.engine.catalog.0);
+        match listing.databases.get_mut(&key.database) {
+            Some(all) => drop(all.insert(key, Found { name: name.clone(), kind })),
+            None => drop(listing.distrusted.insert(key.name)),
+        }
+    }
+
+    /// What is known of this relation may be wrong: it was dropped, or its making rolled back.
+    pub fn doubt(&self, name: &Name) {
+        lock(&self.engine.catalog.0).distrusted.insert(name.name.to_ascii_lowercase());
+    }
+
+    /// The relations that meet a condition on `database_name`, `schema_name` and `name`.
+    pub fn list(&self, condition: &str) -> Result<Vec<Found>> {
+        let rows = self.query(&format!(
+            "from (select database_name, schema_name, table_name as name, 'table' from duckdb_tables() union all \
+             select database_name, schema_name, view_name, 'view' from duckdb_views() where not internal) where {condition}"
+        ))?;
+        let found = rows.texts().map(|[database, schema, name, kind]| Found {
+            name: Name { database, schema, name },
+            kind: if kind == "view" { RelationKind::View } else { RelationKind::Table },
+        });
+        Ok(found.collect())
+    }
+
+    /// Each schema, after the name of its database.
+    pub fn schemas(&self) -> Result<Vec<[String; 2]>> {
+        Ok(self.query("select database_name, schema_name from duckdb_schemas()")?.texts().collect())
+    }
+}

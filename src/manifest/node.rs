@@ -1,0 +1,363 @@
+//! One resource of a project: a model, a test, a source and so on.
+
+use std::sync::Arc;
+
+use super::config::Config;
+use crate::db::Name;
+use crate::diagnostic::Place;
+use crate::jinja::Template;
+use crate::project::{Input, plain_text};
+use crate::{Json, JsonMap};
+
+pub type NodeId = petgraph::graph::NodeIndex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Model,
+    Seed,
+    Snapshot,
+    Analysis,
+    Test,
+    /// An `on-run-start` or `on-run-end` hook.
+    Operation,
+    /// The query of `--inline`.
+    Inline,
+    Source,
+    UnitTest,
+    Exposure,
+    Metric,
+    SemanticModel,
+    SavedQuery,
+}
+
+impl Kind {
+    /// With its name, and the section of `manifest.json` that lists it.
+    const ALL: [(Kind, &str, &str); 13] = [
+        (Kind::Model, "model", "nodes"),
+        (Kind::Seed, "seed", "nodes"),
+        (Kind::Snapshot, "snapshot", "nodes"),
+        (Kind::Analysis, "analysis", "nodes"),
+        (Kind::Test, "test", "nodes"),
+        (Kind::Operation, "operation", "nodes"),
+        (Kind::Inline, "sql_operation", "nodes"),
+        (Kind::Source, "source", "sources"),
+        (Kind::UnitTest, "unit_test", "unit_tests"),
+        (Kind::Exposure, "exposure", "exposures"),
+        (Kind::Metric, "metric", "metrics"),
+        (Kind::SemanticModel, "semantic_model", "semantic_models"),
+        (Kind::SavedQuery, "saved_query", "saved_queries"),
+    ];
+
+    pub fn all() -> impl Iterator<Item = Kind> {
+        Self::ALL.iter().map(|(kind, ..)| *kind)
+    }
+
+    pub fn from_name(name: &str) -> Option<Kind> {
+        Self::all().find(|kind| kind.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    pub fn section(self) -> &'static str {
+        Self::ALL[self as usize].2
+    }
+
+    /// Whether `ref` can name it.
+    pub fn is_refable(self) -> bool {
+        matches!(self, Kind::Model | Kind::Seed | Kind::Snapshot)
+    }
+
+    pub fn is_test(self) -> bool {
+        matches!(self, Kind::Test | Kind::UnitTest)
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub id: Arc<str>,
+    pub kind: Kind,
+    pub name: String,
+    pub package: Arc<str>,
+    /// Below the folder for its kind.
+    pub path: String,
+    /// The file that defines it, from its package's root.
+    pub file: String,
+    pub fqn: Vec<String>,
+    /// Its code, or else its entry in a YAML file.
+    pub place: Place,
+    pub code: Code,
+    pub checksum: Option<(&'static str, String)>,
+    pub config: Config,
+    pub database: String,
+    pub schema: String,
+    /// The name of its relation.
+    pub alias: String,
+    pub relation_name: Option<String>,
+    /// What the naming macros read, each with the part of the name that was being made.
+    pub naming_inputs: Vec<(&'static str, Input)>,
+    pub description: String,
+    pub columns: Vec<Column>,
+    pub tags: Vec<String>,
+    /// The properties file that describes it.
+    pub patch_path: Option<String>,
+    pub refs: Vec<(Ref, Place)>,
+    /// What `refs` resolved to, once the manifest is linked.
+    pub parents: Vec<NodeId>,
+    pub depends_on: Vec<Arc<str>>,
+    /// The ids of the macros that it calls itself.
+    pub macros: Vec<Arc<str>>,
+    pub details: Details,
+    /// The other fields of its kind, as `manifest.json` has them.
+    pub extra: JsonMap,
+}
+
+#[derive(Clone, Default)]
+pub enum Code {
+    #[default]
+    None,
+    Sql {
+        text: Arc<str>,
+        template: Arc<Template>,
+    },
+    Python(Arc<str>),
+    /// A generic test, which calls its macro.
+    Call(String),
+}
+
+impl Code {
+    pub fn text(&self) -> &str {
+        match self {
+            Code::None => "",
+            Code::Sql { text, .. } | Code::Python(text) => text,
+            Code::Call(text) => text,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub enum Details {
+    #[default]
+    None,
+    Versioned(Version),
+    GenericTest(Box<GenericTest>),
+    Source {
+        source_name: String,
+    },
+}
+
+#[derive(Clone)]
+pub struct Version {
+    pub this: Json,
+    pub latest: Json,
+}
+
+#[derive(Clone)]
+pub struct GenericTest {
+    pub name: String,
+    pub namespace: Option<String>,
+    /// As written, with `model` and `column_name`.
+    pub kwargs: JsonMap,
+    pub subject: Ref,
+    pub column: Option<String>,
+    pub file_key: String,
+    /// The model that it tests, and that model's group.
+    pub attached: Option<Arc<str>>,
+    pub group: Option<String>,
+}
+
+impl GenericTest {
+    pub fn macro_name(&self) -> String {
+        let prefix = self.namespace.as_ref().map(|namespace| format!("{namespace}.")).unwrap_or_default();
+        format!("{prefix}test_{}", self.name)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Column {
+    pub name: String,
+    pub description: String,
+    pub data_type: Option<String>,
+    pub quote: Option<bool>,
+    pub constraints: Vec<Json>,
+    pub meta: JsonMap,
+    pub tags: Vec<String>,
+    pub extra: JsonMap,
+}
+
+impl Column {
+    /// Its name as it goes into SQL.
+    pub fn sql_name(&self) -> String {
+        if self.quote == Some(true) { crate::sql::identifier(&self.name) } else { self.name.clone() }
+    }
+}
+
+/// A call that names another node.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ref {
+    Node { package: Option<String>, name: String, version: Option<Json> },
+    Source { source: String, table: String },
+    Metric { name: String },
+    SemanticModel { name: String },
+}
+
+impl Ref {
+    pub fn node(name: &str, version: Option<Json>) -> Ref {
+        Ref::Node { package: None, name: name.to_owned(), version }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Ref::Node { name, .. } | Ref::Metric { name } | Ref::SemanticModel { name } => name,
+            Ref::Source { table, .. } => table,
+        }
+    }
+
+    pub fn matches(&self, node: &Node) -> bool {
+        let is_of_kind = match (self, &node.details) {
+            (Ref::Source { source, .. }, Details::Source { source_name }) => source == source_name,
+            (Ref::Source { .. }, _) => false,
+            (Ref::Metric { .. }, _) => node.kind == Kind::Metric,
+            (Ref::SemanticModel { .. }, _) => node.kind == Kind::SemanticModel,
+            (Ref::Node { package: Some(package), .. }, _) if **package != *node.package => false,
+            (Ref::Node { version, .. }, Details::Versioned(known)) => {
+                plain_text(version.as_ref().unwrap_or(&known.latest)) == plain_text(&known.this)
+            }
+            (Ref::Node { version, .. }, _) => version.is_none() && node.kind.is_refable(),
+        };
+        is_of_kind && self.name() == node.name
+    }
+}
+
+impl std::fmt::Display for Ref {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Ref::Node { package, name, version } => {
+                let package = package.as_ref().map(|package| format!("'{package}', ")).unwrap_or_default();
+                let version = version.as_ref().map(|v| format!(", version='{}'", plain_text(v))).unwrap_or_default();
+                write!(f, "ref({package}'{name}'{version})")
+            }
+            Ref::Source { source, table } => write!(f, "source('{source}', '{table}')"),
+            Ref::Metric { name } => write!(f, "metric('{name}')"),
+            Ref::SemanticModel { name } => write!(f, "the semantic model '{name}'"),
+        }
+    }
+}
+
+impl Node {
+    /// A node with nothing but its identity. Its `fqn` is the package, the folders of `path`, and the name.
+    pub fn new(kind: Kind, package: &Arc<str>, name: &str, path: &str, file: &str, place: &Place) -> Node {
+        let folders = path.rsplit_once('/').into_iter().flat_map(|(folders, _)| folders.split('/'));
+        Node {
+            id: format!("{}.{package}.{name}", kind.name()).into(),
+            kind,
+            name: name.to_owned(),
+            package: package.clone(),
+            path: path.to_owned(),
+            file: file.to_owned(),
+            fqn: [&**package].into_iter().chain(folders).chain([name]).map(String::from).collect(),
+            place: place.clone(),
+            code: Code::None,
+            checksum: None,
+            config: Config::new(kind),
+            database: String::new(),
+            schema: String::new(),
+            alias: name.to_owned(),
+            relation_name: None,
+            naming_inputs: Vec::new(),
+            description: String::new(),
+            columns: Vec::new(),
+            tags: Vec::new(),
+            patch_path: None,
+            refs: Vec::new(),
+            parents: Vec::new(),
+            depends_on: Vec::new(),
+            macros: Vec::new(),
+            details: Details::None,
+            extra: JsonMap::new(),
+        }
+    }
+
+    pub fn materialized(&self) -> &str {
+        self.config.text("materialized").unwrap_or_default()
+    }
+
+    pub fn is_ephemeral(&self) -> bool {
+        self.kind == Kind::Model && self.materialized() == "ephemeral"
+    }
+
+    pub fn is_incremental(&self) -> bool {
+        self.kind == Kind::Model && self.materialized() == "incremental"
+    }
+
+    pub fn is_microbatch(&self) -> bool {
+        self.is_incremental() && self.config.text("incremental_strategy") == Some("microbatch")
+    }
+
+    pub fn is_python(&self) -> bool {
+        matches!(self.code, Code::Python(_))
+    }
+
+    /// Whether building it leaves something under its name in a database.
+    pub fn has_relation(&self) -> bool {
+        self.kind.is_refable() && !self.is_ephemeral()
+    }
+
+    pub fn stores_failures(&self, options: &crate::invocation::Options) -> bool {
+        self.kind == Kind::Test && self.config.flag("store_failures").unwrap_or(options.store_failures)
+    }
+
+    pub fn relation(&self) -> Name {
+        Name::new(&self.database, &self.schema, &self.alias)
+    }
+
+    pub fn version(&self) -> Option<&Version> {
+        match &self.details {
+            Details::Versioned(version) => Some(version),
+            _ => None,
+        }
+    }
+
+    pub fn generic_test(&self) -> Option<&GenericTest> {
+        match &self.details {
+            Details::GenericTest(test) => Some(test),
+            _ => None,
+        }
+    }
+
+    pub fn group(&self) -> Option<&str> {
+        self.generic_test().and_then(|test| test.group.as_deref()).or(self.config.text("group"))
+    }
+
+    /// What messages call it.
+    pub fn label(&self) -> String {
+        match &self.details {
+            Details::Versioned(version) => format!("{}.v{}", self.name, plain_text(&version.this)),
+            Details::Source { source_name } => format!("{source_name}.{}", self.name),
+            _ => self.name.clone(),
+        }
+    }
+
+    /// Its file under `target/compiled` and `target/run`.
+    pub fn output_path(&self) -> String {
+        let file = self.file.replace("..", "__");
+        let file = file.trim_start_matches('/');
+        let has_own_file = self.path.rsplit('/').next() == self.file.rsplit('/').next();
+        match self.kind {
+            Kind::UnitTest => format!("{}/{file}/{}.sql", self.package, self.name.replace('/', "_")),
+            Kind::Snapshot if has_own_file && file.ends_with(&format!("/{}.sql", self.name)) => {
+                format!("{}/{file}", self.package)
+            }
+            Kind::Snapshot => format!("{}/{file}/{}.sql", self.package, self.name),
+            _ if has_own_file => format!("{}/{file}", self.package),
+            _ => format!("{}/{file}/{}", self.package, self.path.replace("..", "__")),
+        }
+    }
+}
+
+/// Versions compare as numbers where both are numbers, and otherwise as text.
+pub fn compare_versions(a: &Json, b: &Json) -> std::cmp::Ordering {
+    let (a, b) = (plain_text(a), plain_text(b));
+    a.parse::<f64>().ok().zip(b.parse::<f64>().ok()).map_or_else(|| a.cmp(&b), |(a, b)| a.total_cmp(&b))
+}

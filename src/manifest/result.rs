@@ -1,0 +1,122 @@
+//! What became of a node in a run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::json::Compiled;
+use super::node::Node;
+use crate::Json;
+use crate::diagnostic::Diagnostic;
+use crate::invocation::Period;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Status {
+    Success,
+    Pass,
+    Warn,
+    Fail,
+    Error,
+    /// A freshness query that could not be run.
+    RuntimeError,
+    /// Some batches of a microbatch model failed.
+    PartialSuccess,
+    Skipped,
+    NoOp,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Success => "success",
+            Status::Pass => "pass",
+            Status::Warn => "warn",
+            Status::Fail => "fail",
+            Status::Error => "error",
+            Status::RuntimeError => "runtime error",
+            Status::PartialSuccess => "partial success",
+            Status::Skipped => "skipped",
+            Status::NoOp => "no-op",
+        }
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Status::Fail | Status::Error | Status::RuntimeError | Status::PartialSuccess)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub started: Timestamp,
+    pub compiled: Timestamp,
+    pub finished: Timestamp,
+}
+
+#[derive(Clone, Default)]
+pub struct Batches {
+    pub successful: Vec<Period>,
+    pub failed: Vec<Period>,
+}
+
+#[derive(Clone)]
+pub struct NodeResult {
+    pub node: Arc<Node>,
+    pub status: Status,
+    pub message: Option<String>,
+    /// What to show for a failure or a warning.
+    pub problem: Option<Diagnostic>,
+    pub failures: Option<i64>,
+    pub rows_affected: Option<u64>,
+    pub timing: Option<Timing>,
+    pub thread: String,
+    pub compiled: Option<Arc<Compiled>>,
+    pub batches: Option<Batches>,
+    /// For a source, its entry in `sources.json`. For a preview, its rows.
+    pub findings: Option<Json>,
+}
+
+impl NodeResult {
+    pub fn new(node: &Arc<Node>, status: Status) -> NodeResult {
+        NodeResult {
+            node: node.clone(),
+            status,
+            message: None,
+            problem: None,
+            failures: None,
+            rows_affected: None,
+            timing: None,
+            thread: std::thread::current().name().unwrap_or("main").to_owned(),
+            compiled: None,
+            batches: None,
+            findings: None,
+        }
+    }
+
+    pub fn saying(mut self, message: impl Into<String>) -> NodeResult {
+        self.message = Some(message.into());
+        self
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.timing.map_or(Duration::ZERO, |timing| timing.finished.duration_since(timing.started).unsigned_abs())
+    }
+
+    pub fn adapter_response(&self) -> Json {
+        match (self.status, self.rows_affected) {
+            (Status::Error | Status::Skipped | Status::NoOp, _) => json!({}),
+            (_, Some(rows)) => json!({"_message": self.message, "rows_affected": rows}),
+            (_, None) => json!({"_message": "OK"}),
+        }
+    }
+
+    /// Each step's name, start and end.
+    pub fn steps(&self) -> impl Iterator<Item = (&'static str, Timestamp, Timestamp)> {
+        self.timing.into_iter().flat_map(|t| [("compile", t.started, t.compiled), ("execute", t.compiled, t.finished)])
+    }
+}
+
+pub fn iso_time(instant: Timestamp) -> String {
+    format!("{instant:.6}")
+}

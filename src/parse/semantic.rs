@@ -1,0 +1,194 @@
+//! Semantic models, metrics and saved queries. Nothing is built from them: they take their place in
+//! the graph, and go into `manifest.json` in the shape that its schema asks for.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Parser;
+use super::properties::Listed;
+use crate::Json;
+use crate::diagnostic::Result;
+use crate::manifest::{Kind, Manifest, Node, Ref};
+use crate::project::yaml::{Shape, Yaml};
+use crate::project::{Basics, text_list};
+
+impl Parser<'_> {
+    pub(super) fn semantic_layer(&self) -> Vec<Result<Node>> {
+        let mut nodes = self.each_entry("semantic_models", |entry| self.semantic_model(entry));
+        let mut metrics = self.each_entry("metrics", |entry| {
+            let basics = self.yaml_basics(entry.package);
+            let node = self.declared(Kind::Metric, entry, &[], &basics)?;
+            Ok(vec![Ok(metric(node, &rendered(entry.yaml, &basics)?))])
+        });
+        // A measure belongs to a semantic model, so a metric of it depends on that model.
+        for metric in metrics.iter_mut().flatten() {
+            for measure in metric.extra["type_params"]["input_measures"].as_array().cloned().unwrap_or_default() {
+                let has_it = |model: &&Node| items(model.extra.get("measures")).any(|own| own["name"] == measure["name"]);
+                let owner = nodes.iter().flatten().find(has_it);
+                metric.refs.extend(owner.map(|owner| (Ref::SemanticModel { name: owner.name.clone() }, metric.place.clone())));
+            }
+        }
+        nodes.extend(metrics);
+        nodes.extend(self.each_entry("saved_queries", |entry| self.saved_query(entry)));
+        nodes
+    }
+
+    /// With a metric for each measure that asks for one.
+    fn semantic_model(&self, entry: Listed) -> Result<Vec<Result<Node>>> {
+        let basics = self.yaml_basics(entry.package);
+        let model = entry.yaml.require("model", "a semantic model")?;
+        let mut node = self.declared(Kind::SemanticModel, entry, std::slice::from_ref(model), &basics)?;
+        let given = rendered(entry.yaml, &basics)?;
+        let each = |list: &str, keys: &str| items(given.get(list)).map(|item| element(item, keys)).collect::<Json>();
+        extend(&mut node, picked(&given, "model label defaults primary_entity"));
+        let lists = json!({
+            "node_relation": null,
+            "entities": each("entities", "type role"),
+            "measures": each("measures", "agg create_metric agg_params non_additive_dimension agg_time_dimension"),
+            "dimensions": each("dimensions", "type is_partition type_params"),
+        });
+        extend(&mut node, lists);
+        let mut nodes = Vec::new();
+        for measure in items(given.get("measures")).filter(|measure| measure["create_metric"] == true) {
+            let name = measure["name"].as_str().unwrap_or_default();
+            let mut made = metric(entry.node(Kind::Metric, name, self.globals), &json!({"type": "simple", "type_params": {"measure": name}}));
+            made.refs.push((Ref::SemanticModel { name: node.name.clone() }, node.place.clone()));
+            self.layers.configure(&mut made, entry.package, &[]);
+            made.config.set("enabled", (made.config.is_enabled() && node.config.is_enabled()).into());
+            let is_declared = |other: &Listed| other.yaml.get("name").and_then(Yaml::as_str) == Some(name);
+            nodes.extend((!self.patches.section("metrics").iter().any(is_declared)).then_some(Ok(made)));
+        }
+        nodes.push(Ok(node));
+        Ok(nodes)
+    }
+
+    fn saved_query(&self, entry: Listed) -> Result<Vec<Result<Node>>> {
+        let basics = self.yaml_basics(entry.package);
+        let mut node = self.declared(Kind::SavedQuery, entry, &[], &basics)?;
+        let given = rendered(entry.yaml, &basics)?;
+        let query = &given["query_params"];
+        let metrics = text_list(&query["metrics"]);
+        node.refs.extend(metrics.iter().map(|name| (Ref::Metric { name: name.clone() }, node.place.clone())).collect::<Vec<_>>());
+        let export = |export: &Json| {
+            let setting = |key| export["config"].get(key).unwrap_or(node.config.value(key));
+            let config = json!({"export_as": setting("export_as"), "schema_name": setting("schema"), "alias": setting("alias")});
+            json!({"name": export["name"], "config": config})
+        };
+        let fields = json!({
+            "label": given["label"],
+            "exports": items(given.get("exports")).map(export).collect::<Json>(),
+            "query_params": {
+                "metrics": metrics, "group_by": text_list(&query["group_by"]), "where": filter(&query["where"]),
+                "order_by": text_list(&query["order_by"]), "limit": query["limit"],
+            },
+        });
+        extend(&mut node, fields);
+        Ok(vec![Ok(node)])
+    }
+
+    /// A semantic model repeats the relation of its model, which is known once refs are resolved.
+    pub(super) fn complete_semantic_layer(&self, manifest: &mut Manifest) {
+        let models = manifest.iter().filter(|(_, node)| node.kind == Kind::SemanticModel);
+        for (id, parent) in models.filter_map(|(id, node)| Some((id, *node.parents.first()?))).collect::<Vec<_>>() {
+            let model = &manifest[parent];
+            let relation = json!({
+                "alias": model.alias, "schema_name": model.schema, "database": model.database, "relation_name": model.relation_name,
+            });
+            manifest.node_mut(id).extra.insert("node_relation".into(), relation);
+        }
+    }
+}
+
+fn metric(mut node: Node, given: &Json) -> Node {
+    let params = &given["type_params"];
+    let mut shaped = picked(params, "expr grain_to_date");
+    let mut measures = Vec::new();
+    let mut measure = |given: &Json| {
+        measures.push(input(given, "alias join_to_timespine fill_nulls_with"));
+        measures.last().cloned().unwrap_or_default()
+    };
+    if let Some(given) = params.get("measure") {
+        shaped["measure"] = measure(given);
+    }
+    if let Some(given) = params.get("conversion_type_params") {
+        shaped["conversion_type_params"] = picked(given, "entity calculation window constant_properties");
+        for key in ["base_measure", "conversion_measure"] {
+            shaped["conversion_type_params"][key] = measure(&given[key]);
+        }
+    }
+    let mut other_metric = |given: &Json| {
+        let shaped = input(given, "alias offset_window offset_to_grain");
+        node.refs.push((Ref::Metric { name: shaped["name"].as_str().unwrap_or_default().to_owned() }, node.place.clone()));
+        shaped
+    };
+    for key in ["numerator", "denominator"] {
+        shaped[key] = params.get(key).map(&mut other_metric).unwrap_or_default();
+    }
+    shaped["metrics"] = items(params.get("metrics")).map(other_metric).collect();
+    shaped["window"] = picked(params, "window")["window"].take();
+    shaped["cumulative_type_params"] = params.get("cumulative_type_params").map(|given| picked(given, "window grain_to_date period_agg")).into();
+    shaped["input_measures"] = measures.into();
+    let label = given.get("label").cloned().unwrap_or_else(|| node.name.clone().into());
+    extend(&mut node, picked(given, "type time_granularity"));
+    extend(&mut node, json!({"label": label, "type_params": shaped, "filter": filter(&given["filter"])}));
+    node
+}
+
+/// Renders all but the filters, whose Jinja is MetricFlow's.
+fn rendered(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Json> {
+    match &yaml.shape {
+        Shape::List(all) => all.iter().map(|item| rendered(item, basics)).collect(),
+        Shape::Map(entries) => {
+            let is_filter = |name: &str| matches!(name, "filter" | "where");
+            let given = entries.iter().filter(|entry| !entry.value.is_null());
+            given.map(|e| Ok((&*e.name, if is_filter(&e.name) { e.value.to_json() } else { rendered(&e.value, basics)? }))).collect()
+        }
+        Shape::Scalar(_) => basics.render(yaml),
+    }
+}
+
+fn items(list: Option<&Json>) -> impl Iterator<Item = &Json> {
+    list.and_then(Json::as_array).into_iter().flatten()
+}
+
+fn extend(node: &mut Node, fields: Json) {
+    if let Json::Object(fields) = fields {
+        node.extra.extend(fields);
+    }
+}
+
+/// Those of `keys` that are given, each in its full form.
+fn picked(given: &Json, keys: &str) -> Json {
+    let full = |key: &str, value: &Json| match (key, value.as_str()) {
+        ("window" | "offset_window", Some(window)) => {
+            let (count, unit) = window.split_once(' ').unwrap_or(("1", window));
+            json!({"count": count.parse::<i64>().unwrap_or(1), "granularity": unit.trim().trim_end_matches('s').to_lowercase()})
+        }
+        ("type" | "agg" | "calculation", Some(name)) => name.to_lowercase().into(),
+        ("expr", None) => crate::project::plain_text(value).into(),
+        ("non_additive_dimension", _) => {
+            let groupings = text_list(&value["window_groupings"]);
+            json!({"name": value["name"], "window_choice": value["window_choice"], "window_groupings": groupings})
+        }
+        _ => value.clone(),
+    };
+    keys.split(' ').filter_map(|key| Some((key, full(key, given.get(key)?)))).collect()
+}
+
+fn element(given: &Json, keys: &str) -> Json {
+    picked(given, &format!("name description label expr {keys}"))
+}
+
+/// A measure or metric that another metric reads: its name, or a mapping.
+fn input(given: &Json, keys: &str) -> Json {
+    let mut shaped = picked(given, keys);
+    shaped["name"] = given.get("name").unwrap_or(given).clone();
+    shaped["filter"] = filter(&given["filter"]);
+    shaped
+}
+
+fn filter(given: &Json) -> Json {
+    let templates: Vec<_> = text_list(given).into_iter().map(|sql| json!({"where_sql_template": sql})).collect();
+    if templates.is_empty() { Json::Null } else { json!({"where_filters": templates}) }
+}
