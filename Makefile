@@ -10,7 +10,7 @@ FEATURES := --no-default-features
 DUCKDB := .duckdb/fetched
 endif
 
-PAGE_SCRIPT := src/artifacts/page/page.js
+PAGE := src/artifacts/page
 
 build: $(DUCKDB)
 	cargo build $(FEATURES)
@@ -30,9 +30,9 @@ lint: $(DUCKDB) .venv/lint-installed tools/node_modules/installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy --strict --ignore-missing-imports src
-	tools/node_modules/.bin/biome lint --error-on-warnings $(PAGE_SCRIPT)
+	tools/node_modules/.bin/biome lint --error-on-warnings $(PAGE)/*.js
 	tools/node_modules/.bin/tsc --noEmit --strict --allowJs --checkJs --target es2022 \
-		$(PAGE_SCRIPT) $(wildcard $(dir $(PAGE_SCRIPT))*.d.ts)
+		$(PAGE)/*.js $(PAGE)/*.d.ts
 
 bench: $(DUCKDB)
 	cargo bench $(FEATURES) $(ARGS)

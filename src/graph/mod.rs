@@ -1,5 +1,6 @@
 //! The project as a graph, and the language for choosing parts of it.
 
+mod draw;
 mod methods;
 mod select;
 mod spec;
@@ -11,6 +12,7 @@ use fixedbitset::FixedBitSet;
 use petgraph::Direction;
 use petgraph::graph::DiGraph;
 
+pub use draw::{Drawing, draw};
 pub use select::Selector;
 pub use spec::{Indirect, Spec};
 pub use state::{SavedNode, SavedState, read_artifact};
