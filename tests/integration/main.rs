@@ -3,6 +3,7 @@
 mod cases;
 mod database;
 mod deps;
+mod docs_site;
 mod example;
 mod jinja;
 mod sandbox;

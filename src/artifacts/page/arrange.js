@@ -54,7 +54,7 @@ export function arrange(target, builds) {
  * @param {Build[]} builds
  */
 function columnsOf(target, builds) {
-  const mostRows = Math.max(24, Math.ceil(1.6 * Math.sqrt(builds.length)));
+  const mostRows = Math.max(24, Math.ceil(Math.sqrt(builds.length)));
   const sorted = [...builds].sort((a, b) => a.layer - b.layer || a.order - b.order);
   /** @type {Column[]} */
   const columns = [];
@@ -65,7 +65,7 @@ function columnsOf(target, builds) {
       const members = layer.slice(start, start + rows);
       const widths = members.flatMap((build) => {
         const { name, caption } = target.groups[build.group];
-        return [widthOf(site.subjects[build.subject].name) + 36, widthOf(name), widthOf(caption)];
+        return [widthOf(site.subjects[build.subject].name) + 44, widthOf(name), widthOf(caption)];
       });
       const size = { width: Math.max(110, ...widths), height: NODE_HEIGHT };
       const nodes = members.map((build) => ({ build, column: columns.length, x, y: 0, ...size }));

@@ -64,7 +64,7 @@ function targetsOf(selected, chosen) {
     return [
       html(target === chosen ? "strong" : "span", {}, [target.name]),
       build ? html("span", { class: "form" }, [icon(build.form), build.form]) : muted(absence),
-      html("code", {}, [build?.relation ?? null]),
+      html("code", {}, [build?.relation?.replace(/"(\w+)"/g, "$1") ?? null]),
     ];
   });
   return table(["Target", "As", "Relation"], rows);

@@ -130,6 +130,7 @@ function highlight(target, selected) {
 function moveCamera(changes) {
   const { x, y, scale } = Object.assign(camera, { isFitted: false }, changes);
   byId("scene").setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+  byId("groups").style.setProperty("--scale", `${scale}`);
   canvas.classList.toggle("far", scale < SMALLEST_READABLE_SCALE);
 }
 
