@@ -55,7 +55,16 @@ impl Place {
 
     /// The first `needle` within this stretch, or else the stretch itself.
     pub fn narrowed_to(&self, needle: &str) -> Self {
-        self.text().find(needle).map_or_else(|| self.clone(), |at| self.slice(at..at + needle.len()))
+        self.text()
+            .find(needle)
+            .map_or_else(|| self.clone(), |at| self.slice(at..at + needle.len()))
+    }
+
+    /// The line on which it starts, and its offset in that line.
+    pub fn line_and_column(&self) -> (&str, usize) {
+        let (text, start) = (&self.file.text, self.start as usize);
+        let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
+        (text[line_start..].lines().next().unwrap_or_default(), start - line_start)
     }
 
     /// Counted from 1.
@@ -101,7 +110,14 @@ pub struct Report {
 
 impl Diagnostic {
     fn new(level: Level, event: &'static str, message: String) -> Self {
-        Self(Box::new(Report { level, message, place: None, related: Vec::new(), hint: None, event }))
+        Self(Box::new(Report {
+            level,
+            message,
+            place: None,
+            related: Vec::new(),
+            hint: None,
+            event,
+        }))
     }
 
     pub fn error(message: impl Into<String>) -> Self {

@@ -61,8 +61,9 @@ impl WarningPolicy {
     /// The level at which the warning `event` is told, if at all.
     pub fn level(&self, event: &str) -> Option<Level> {
         let names = |list: &[String]| list.iter().any(|name| name == event);
-        let covers =
-            |list: &[String]| event.ends_with("Deprecation") && list.iter().any(|name| name == "Deprecations");
+        let covers = |list: &[String]| {
+            event.ends_with("Deprecation") && list.iter().any(|name| name == "Deprecations")
+        };
         if names(&self.silence) {
             None
         } else if names(&self.warn) {
@@ -145,7 +146,8 @@ impl Secrets {
 }
 
 fn mask_all<'t, 's>(text: &'t str, secrets: impl Iterator<Item = &'s String>) -> Cow<'t, str> {
-    let mut present: Vec<&String> = secrets.filter(|secret| text.contains(secret.as_str())).collect();
+    let mut present: Vec<&String> =
+        secrets.filter(|secret| text.contains(secret.as_str())).collect();
     // Longest first, or a secret that begins with another would keep its tail.
     present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     present.into_iter().fold(Cow::Borrowed(text), |text, secret| text.replace(secret, MASK).into())
@@ -157,7 +159,8 @@ fn spellings(secret: &str) -> Vec<String> {
         return Vec::new();
     }
     let json = Json::from(secret).to_string();
-    let mut all = vec![secret.to_owned(), secret.replace('\'', "''"), json[1..json.len() - 1].to_owned()];
+    let mut all =
+        vec![secret.to_owned(), secret.replace('\'', "''"), json[1..json.len() - 1].to_owned()];
     all.dedup();
     all
 }
@@ -165,7 +168,10 @@ fn spellings(secret: &str) -> Vec<String> {
 /// The variables that dbt copies into its artifacts, without their prefix.
 pub fn custom_environment() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os().filter_map(|(name, value)| {
-        Some((name.to_str()?.strip_prefix("DBT_ENV_CUSTOM_ENV_")?.to_owned(), value.into_string().ok()?))
+        Some((
+            name.to_str()?.strip_prefix("DBT_ENV_CUSTOM_ENV_")?.to_owned(),
+            value.into_string().ok()?,
+        ))
     })
 }
 

@@ -23,9 +23,13 @@ pub mod parse;
 
 pub mod graph;
 
+pub mod artifacts;
 
+pub mod run;
 
+pub mod envs;
 
+pub mod cli;
 
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 

@@ -16,9 +16,14 @@ pub fn literal(text: &str) -> String {
 pub fn of_json(value: &Json) -> String {
     match value {
         Json::String(text) => literal(text),
-        Json::Array(items) => format!("[{}]", items.iter().map(of_json).collect::<Vec<_>>().join(", ")),
+        Json::Array(items) => {
+            format!("[{}]", items.iter().map(of_json).collect::<Vec<_>>().join(", "))
+        }
         Json::Object(fields) => {
-            let fields: Vec<_> = fields.iter().map(|(key, value)| format!("{}: {}", literal(key), of_json(value))).collect();
+            let fields: Vec<_> = fields
+                .iter()
+                .map(|(key, value)| format!("{}: {}", literal(key), of_json(value)))
+                .collect();
             format!("{{{}}}", fields.join(", "))
         }
         other => other.to_string(),
@@ -68,10 +73,15 @@ pub fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
         let first = rest.chars().next()?;
         let (kind, length) = match first {
             '\'' => (TokenKind::Text, quoted_length(rest, false)),
-            'e' | 'E' if rest[1..].starts_with('\'') => (TokenKind::Text, 1 + quoted_length(&rest[1..], true)),
+            'e' | 'E' if rest[1..].starts_with('\'') => {
+                (TokenKind::Text, 1 + quoted_length(&rest[1..], true))
+            }
             '"' => (TokenKind::QuotedName, quoted_length(rest, false)),
-            '$' => dollar_quoted_length(rest).map_or((TokenKind::Symbol, 1), |length| (TokenKind::Text, length)),
-            _ if is_word(first) => (TokenKind::Word, rest.find(|c| !is_word(c) && c != '$').unwrap_or(rest.len())),
+            '$' => dollar_quoted_length(rest)
+                .map_or((TokenKind::Symbol, 1), |length| (TokenKind::Text, length)),
+            _ if is_word(first) => {
+                (TokenKind::Word, rest.find(|c| !is_word(c) && c != '$').unwrap_or(rest.len()))
+            }
             _ => (TokenKind::Symbol, first.len_utf8()),
         };
         at += length;
@@ -142,7 +152,8 @@ pub fn with_ctes(query: &str, ctes: &[String]) -> String {
     let mut leading = tokens(query);
     match leading.next() {
         Some(with) if with.is("with") => {
-            let end = leading.next().filter(|token| token.is("recursive")).unwrap_or(with).range.end;
+            let end =
+                leading.next().filter(|token| token.is("recursive")).unwrap_or(with).range.end;
             format!("{}{ctes}, {}", &query[..end], query[end..].trim_start_matches(' '))
         }
         _ => {

@@ -65,40 +65,69 @@ impl Object for Adapter {
 impl Adapter {
     fn plain(&self, name: &str, args: Args) -> Result<Value> {
         let globals = &self.0.globals;
-        let argument = |at: usize| args.positional.iter().chain(args.named.iter().map(|(_, value)| value)).nth(at).cloned();
-        let quoted_if = |wanted: bool| if wanted { globals.quoting.quote(&text(argument(0))) } else { text(argument(0)) };
+        let argument = |at: usize| {
+            args.positional.iter().chain(args.named.iter().map(|(_, value)| value)).nth(at).cloned()
+        };
+        let quoted_if = |wanted: bool| {
+            if wanted { globals.quoting.quote(&text(argument(0))) } else { text(argument(0)) }
+        };
         Ok(match name {
             "dispatch" => {
-                let [name, namespace, packages] = args.bind(name, 1, ["macro_name", "macro_namespace", "packages"])?;
+                let [name, namespace, packages] =
+                    args.bind(name, 1, ["macro_name", "macro_namespace", "packages"])?;
                 if is_set(packages) {
                     bail!("dispatch no longer takes `packages`: give it `macro_namespace`");
                 }
                 let namespace = namespace.as_ref().and_then(Value::as_str);
-                macro_value(globals.macros.dispatch(self.0.package, &text(name), namespace, &globals.target.adapter)?)
+                macro_value(globals.macros.dispatch(
+                    self.0.package,
+                    &text(name),
+                    namespace,
+                    &globals.target.adapter,
+                )?)
             }
             "type" => (&globals.target.adapter).into(),
             "quote" => quoted_if(true).into(),
-            "quote_seed_column" => quoted_if(argument(1).is_none_or(|quote| quote.is_nothing() || quote.is_true())).into(),
+            "quote_seed_column" => {
+                quoted_if(argument(1).is_none_or(|quote| quote.is_nothing() || quote.is_true()))
+                    .into()
+            }
             "quote_as_configured" => {
-                let part = ["database", "schema", "identifier"].iter().position(|part| **part == text(argument(1)));
+                let part = ["database", "schema", "identifier"]
+                    .iter()
+                    .position(|part| **part == text(argument(1)));
                 quoted_if(part.is_some_and(|at| globals.quoting.parts[at])).into()
             }
             "escape_sql_string" => text(argument(0)).replace('\'', "''").into(),
             "external_root" => globals.target.text("external_root").unwrap_or(".").into(),
             "warn_once" => {
-                globals.invocation.warn(Diagnostic::warning("AdapterEventWarning", text(argument(0))))?;
+                globals
+                    .invocation
+                    .warn(Diagnostic::warning("AdapterEventWarning", text(argument(0))))?;
                 Value::None
             }
-            "is_motherduck" => ["md:", "motherduck:"].iter().any(|scheme| globals.target.path().starts_with(scheme)).into(),
+            "is_motherduck" => ["md:", "motherduck:"]
+                .iter()
+                .any(|scheme| globals.target.path().starts_with(scheme))
+                .into(),
             "is_ducklake" => {
-                let database = argument(0).and_then(|relation| optional_text(relation.attr("database")));
-                database.and_then(|name| globals.target.path_of(&name)).is_some_and(|path| path.starts_with("ducklake:")).into()
+                let database =
+                    argument(0).and_then(|relation| optional_text(relation.attr("database")));
+                database
+                    .and_then(|name| globals.target.path_of(&name))
+                    .is_some_and(|path| path.starts_with("ducklake:"))
+                    .into()
             }
             "date_function" => "now()".into(),
-            "valid_incremental_strategies" => ["append", "delete+insert", "merge", "microbatch"].into_iter().collect(),
+            "valid_incremental_strategies" => {
+                ["append", "delete+insert", "merge", "microbatch"].into_iter().collect()
+            }
             "get_incremental_strategy_macro" => {
                 let strategy = optional_text(argument(1)).unwrap_or_else(|| "default".into());
-                let found = globals.macros.find(self.0.package, &format!("get_incremental_{}_sql", strategy.replace('+', "_")));
+                let found = globals.macros.find(
+                    self.0.package,
+                    &format!("get_incremental_{}_sql", strategy.replace('+', "_")),
+                );
                 macro_value(found.ok_or_else(|| {
                     Diagnostic::error(format!("there is no incremental strategy `{strategy}`"))
                         .hint("use append, delete+insert, merge or microbatch, or write get_incremental_NAME_sql")
@@ -108,19 +137,37 @@ impl Adapter {
                 let config = self.0.node.as_ref().map(|node| &node.config);
                 let older = config.and_then(|config| config.flag("invalidate_hard_deletes"));
                 match (config.and_then(|config| config.text("hard_deletes")), older) {
-                    (Some(_), Some(_)) => bail!("set `hard_deletes` or `invalidate_hard_deletes`, not both"),
+                    (Some(_), Some(_)) => {
+                        bail!("set `hard_deletes` or `invalidate_hard_deletes`, not both")
+                    }
                     (Some(mode @ ("ignore" | "invalidate" | "new_record")), _) => mode.into(),
-                    (Some(other), _) => bail!("`hard_deletes` must be ignore, invalidate or new_record, and is `{other}`"),
+                    (Some(other), _) => bail!(
+                        "`hard_deletes` must be ignore, invalidate or new_record, and is `{other}`"
+                    ),
                     (None, Some(true)) => "invalidate".into(),
                     (None, _) => "ignore".into(),
                 }
             }
             "convert_type" => {
-                let types = argument(0).and_then(|table| table.attr("column_types")).unwrap_or_default().items()?;
-                let found = argument(1).and_then(|at| types.get(usize::try_from(at.as_i64()?).ok()?).cloned());
-                let known = [("Integer", "integer"), ("Number", "float8"), ("Boolean", "boolean"), ("Date", "date"), ("DateTime", "timestamp")];
+                let types = argument(0)
+                    .and_then(|table| table.attr("column_types"))
+                    .unwrap_or_default()
+                    .items()?;
+                let found = argument(1)
+                    .and_then(|at| types.get(usize::try_from(at.as_i64()?).ok()?).cloned());
+                let known = [
+                    ("Integer", "integer"),
+                    ("Number", "float8"),
+                    ("Boolean", "boolean"),
+                    ("Date", "date"),
+                    ("DateTime", "timestamp"),
+                ];
                 let found = text(found);
-                known.iter().find(|(agate, _)| found.ends_with(&format!(".{agate}>"))).map_or("text", |(_, sql)| sql).into()
+                known
+                    .iter()
+                    .find(|(agate, _)| found.ends_with(&format!(".{agate}>")))
+                    .map_or("text", |(_, sql)| sql)
+                    .into()
             }
             _ => Dict::default().into(),
         })
@@ -132,18 +179,32 @@ impl Adapter {
             bail!("this template asks the database, which --no-introspect forbids");
         }
         let session = scope.session()?;
-        let argument = |at: usize| args.positional.iter().chain(args.named.iter().map(|(_, value)| value)).nth(at).cloned();
+        let argument = |at: usize| {
+            args.positional.iter().chain(args.named.iter().map(|(_, value)| value)).nth(at).cloned()
+        };
         Ok(match name {
             "execute" => {
-                let [sql, begin, fetch, limit] = args.bind(name, 1, ["sql", "auto_begin", "fetch", "limit"])?;
+                let [sql, begin, fetch, limit] =
+                    args.bind(name, 1, ["sql", "auto_begin", "fetch", "limit"])?;
                 let mut rows = self.execute(&text(sql), is_set(begin), is_set(fetch))?;
-                rows.rows.truncate(limit.and_then(|limit| usize::try_from(limit.as_i64()?).ok()).unwrap_or(usize::MAX));
+                rows.rows.truncate(
+                    limit
+                        .and_then(|limit| usize::try_from(limit.as_i64()?).ok())
+                        .unwrap_or(usize::MAX),
+                );
                 Value::tuple([Response::of(rows.changed), Table::of(rows)])
             }
             "add_query" => {
-                let [sql, begin, bindings, _] = args.bind(name, 1, ["sql", "auto_begin", "bindings", "abridge_sql_log"])?;
-                let bindings = bindings.filter(Value::is_true).map_or(Ok(Vec::new()), |bindings| bindings.items())?;
-                self.execute(&bound(&text(sql), &bindings), begin.is_none_or(|begin| begin.is_true()), false)?;
+                let [sql, begin, bindings, _] =
+                    args.bind(name, 1, ["sql", "auto_begin", "bindings", "abridge_sql_log"])?;
+                let bindings = bindings
+                    .filter(Value::is_true)
+                    .map_or(Ok(Vec::new()), |bindings| bindings.items())?;
+                self.execute(
+                    &bound(&text(sql), &bindings),
+                    begin.is_none_or(|begin| begin.is_true()),
+                    false,
+                )?;
                 Value::tuple([Value::None, Value::None])
             }
             "commit" | "commit_if_has_connection" | "clear_transaction" => {
@@ -151,54 +212,90 @@ impl Adapter {
                 "".into()
             }
             "get_relation" => {
-                let [database, schema, identifier] = args.bind(name, 0, ["database", "schema", "identifier"])?;
-                let relation = Relation::create(Args::of([database, schema, identifier].map(Option::unwrap_or_default)), globals);
-                session.find(&relation.name(globals))?.map(|found| Value::object(Relation::found(&found))).into()
+                let [database, schema, identifier] =
+                    args.bind(name, 0, ["database", "schema", "identifier"])?;
+                let relation = Relation::create(
+                    Args::of([database, schema, identifier].map(Option::unwrap_or_default)),
+                    globals,
+                );
+                session
+                    .find(&relation.name(globals))?
+                    .map(|found| Value::object(Relation::found(&found)))
+                    .into()
             }
-            "describe_relation" => ColumnValue::list(&self.columns(&argument(0).unwrap_or_default())?),
+            "describe_relation" => {
+                ColumnValue::list(&self.columns(&argument(0).unwrap_or_default())?)
+            }
             "get_columns_in_relation" => scope.call_in(vm, name, Args::of(argument(0)))?,
             "get_missing_columns" => {
                 let [from, to] = args.bind(name, 2, ["from_relation", "to_relation"])?;
-                let (mut from, to) = (self.columns(&from.unwrap_or_default())?, self.columns(&to.unwrap_or_default())?);
+                let (mut from, to) = (
+                    self.columns(&from.unwrap_or_default())?,
+                    self.columns(&to.unwrap_or_default())?,
+                );
                 from.retain(|column| !to.iter().any(|other| other.name == column.name));
                 ColumnValue::list(&from)
             }
-            "get_column_schema_from_query" => ColumnValue::list(&session.describe(&format!("(\n{}\n)", text(argument(0))))?),
+            "get_column_schema_from_query" => {
+                ColumnValue::list(&session.describe(&format!("(\n{}\n)", text(argument(0))))?)
+            }
             "list_schemas" | "check_schema_exists" => {
                 let [database, schema] = args.bind(name, 0, ["database", "schema"])?;
                 let database = optional_text(database).map(|name| sql::unquoted(&name));
-                let is_wanted = |[owner, _]: &[String; 2]| database.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(owner));
-                let mut names = session.schemas()?.into_iter().filter(is_wanted).map(|[_, name]| name);
+                let is_wanted = |[owner, _]: &[String; 2]| {
+                    database.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(owner))
+                };
+                let mut names =
+                    session.schemas()?.into_iter().filter(is_wanted).map(|[_, name]| name);
                 match optional_text(schema) {
                     Some(wanted) => names.any(|name| name.eq_ignore_ascii_case(&wanted)).into(),
                     None => names.collect(),
                 }
             }
             "list_relations" | "list_relations_without_caching" => {
-                let parts = match argument(0).filter(|first| first.as_str().is_none() && name != "list_relations") {
+                let parts = match argument(0)
+                    .filter(|first| first.as_str().is_none() && name != "list_relations")
+                {
                     Some(relation) => [relation.attr("database"), relation.attr("schema")],
                     None => args.bind(name, 2, ["database", "schema"])?,
                 };
-                let Name { database, schema, .. } = Relation::create(Args::of(parts.map(Option::unwrap_or_default)), globals).name(globals);
+                let Name { database, schema, .. } =
+                    Relation::create(Args::of(parts.map(Option::unwrap_or_default)), globals)
+                        .name(globals);
                 let [database, schema] = [database, schema].map(|part| sql::literal(&part));
                 let found = session.list(&format!("lower(database_name) = lower({database}) and lower(schema_name) = lower({schema})"))?;
                 found.iter().map(|found| Value::object(Relation::found(found))).collect()
             }
-            "location_exists" => session.describe(&format!("from {}", sql::literal(&text(argument(0))))).is_ok().into(),
+            "location_exists" => session
+                .describe(&format!("from {}", sql::literal(&text(argument(0)))))
+                .is_ok()
+                .into(),
             "create_schema" | "drop_schema" => {
                 scope.call_in(vm, name, Args::of(argument(0)))?;
                 session.commit()?;
                 "".into()
             }
             "drop_relation" | "truncate_relation" | "rename_relation" => {
-                scope.call_in(vm, name, Args::of([argument(0), argument(1)].into_iter().flatten()))?;
+                scope.call_in(
+                    vm,
+                    name,
+                    Args::of([argument(0), argument(1)].into_iter().flatten()),
+                )?;
                 "".into()
             }
             "check_contract" => {
-                scope.node.iter().try_for_each(|node| contract::check(scope, node, &text(argument(0))))?;
+                scope
+                    .node
+                    .iter()
+                    .try_for_each(|node| contract::check(scope, node, &text(argument(0))))?;
                 "".into()
             }
-            "contract_definitions" => scope.node.as_ref().map_or(Ok(Vec::new()), |node| contract::definitions(vm, node))?.into_iter().collect(),
+            "contract_definitions" => scope
+                .node
+                .as_ref()
+                .map_or(Ok(Vec::new()), |node| contract::definitions(vm, node))?
+                .into_iter()
+                .collect(),
             "run_materialization" => {
                 (scope.runtime()?.materialize)(scope, &text(argument(0)))?;
                 Value::dict([("relations", scope.this().map(Value::object).into_iter().collect())])
@@ -220,9 +317,13 @@ impl Adapter {
     /// None for a relation that does not exist.
     fn columns(&self, relation: &Value) -> Result<Vec<Column>> {
         let session = self.0.session()?;
-        let Some(relation) = relation.downcast::<Relation>() else { return session.describe(&format!("from {relation}")) };
+        let Some(relation) = relation.downcast::<Relation>() else {
+            return session.describe(&format!("from {relation}"));
+        };
         let is_stored = !relation.is_external() && relation.parts[1].is_some();
-        if relation.kind.as_deref() == Some("cte") || (is_stored && session.find(&relation.name(&self.0.globals))?.is_none()) {
+        if relation.kind.as_deref() == Some("cte")
+            || (is_stored && session.find(&relation.name(&self.0.globals))?.is_none())
+        {
             return Ok(Vec::new());
         }
         session.describe(&format!("from {}", relation.render()))
@@ -245,7 +346,10 @@ fn bound(statement: &str, values: &[Value]) -> String {
 }
 
 pub(super) fn api(globals: &Arc<Globals>) -> Value {
-    Value::dict([("Relation", Value::object(RelationClass(globals.clone()))), ("Column", Value::object(ColumnClass))])
+    Value::dict([
+        ("Relation", Value::object(RelationClass(globals.clone()))),
+        ("Column", Value::object(ColumnClass)),
+    ])
 }
 
 struct RelationClass(Arc<Globals>);
@@ -266,9 +370,13 @@ impl Object for RelationClass {
     fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
         Ok(match name {
             "create" => Value::object(Relation::create(args, &self.0)),
-            "add_ephemeral_prefix" => format!("__dbt__cte__{}", text(args.bind(name, 1, ["name"])?[0].take())).into(),
+            "add_ephemeral_prefix" => {
+                format!("__dbt__cte__{}", text(args.bind(name, 1, ["name"])?[0].take())).into()
+            }
             "scd_args" => {
-                let [key, updated_at] = args.bind(name, 2, ["primary_key", "updated_at"])?.map(Option::unwrap_or_default);
+                let [key, updated_at] = args
+                    .bind(name, 2, ["primary_key", "updated_at"])?
+                    .map(Option::unwrap_or_default);
                 let key = if key.as_str().is_some() { vec![key] } else { key.items()? };
                 key.into_iter().chain([updated_at]).collect()
             }

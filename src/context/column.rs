@@ -14,7 +14,8 @@ pub struct ColumnValue {
 }
 
 const SIZES: [&str; 3] = ["char_size", "numeric_precision", "numeric_scale"];
-const CLASS_METHODS: [&str; 5] = ["create", "translate_type", "string_type", "numeric_type", "from_description"];
+const CLASS_METHODS: [&str; 5] =
+    ["create", "translate_type", "string_type", "numeric_type", "from_description"];
 
 impl ColumnValue {
     fn new(name: String, dtype: String) -> ColumnValue {
@@ -22,7 +23,10 @@ impl ColumnValue {
     }
 
     pub fn list(columns: &[db::Column]) -> Value {
-        columns.iter().map(|column| Value::object(Self::new(column.name.clone(), column.data_type.clone()))).collect()
+        columns
+            .iter()
+            .map(|column| Value::object(Self::new(column.name.clone(), column.data_type.clone())))
+            .collect()
     }
 
     fn is_one_of(&self, types: &str) -> bool {
@@ -63,7 +67,12 @@ impl ColumnValue {
         for token in sql::tokens(&self.dtype).skip(1).filter(|_| self.is("struct")) {
             depth += i32::from(token.is("(")) - i32::from(token.is(")"));
             if (depth == 1 && token.is(",")) || depth == 0 {
-                let field = |name: sql::Token| Self::new(sql::unquoted(name.text), self.dtype[name.range.end..token.range.start].trim().into());
+                let field = |name: sql::Token| {
+                    Self::new(
+                        sql::unquoted(name.text),
+                        self.dtype[name.range.end..token.range.start].trim().into(),
+                    )
+                };
                 fields.extend(name.take().map(field));
             } else if name.is_none() && token.is_name() {
                 name = Some(token);
@@ -77,7 +86,10 @@ impl ColumnValue {
         if nested.is_empty() {
             return vec![self.clone()];
         }
-        nested.into_iter().map(|field| Self::new(format!("{}.{}", self.name, field.name), field.dtype)).collect()
+        nested
+            .into_iter()
+            .map(|field| Self::new(format!("{}.{}", self.name, field.name), field.dtype))
+            .collect()
     }
 }
 
@@ -90,7 +102,11 @@ fn string_type(size: &Value) -> String {
 }
 
 fn numeric_type(name: &str, precision: &Value, scale: &Value) -> String {
-    if precision.is_nothing() || scale.is_nothing() { name.to_owned() } else { format!("{name}({precision},{scale})") }
+    if precision.is_nothing() || scale.is_nothing() {
+        name.to_owned()
+    } else {
+        format!("{name}({precision},{scale})")
+    }
 }
 
 impl Object for ColumnValue {
@@ -110,19 +126,29 @@ impl Object for ColumnValue {
     }
 
     fn has_method(&self, name: &str) -> bool {
-        matches!(name, "is_string" | "is_float" | "is_numeric" | "is_integer" | "is_number" | "is_struct")
-            || matches!(name, "string_size" | "can_expand_to" | "literal" | "flatten")
+        matches!(
+            name,
+            "is_string" | "is_float" | "is_numeric" | "is_integer" | "is_number" | "is_struct"
+        ) || matches!(name, "string_size" | "can_expand_to" | "literal" | "flatten")
             || CLASS_METHODS.contains(&name)
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
         let first = args.positional.first();
         Ok(match name {
-            "string_size" if !self.is("string") => bail!("string_size() is for text columns, and `{}` is {}", self.name, self.dtype),
+            "string_size" if !self.is("string") => {
+                bail!("string_size() is for text columns, and `{}` is {}", self.name, self.dtype)
+            }
             "string_size" => self.string_size().into(),
             "can_expand_to" => {
-                let other = first.and_then(Value::downcast::<ColumnValue>).filter(|other| other.is("string"));
-                other.is_some_and(|other| self.is("string") && other.string_size() > self.string_size()).into()
+                let other = first
+                    .and_then(Value::downcast::<ColumnValue>)
+                    .filter(|other| other.is("string"));
+                other
+                    .is_some_and(|other| {
+                        self.is("string") && other.string_size() > self.string_size()
+                    })
+                    .into()
             }
             "literal" => format!("{}::{}", text(first.cloned()), self.data_type()).into(),
             "flatten" => self.flattened().into_iter().map(Value::object).collect(),
@@ -135,12 +161,21 @@ impl Object for ColumnValue {
 
     fn repr(&self) -> String {
         let [name, dtype] = [&self.name, &self.dtype].map(|text| Value::from(text).repr());
-        let sizes: String = SIZES.iter().zip(&self.sizes).map(|(key, size)| format!(", {key}={}", size.repr())).collect();
-        format!("DuckDBColumn(column={name}, dtype={dtype}{sizes}, fields={})", self.attr("fields").unwrap_or_default().repr())
+        let sizes: String = SIZES
+            .iter()
+            .zip(&self.sizes)
+            .map(|(key, size)| format!(", {key}={}", size.repr()))
+            .collect();
+        format!(
+            "DuckDBColumn(column={name}, dtype={dtype}{sizes}, fields={})",
+            self.attr("fields").unwrap_or_default().repr()
+        )
     }
 
     fn equals(&self, other: &Value) -> bool {
-        other.downcast::<Self>().is_some_and(|other| (&self.name, &self.dtype) == (&other.name, &other.dtype))
+        other
+            .downcast::<Self>()
+            .is_some_and(|other| (&self.name, &self.dtype) == (&other.name, &other.dtype))
     }
 
     fn to_json(&self) -> Option<Json> {
@@ -156,8 +191,13 @@ impl Object for ColumnClass {
     }
 
     fn call(&self, _: &mut Interpreter, args: Args) -> Result<Value> {
-        let [name, dtype, sizes @ ..] = args.bind("Column", 2, ["column", "dtype", SIZES[0], SIZES[1], SIZES[2]])?;
-        Ok(Value::object(ColumnValue { name: text(name), dtype: text(dtype), sizes: sizes.map(Option::unwrap_or_default) }))
+        let [name, dtype, sizes @ ..] =
+            args.bind("Column", 2, ["column", "dtype", SIZES[0], SIZES[1], SIZES[2]])?;
+        Ok(Value::object(ColumnValue {
+            name: text(name),
+            dtype: text(dtype),
+            sizes: sizes.map(Option::unwrap_or_default),
+        }))
     }
 
     fn has_method(&self, name: &str) -> bool {
@@ -166,21 +206,35 @@ impl Object for ColumnClass {
 
     fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
         Ok(match name {
-            "translate_type" => translate_type(&text(args.bind(name, 1, ["dtype"])?[0].take())).into(),
-            "string_type" => string_type(&args.bind(name, 1, ["size"])?[0].take().unwrap_or_default()).into(),
+            "translate_type" => {
+                translate_type(&text(args.bind(name, 1, ["dtype"])?[0].take())).into()
+            }
+            "string_type" => {
+                string_type(&args.bind(name, 1, ["size"])?[0].take().unwrap_or_default()).into()
+            }
             "numeric_type" => {
-                let [dtype, precision, scale] = args.bind(name, 3, ["dtype", "precision", "scale"])?;
-                numeric_type(&text(dtype), &precision.unwrap_or_default(), &scale.unwrap_or_default()).into()
+                let [dtype, precision, scale] =
+                    args.bind(name, 3, ["dtype", "precision", "scale"])?;
+                numeric_type(
+                    &text(dtype),
+                    &precision.unwrap_or_default(),
+                    &scale.unwrap_or_default(),
+                )
+                .into()
             }
             "create" => {
                 let [column, dtype] = args.bind(name, 2, ["name", "label_or_dtype"])?;
-                Value::object(ColumnValue::new(text(column), translate_type(&text(dtype)).to_owned()))
+                Value::object(ColumnValue::new(
+                    text(column),
+                    translate_type(&text(dtype)).to_owned(),
+                ))
             }
             _ => {
                 let [column, described] = args.bind(name, 2, ["name", "raw_data_type"])?;
                 let described = optional_text(described).unwrap_or_default();
                 let (dtype, sizes) = described.split_once('(').unwrap_or((&described, ""));
-                let sizes = sizes.split([',', ')']).filter_map(|size| size.trim().parse::<i64>().ok());
+                let sizes =
+                    sizes.split([',', ')']).filter_map(|size| size.trim().parse::<i64>().ok());
                 let sizes = match sizes.collect::<Vec<_>>()[..] {
                     [length] => [length.into(), Value::None, Value::None],
                     [precision, scale] => [Value::None, precision.into(), scale.into()],

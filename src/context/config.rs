@@ -18,7 +18,9 @@ impl ConfigValue {
     }
 
     fn record(&self, vm: &Interpreter, pairs: Vec<(String, Value)>) -> Result<()> {
-        let Some(node) = self.0.node.as_ref().filter(|_| self.0.live.is_none()) else { return Ok(()) };
+        let Some(node) = self.0.node.as_ref().filter(|_| self.0.live.is_none()) else {
+            return Ok(());
+        };
         let call = vm.place().unwrap_or_else(|| node.place.clone());
         for (key, value) in pairs {
             let value = if value.is_undefined() { Json::Null } else { value.to_json() };
@@ -66,8 +68,12 @@ impl Object for ConfigValue {
 
     fn call(&self, vm: &mut Interpreter, args: Args) -> Result<Value> {
         let pairs = match (&args.positional[..], args.named.is_empty()) {
-            ([Value::Dict(dict)], true) => dict.entries().into_iter().map(|(key, value)| (key.to_string(), value)).collect(),
-            ([], _) => args.named.into_iter().map(|(key, value)| (key.to_string(), value)).collect(),
+            ([Value::Dict(dict)], true) => {
+                dict.entries().into_iter().map(|(key, value)| (key.to_string(), value)).collect()
+            }
+            ([], _) => {
+                args.named.into_iter().map(|(key, value)| (key.to_string(), value)).collect()
+            }
             _ => bail!("config() takes named arguments, or one mapping"),
         };
         self.record(vm, pairs)?;
@@ -75,11 +81,22 @@ impl Object for ConfigValue {
     }
 
     fn has_method(&self, name: &str) -> bool {
-        matches!(name, "get" | "require" | "meta_get" | "meta_require" | "set" | "persist_relation_docs" | "persist_column_docs")
+        matches!(
+            name,
+            "get"
+                | "require"
+                | "meta_get"
+                | "meta_require"
+                | "set"
+                | "persist_relation_docs"
+                | "persist_column_docs"
+        )
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
-        let persists = |part: &str| Ok(self.value("persist_docs").is_some_and(|parts| parts[part] == true).into());
+        let persists = |part: &str| {
+            Ok(self.value("persist_docs").is_some_and(|parts| parts[part] == true).into())
+        };
         let (key, default) = match name {
             "persist_relation_docs" => return persists("relation"),
             "persist_column_docs" => return persists("columns"),
@@ -96,8 +113,14 @@ impl Object for ConfigValue {
             }
             _ => (text(args.bind(name, 1, ["name", "validator"])?[0].take()), None),
         };
-        let found = if name.starts_with("meta_") { self.value("meta").and_then(|meta| meta.get(&key)) } else { self.value(&key) };
-        found.map(Value::from_json).or(default).ok_or_else(|| Diagnostic::error(format!("the config `{key}` is required, and is not set")))
+        let found = if name.starts_with("meta_") {
+            self.value("meta").and_then(|meta| meta.get(&key))
+        } else {
+            self.value(&key)
+        };
+        found.map(Value::from_json).or(default).ok_or_else(|| {
+            Diagnostic::error(format!("the config `{key}` is required, and is not set"))
+        })
     }
 }
 

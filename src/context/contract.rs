@@ -17,7 +17,9 @@ fn declared(node: &Node) -> Result<Vec<(String, &str)>> {
         bail!("`{}` enforces a contract, and declares no columns", node.name);
     }
     let typed = node.columns.iter().map(|column| match &column.data_type {
-        Some(data_type) => Ok((column.sql_name(), if aliases { translate_type(data_type) } else { data_type })),
+        Some(data_type) => {
+            Ok((column.sql_name(), if aliases { translate_type(data_type) } else { data_type }))
+        }
         None => bail!("the contract of `{}` gives no `data_type` for `{}`", node.name, column.name),
     });
     typed.collect()
@@ -28,22 +30,33 @@ pub(super) fn check(scope: &Scope, node: &Node, query: &str) -> Result<()> {
     if let Some(header) = node.config.text("sql_header") {
         session.execute_script(header, false)?;
     }
-    let nulls: Vec<String> = declared(node)?.iter().map(|(name, kind)| format!("cast(null as {kind}) as {name}")).collect();
+    let nulls: Vec<String> = declared(node)?
+        .iter()
+        .map(|(name, kind)| format!("cast(null as {kind}) as {name}"))
+        .collect();
     let promised = session.describe(&format!("select {}", nulls.join(", ")))?;
     let actual = session.describe(&format!("(\n{query}\n)"))?;
-    let type_in = |columns: &[Column], name: &str| columns.iter().find(|c| c.name == name).map(|c| c.data_type.clone());
-    let mut names: Vec<&String> = actual.iter().chain(&promised).map(|column| &column.name).collect();
+    let type_in = |columns: &[Column], name: &str| {
+        columns.iter().find(|c| c.name == name).map(|c| c.data_type.clone())
+    };
+    let mut names: Vec<&String> =
+        actual.iter().chain(&promised).map(|column| &column.name).collect();
     names.sort();
     names.dedup();
     let breach = |name: &String| {
         let (has, wants) = (type_in(&actual, name), type_in(&promised, name));
-        (has != wants).then(|| [Some(name.clone()), has, wants].map(|cell| cell.unwrap_or_else(|| "(missing)".into())).to_vec())
+        (has != wants).then(|| {
+            [Some(name.clone()), has, wants]
+                .map(|cell| cell.unwrap_or_else(|| "(missing)".into()))
+                .to_vec()
+        })
     };
     let breaches: Vec<_> = names.into_iter().filter_map(breach).collect();
     if breaches.is_empty() {
         return Ok(());
     }
-    let table = text_table(["column", "in the query", "in the contract"].map(String::from), breaches);
+    let table =
+        text_table(["column", "in the query", "in the contract"].map(String::from), breaches);
     Err(Diagnostic::error(format!("`{}` breaks its contract\n{table}", node.name)))
 }
 
@@ -52,11 +65,22 @@ pub(super) fn definitions(vm: &mut Interpreter, node: &Node) -> Result<Vec<Strin
     let mut all = Vec::new();
     for ((name, data_type), column) in declared(node)?.into_iter().zip(&node.columns) {
         let constraints = column.constraints.iter().map(|constraint| spelled(vm, constraint, None));
-        all.push([Ok(name), Ok(data_type.to_owned())].into_iter().chain(constraints).collect::<Result<Vec<_>>>()?.join(" "));
+        all.push(
+            [Ok(name), Ok(data_type.to_owned())]
+                .into_iter()
+                .chain(constraints)
+                .collect::<Result<Vec<_>>>()?
+                .join(" "),
+        );
     }
     for constraint in node.extra.get("constraints").and_then(Json::as_array).into_iter().flatten() {
-        let name = constraint["name"].as_str().map(|name| format!("constraint {name} ")).unwrap_or_default();
-        all.push(name + &spelled(vm, constraint, Some(&text_list(&constraint["columns"]).join(", ")))?);
+        let name = constraint["name"]
+            .as_str()
+            .map(|name| format!("constraint {name} "))
+            .unwrap_or_default();
+        all.push(
+            name + &spelled(vm, constraint, Some(&text_list(&constraint["columns"]).join(", ")))?,
+        );
     }
     Ok(all)
 }
@@ -68,7 +92,10 @@ fn spelled(vm: &mut Interpreter, constraint: &Json, columns: Option<&str>) -> Re
     let text = match constraint["type"].as_str().unwrap_or_default() {
         "check" => format!("check ({expression})"),
         "not_null" if columns.is_some() => {
-            let each: Vec<_> = text_list(&constraint["columns"]).iter().map(|name| format!("{name} is not null")).collect();
+            let each: Vec<_> = text_list(&constraint["columns"])
+                .iter()
+                .map(|name| format!("{name} is not null"))
+                .collect();
             format!("check ({})", each.join(" and "))
         }
         "not_null" => format!("not null {expression}"),
@@ -77,12 +104,18 @@ fn spelled(vm: &mut Interpreter, constraint: &Json, columns: Option<&str>) -> Re
         "foreign_key" => {
             let parent = match constraint["to"].as_str() {
                 Some(to) => {
-                    let to = if to.contains('(') { render_text(vm, &format!("{{{{ {to}.render() }}}}"))? } else { to.to_owned() };
-                    format!("{to} ({})", text_list(&constraint["to_columns"]).join(", ")).replace(" ()", "")
+                    let to = if to.contains('(') {
+                        render_text(vm, &format!("{{{{ {to}.render() }}}}"))?
+                    } else {
+                        to.to_owned()
+                    };
+                    format!("{to} ({})", text_list(&constraint["to_columns"]).join(", "))
+                        .replace(" ()", "")
                 }
                 None => expression,
             };
-            let own = if columns.is_some() { format!("foreign key{listed} ") } else { String::new() };
+            let own =
+                if columns.is_some() { format!("foreign key{listed} ") } else { String::new() };
             format!("{own}references {}", without_database(&parent))
         }
         "custom" => expression,

@@ -20,12 +20,26 @@ impl Object for Exceptions {
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
-        let given: Vec<String> = args.positional.iter().chain(args.named.iter().map(|(_, v)| v)).map(Value::to_string).collect();
+        let given: Vec<String> = args
+            .positional
+            .iter()
+            .chain(args.named.iter().map(|(_, v)| v))
+            .map(Value::to_string)
+            .collect();
         let message = match (name, &given[..]) {
-            ("relation_wrong_type", [relation, wanted, ..]) => format!("{relation} exists, and is not a {wanted}"),
-            ("warn" | "raise_compiler_error" | "raise_database_error" | "raise_not_implemented", [message, ..]) => message.clone(),
+            ("relation_wrong_type", [relation, wanted, ..]) => {
+                format!("{relation} exists, and is not a {wanted}")
+            }
+            (
+                "warn" | "raise_compiler_error" | "raise_database_error" | "raise_not_implemented",
+                [message, ..],
+            ) => message.clone(),
             ("raise_fail_fast_error" | "raise_dependency_error", [message, ..]) => message.clone(),
-            _ => format!("{}: {}", name.trim_start_matches("raise_").replace('_', " "), given.join(", ")),
+            _ => format!(
+                "{}: {}",
+                name.trim_start_matches("raise_").replace('_', " "),
+                given.join(", ")
+            ),
         };
         if !name.starts_with("warn") {
             return Err(Diagnostic::error(message.trim()));

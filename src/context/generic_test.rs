@@ -9,7 +9,12 @@ use crate::jinja::{self, Args, Interpreter, Value};
 use crate::manifest::{GenericTest, Ref};
 use crate::project::compile_scalar;
 
-pub fn test_arguments(scope: &Arc<Scope>, vm: &mut Interpreter, test: &GenericTest, place: &Place) -> Result<Args> {
+pub fn test_arguments(
+    scope: &Arc<Scope>,
+    vm: &mut Interpreter,
+    test: &GenericTest,
+    place: &Place,
+) -> Result<Args> {
     let mut args = Args::default();
     for (name, written) in &test.kwargs {
         let value = match name.as_str() {
@@ -34,8 +39,12 @@ fn subject(scope: &Arc<Scope>, vm: &mut Interpreter, subject: &Ref) -> Result<Va
 
 fn rendered(vm: &mut Interpreter, written: &Json, place: &Place) -> Result<Value> {
     match written {
-        Json::String(text) if is_bare_call(text) => vm.render_native(&compile_scalar(&format!("{{{{ {text} }}}}"), place)?),
-        Json::String(text) if jinja::has_jinja(text) => vm.render_native(&compile_scalar(text, place)?),
+        Json::String(text) if is_bare_call(text) => {
+            vm.render_native(&compile_scalar(&format!("{{{{ {text} }}}}"), place)?)
+        }
+        Json::String(text) if jinja::has_jinja(text) => {
+            vm.render_native(&compile_scalar(text, place)?)
+        }
         // Jinja drops one closing line break from any text, a folded scalar's included.
         Json::String(text) => Ok(text.strip_suffix('\n').unwrap_or(text).into()),
         Json::Array(items) => items.iter().map(|item| rendered(vm, item, place)).collect(),
@@ -50,17 +59,25 @@ fn rendered(vm: &mut Interpreter, written: &Json, place: &Place) -> Result<Value
 /// `to: ref('orders')` needs no braces.
 fn is_bare_call(text: &str) -> bool {
     let call = text.trim().split_once('(').filter(|(_, rest)| rest.ends_with(')'));
-    call.is_some_and(|(name, _)| matches!(name.trim_end(), "ref" | "source" | "var" | "env_var" | "doc"))
+    call.is_some_and(|(name, _)| {
+        matches!(name.trim_end(), "ref" | "source" | "var" | "env_var" | "doc")
+    })
 }
 
 impl Scope {
     /// Makes the call that `wanted` stands for.
     pub fn call_ref(self: &Arc<Self>, vm: &mut Interpreter, wanted: &Ref) -> Result<Value> {
         match wanted {
-            Ref::Source { source, table } => self.call_in(vm, "source", Args::of([source.into(), table.into()])),
+            Ref::Source { source, table } => {
+                self.call_in(vm, "source", Args::of([source.into(), table.into()]))
+            }
             Ref::Node { package, name, version } => {
                 let args = Args::of(package.iter().chain([name]).map(Value::from));
-                self.call_in(vm, "ref", version.iter().fold(args, |args, v| args.with("version", Value::from_json(v))))
+                self.call_in(
+                    vm,
+                    "ref",
+                    version.iter().fold(args, |args, v| args.with("version", Value::from_json(v))),
+                )
             }
             other => crate::bail!("{other} is no relation"),
         }

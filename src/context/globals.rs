@@ -29,21 +29,47 @@ pub struct Globals {
 }
 
 impl Globals {
-    pub fn new(project: &Arc<Project>, macros: &Arc<Macros>, target: Target, invocation: &Arc<Invocation>) -> Result<Arc<Globals>> {
+    pub fn new(
+        project: &Arc<Project>,
+        macros: &Arc<Macros>,
+        target: Target,
+        invocation: &Arc<Invocation>,
+    ) -> Result<Arc<Globals>> {
         let target_value = target.to_value();
         let root = project.root();
         let mut quoting = Quoting::of(&target.adapter);
         if let Some(given) = root.spec.get("quoting") {
-            let basics = Arc::new(Basics::new(invocation, Usage::Yaml).with("target", target_value.clone()));
+            let basics =
+                Arc::new(Basics::new(invocation, Usage::Yaml).with("target", target_value.clone()));
             quoting = quoting.overridden(&basics.render(given)?);
         }
         root.spec.map("vars")?;
-        let vars = project.packages.iter().map(|package| vars_of(package, root, invocation)).collect();
-        let parts = ["test_unique", "test_not_null", "test_accepted_values", "get_test_sql", "get_where_subquery", "get_limit_subquery_sql"];
-        let is_ours = |package| parts.iter().all(|name| macros.is_ours(package, name)) && macros.materialization("test").is_none();
+        let vars =
+            project.packages.iter().map(|package| vars_of(package, root, invocation)).collect();
+        let parts = [
+            "test_unique",
+            "test_not_null",
+            "test_accepted_values",
+            "get_test_sql",
+            "get_where_subquery",
+            "get_limit_subquery_sql",
+        ];
+        let is_ours = |package| {
+            parts.iter().all(|name| macros.is_ours(package, name))
+                && macros.materialization("test").is_none()
+        };
         let only_our_tests = (0..project.packages.len()).map(is_ours).collect();
         let (invocation, project, macros) = (invocation.clone(), project.clone(), macros.clone());
-        Ok(Arc::new(Globals { invocation, project, macros, target, quoting, target_value, vars, only_our_tests }))
+        Ok(Arc::new(Globals {
+            invocation,
+            project,
+            macros,
+            target,
+            quoting,
+            target_value,
+            vars,
+            only_our_tests,
+        }))
     }
 
     pub fn root_name(&self) -> &Arc<str> {
@@ -65,7 +91,8 @@ impl Globals {
     }
 
     pub fn basics(&self, package: usize, usage: Usage) -> Basics {
-        let mut basics = self.project_basics().with("project_name", self.root_name().clone().into());
+        let mut basics =
+            self.project_basics().with("project_name", self.root_name().clone().into());
         basics.usage = usage;
         basics.vars = self.vars[package].clone();
         basics
@@ -78,7 +105,11 @@ fn vars_of(package: &Package, root: &Package, invocation: &Invocation) -> Dict {
     let vars = Dict::default();
     for declared in [package, root].into_iter().filter_map(|package| package.spec.get("vars")) {
         let scoped = declared.get(&package.name).map_or(&[][..], Yaml::entries);
-        declared.entries().iter().chain(scoped).for_each(|entry| vars.insert(&*entry.name, entry.value.to_value()));
+        declared
+            .entries()
+            .iter()
+            .chain(scoped)
+            .for_each(|entry| vars.insert(&*entry.name, entry.value.to_value()));
     }
     invocation.vars.entries().into_iter().for_each(|(name, value)| vars.insert(name, value));
     vars
@@ -101,13 +132,26 @@ impl Runtime {
     pub(super) fn graph(&self) -> Value {
         let build = || {
             let nodes = self.manifest.nodes().par_iter().chain(&self.manifest.orphans);
-            let values: Vec<_> = nodes.map(|node| (node, Value::from_json(&node.to_json()))).collect();
+            let values: Vec<_> =
+                nodes.map(|node| (node, Value::from_json(&node.to_json()))).collect();
             let section = |name: &'static str| {
-                let members = values.iter().filter(|(node, _)| node.kind.section() == name && node.kind != Kind::Inline);
+                let members = values
+                    .iter()
+                    .filter(|(node, _)| node.kind.section() == name && node.kind != Kind::Inline);
                 (name, Value::dict(members.map(|(node, value)| (node.id.clone(), value.clone()))))
             };
-            let sections = ["exposures", "functions", "metrics", "nodes", "sources", "semantic_models", "saved_queries"];
-            let groups = Value::dict(self.manifest.groups.iter().map(|(id, group)| (id, Value::from_json(group))));
+            let sections = [
+                "exposures",
+                "functions",
+                "metrics",
+                "nodes",
+                "sources",
+                "semantic_models",
+                "saved_queries",
+            ];
+            let groups = Value::dict(
+                self.manifest.groups.iter().map(|(id, group)| (id, Value::from_json(group))),
+            );
             Value::dict(sections.into_iter().map(section).chain([("groups", groups)]))
         };
         // Not inside `get_or_init`: while it waits, rayon could hand this thread a node that asks again.

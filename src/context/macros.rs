@@ -61,22 +61,35 @@ pub struct Macros {
 
 impl Macros {
     pub fn load(project: &Project, notes: &mut Diagnostics) -> Macros {
-        let mut macros = Macros { all: Vec::new(), namespaces: Vec::new(), search_orders: HashMap::default() };
+        let mut macros =
+            Macros { all: Vec::new(), namespaces: Vec::new(), search_orders: HashMap::default() };
         for package in &project.packages {
-            let files = package.files.par_iter().filter(|file| matches!(file.role, Role::Macros | Role::GenericTests));
-            let files: Vec<_> = files.map(|file| (&file.found.path[..], blocks(&file.source))).collect();
+            let files = package
+                .files
+                .par_iter()
+                .filter(|file| matches!(file.role, Role::Macros | Role::GenericTests));
+            let files: Vec<_> =
+                files.map(|file| (&file.found.path[..], blocks(&file.source))).collect();
             macros.add_namespace(&package.name, files, notes);
         }
-        let broken: Vec<_> = macros.all.par_iter().filter_map(|info| info.definition.template().err()).collect();
+        let broken: Vec<_> =
+            macros.all.par_iter().filter_map(|info| info.definition.template().err()).collect();
         notes.0.extend(broken);
 
-        let sources = BUILT_IN_FILES.map(|(name, text)| SourceFile::new(format!("{BUILT_IN}{name}"), with_dispatchers(text)));
-        let files = sources.iter().map(|source| (&source.name[BUILT_IN.len()..], blocks(source))).collect();
+        let sources = BUILT_IN_FILES.map(|(name, text)| {
+            SourceFile::new(format!("{BUILT_IN}{name}"), with_dispatchers(text))
+        });
+        let files =
+            sources.iter().map(|source| (&source.name[BUILT_IN.len()..], blocks(source))).collect();
         macros.add_namespace(&"dbt".into(), files, notes);
 
         for order in notes.keep(project.root().spec.list("dispatch")).unwrap_or_default() {
-            let texts = |key| order.require(key, "a dispatch entry").map(|value| text_list(&value.to_json()));
-            if let (Some(namespace), Some(order)) = (notes.keep(texts("macro_namespace")), notes.keep(texts("search_order"))) {
+            let texts = |key| {
+                order.require(key, "a dispatch entry").map(|value| text_list(&value.to_json()))
+            };
+            if let (Some(namespace), Some(order)) =
+                (notes.keep(texts("macro_namespace")), notes.keep(texts("search_order")))
+            {
                 macros.search_orders.insert(namespace.concat(), order);
             }
         }
@@ -84,18 +97,37 @@ impl Macros {
         macros
     }
 
-    fn add_namespace(&mut self, name: &Arc<str>, files: Vec<(&str, Result<Vec<jinja::Block>>)>, notes: &mut Diagnostics) {
+    fn add_namespace(
+        &mut self,
+        name: &Arc<str>,
+        files: Vec<(&str, Result<Vec<jinja::Block>>)>,
+        notes: &mut Diagnostics,
+    ) {
         let mut macros: HashMap<String, usize> = HashMap::default();
         for (file, blocks) in files {
             for block in notes.keep(blocks).unwrap_or_default() {
-                let Some(definition) = notes.keep(Macro::new(&block, self.all.len())) else { continue };
+                let Some(definition) = notes.keep(Macro::new(&block, self.all.len())) else {
+                    continue;
+                };
                 if let Some(first) = macros.insert(definition.name.clone(), self.all.len()) {
-                    let error = Diagnostic::error(format!("the macro `{}` is defined twice", definition.name));
+                    let error = Diagnostic::error(format!(
+                        "the macro `{}` is defined twice",
+                        definition.name
+                    ));
                     let place = definition.whole.narrowed_to(&block.name);
-                    notes.push(error.at(&place).also("first here", &self.all[first].definition.whole.narrowed_to(&block.name)));
+                    notes.push(error.at(&place).also(
+                        "first here",
+                        &self.all[first].definition.whole.narrowed_to(&block.name),
+                    ));
                 }
                 let id = format!("macro.{name}.{}", definition.name).into();
-                self.all.push(MacroInfo { id, package: name.clone(), file: file.into(), definition, calls: OnceLock::new() });
+                self.all.push(MacroInfo {
+                    id,
+                    package: name.clone(),
+                    file: file.into(),
+                    definition,
+                    calls: OnceLock::new(),
+                });
             }
         }
         self.namespaces.push(Namespace { name: name.clone(), macros });
@@ -105,10 +137,14 @@ impl Macros {
         let never_called: HashSet<&str> = NEVER_CALLED.split(' ').collect();
         for info in self.all.iter().take_while(|info| info.package == self.namespaces[0].name) {
             let name = &info.definition.name;
-            let overridden = name.strip_prefix("duckdb__").or(name.strip_prefix("default__")).unwrap_or(name);
+            let overridden =
+                name.strip_prefix("duckdb__").or(name.strip_prefix("default__")).unwrap_or(name);
             if never_called.contains(overridden) {
-                let message = format!("`{name}` overrides a macro that dbt calls as it builds, and pintail does not");
-                let warning = Diagnostic::warning("UnusedOverride", message).at(&info.definition.whole.narrowed_to(name));
+                let message = format!(
+                    "`{name}` overrides a macro that dbt calls as it builds, and pintail does not"
+                );
+                let warning = Diagnostic::warning("UnusedOverride", message)
+                    .at(&info.definition.whole.narrowed_to(name));
                 notes.push(warning.hint("it still runs where your own templates call it"));
             }
         }
@@ -139,13 +175,15 @@ impl Macros {
     /// Ours has one body for each dispatched macro, which answers to dbt-duckdb's name for it too.
     pub fn built_in(&self, name: &str) -> Option<&MacroInfo> {
         let ours = self.namespaces.len() - 1;
-        let as_default = || self.in_namespace(ours, &format!("default__{}", name.strip_prefix("duckdb__")?));
+        let as_default =
+            || self.in_namespace(ours, &format!("default__{}", name.strip_prefix("duckdb__")?));
         self.in_namespace(ours, name).or_else(as_default)
     }
 
     /// A macro of `package` or of the root project.
     pub fn own(&self, package: usize, name: &str) -> Option<&MacroInfo> {
-        self.in_namespace(package, name).or_else(|| (package != 0).then(|| self.in_namespace(0, name))?)
+        self.in_namespace(package, name)
+            .or_else(|| (package != 0).then(|| self.in_namespace(0, name))?)
     }
 
     /// What `name` or `package.name` means in a node of `package`.
@@ -158,29 +196,55 @@ impl Macros {
     }
 
     /// `adapter.dispatch`: in each package of the search order, the adapter's variant or the default.
-    pub fn dispatch(&self, package: usize, name: &str, namespace: Option<&str>, adapter: &str) -> Result<&MacroInfo> {
+    pub fn dispatch(
+        &self,
+        package: usize,
+        name: &str,
+        namespace: Option<&str>,
+        adapter: &str,
+    ) -> Result<&MacroInfo> {
         let parent = match adapter {
             "redshift" => Some("postgres"),
             "databricks" => Some("spark"),
             _ => None,
         };
-        let variants = || [Some(adapter), parent, Some("default")].into_iter().flatten().map(|prefix| [prefix, "__", name].concat());
-        let within = |namespace: usize| variants().find_map(|variant| self.in_namespace(namespace, &variant));
-        let found = match namespace.map(|name| (self.search_orders.get(name), self.namespace(name))) {
-            Some((Some(order), _)) => order.iter().filter_map(|name| self.namespace(name)).find_map(within),
+        let variants = || {
+            [Some(adapter), parent, Some("default")]
+                .into_iter()
+                .flatten()
+                .map(|prefix| [prefix, "__", name].concat())
+        };
+        let within = |namespace: usize| {
+            variants().find_map(|variant| self.in_namespace(namespace, &variant))
+        };
+        let found = match namespace.map(|name| (self.search_orders.get(name), self.namespace(name)))
+        {
+            Some((Some(order), _)) => {
+                order.iter().filter_map(|name| self.namespace(name)).find_map(within)
+            }
             Some((None, Some(namespace))) => within(0).or_else(|| within(namespace)),
-            _ => variants().find_map(|variant| self.own(package, &variant).or(self.in_namespace(self.namespaces.len() - 1, &variant))),
+            _ => variants().find_map(|variant| {
+                self.own(package, &variant)
+                    .or(self.in_namespace(self.namespaces.len() - 1, &variant))
+            }),
         };
         found.ok_or_else(|| {
-            let within = namespace.map(|namespace| format!(" in `{namespace}`")).unwrap_or_default();
-            Diagnostic::error(format!("no macro named {} is found{within}", variants().collect::<Vec<_>>().join(" or ")))
+            let within =
+                namespace.map(|namespace| format!(" in `{namespace}`")).unwrap_or_default();
+            Diagnostic::error(format!(
+                "no macro named {} is found{within}",
+                variants().collect::<Vec<_>>().join(" or ")
+            ))
         })
     }
 
     /// Whether calling `name` from `package` runs our macro from start to end.
     pub fn is_ours(&self, package: usize, name: &str) -> bool {
         self.own(package, name).is_none()
-            && self.dispatch(package, name, Some("dbt"), "duckdb").ok().is_none_or(MacroInfo::is_built_in)
+            && self
+                .dispatch(package, name, Some("dbt"), "duckdb")
+                .ok()
+                .is_none_or(MacroInfo::is_built_in)
     }
 
     /// A project's own materialization. A package's counts only if it replaces none of dbt's.
@@ -200,14 +264,19 @@ impl Macros {
             let template = if info.is_built_in() { None } else { info.definition.template().ok() };
             for call in template.map(jinja::Template::calls).unwrap_or_default() {
                 let argument = |at: usize, key: &str| {
-                    let named = call.named.iter().find(|(name, ..)| name == key).map(|(_, value, _)| value);
+                    let named =
+                        call.named.iter().find(|(name, ..)| name == key).map(|(_, value, _)| value);
                     call.positional.get(at).or(named)?.as_ref()?.as_str()
                 };
                 let found = match (call.callee.as_str(), argument(0, "macro_name")) {
-                    ("adapter.dispatch", Some(name)) => self.dispatch(package, name, argument(1, "macro_namespace"), "duckdb").ok(),
+                    ("adapter.dispatch", Some(name)) => {
+                        self.dispatch(package, name, argument(1, "macro_namespace"), "duckdb").ok()
+                    }
                     (name, _) => self.find(package, name),
                 };
-                if let Some(found) = found.filter(|found| found.id != info.id && !ids.contains(&found.id)) {
+                if let Some(found) =
+                    found.filter(|found| found.id != info.id && !ids.contains(&found.id))
+                {
                     ids.push(found.id.clone());
                 }
             }
@@ -224,11 +293,18 @@ fn blocks(source: &Arc<SourceFile>) -> Result<Vec<jinja::Block>> {
 fn with_dispatchers(text: &str) -> String {
     let mut all = text.to_owned();
     for line in text.lines() {
-        let Some((name, rest)) = line.strip_prefix("{% macro default__").and_then(|rest| rest.split_once('(')) else { continue };
+        let Some((name, rest)) =
+            line.strip_prefix("{% macro default__").and_then(|rest| rest.split_once('('))
+        else {
+            continue;
+        };
         let parameters = rest.split_once(") -%}").map_or("", |(parameters, _)| parameters);
-        let names: Vec<&str> = parameters.split(", ").filter_map(|parameter| parameter.split('=').next()).collect();
+        let names: Vec<&str> =
+            parameters.split(", ").filter_map(|parameter| parameter.split('=').next()).collect();
         let call = format!("adapter.dispatch('{name}', 'dbt')({})", names.join(", "));
-        all += &format!("{{% macro {name}({parameters}) %}}{{{{ return({call}) }}}}{{% endmacro %}}\n");
+        all += &format!(
+            "{{% macro {name}({parameters}) %}}{{{{ return({call}) }}}}{{% endmacro %}}\n"
+        );
     }
     all
 }

@@ -11,15 +11,23 @@ use crate::manifest::{Kind, Node, Ref};
 use crate::{bail, lock, sql};
 
 pub(super) fn reference(scope: &Arc<Scope>, vm: &mut Interpreter, args: Args) -> Result<Value> {
-    let version = args.named.iter().find(|(key, value)| matches!(&**key, "v" | "version") && !value.is_nothing());
+    let version = args
+        .named
+        .iter()
+        .find(|(key, value)| matches!(&**key, "v" | "version") && !value.is_nothing());
     let version = version.map(|(_, version)| version.to_json());
     let name = |value: &Value| match value.as_str() {
         Some(name) => Ok(name.to_owned()),
-        None => Err(Diagnostic::error(format!("ref() takes a model's name as text, and got {}", value.repr()))),
+        None => Err(Diagnostic::error(format!(
+            "ref() takes a model's name as text, and got {}",
+            value.repr()
+        ))),
     };
     let wanted = match &args.positional[..] {
         [model] | [Value::None, model] => Ref::Node { package: None, name: name(model)?, version },
-        [package, model] => Ref::Node { package: Some(name(package)?), name: name(model)?, version },
+        [package, model] => {
+            Ref::Node { package: Some(name(package)?), name: name(model)?, version }
+        }
         _ => bail!("ref() takes a model's name, or a package's and a model's"),
     };
     resolve(scope, vm, wanted)
@@ -44,7 +52,9 @@ fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
         let place = written_at.or_else(|| scope.node.as_ref().map(|node| node.place.clone()));
         lock(&scope.seen).refs.extend(place.map(|place| (wanted, place)));
         // As in dbt, which cannot know the answer yet either.
-        return Ok(scope.this().map_or_else(|| Value::object(Relation::in_target(&scope.globals)), Value::object));
+        return Ok(scope
+            .this()
+            .map_or_else(|| Value::object(Relation::in_target(&scope.globals)), Value::object));
     };
     let (globals, manifest) = (&scope.globals, &runtime.manifest);
     let package = &globals.project.packages[scope.package].name;
@@ -58,10 +68,15 @@ fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
                 .hint(format!("add `- {{input: \"{wanted}\", rows: []}}` under `given`"))
         });
     }
-    let is_unknown_to = |node: &&Arc<Node>| target.kind != Kind::Source && !node.parents.contains(&id);
+    let is_unknown_to =
+        |node: &&Arc<Node>| target.kind != Kind::Source && !node.parents.contains(&id);
     if let Some(node) = scope.node.as_ref().filter(is_unknown_to) {
-        let message = format!("{wanted} was not reached while `{}` was parsed, so it is no dependency", node.name);
-        return Err(Diagnostic::error(message).hint(format!("add the line `-- depends_on: {{{{ {wanted} }}}}`")));
+        let message = format!(
+            "{wanted} was not reached while `{}` was parsed, so it is no dependency",
+            node.name
+        );
+        return Err(Diagnostic::error(message)
+            .hint(format!("add the line `-- depends_on: {{{{ {wanted} }}}}`")));
     }
     let mut relation = match runtime.redirects.get(&id) {
         Some(elsewhere) => elsewhere.clone(),
@@ -76,9 +91,18 @@ fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
     };
     let options = &globals.invocation.options;
     relation.is_emptied = options.empty;
-    let is_sampled = scope.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Model | Kind::Snapshot));
-    let periods = scope.batch.as_ref().map(|(_, period)| *period).into_iter().chain(options.sample.filter(|_| is_sampled));
-    let overlap = periods.reduce(|a, b| crate::invocation::Period { start: a.start.max(b.start), end: a.end.min(b.end) });
+    let is_sampled =
+        scope.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Model | Kind::Snapshot));
+    let periods = scope
+        .batch
+        .as_ref()
+        .map(|(_, period)| *period)
+        .into_iter()
+        .chain(options.sample.filter(|_| is_sampled));
+    let overlap = periods.reduce(|a, b| crate::invocation::Period {
+        start: a.start.max(b.start),
+        end: a.end.min(b.end),
+    });
     relation.period = target.config.text("event_time").map(String::from).zip(overlap);
     Ok(Value::object(relation))
 }

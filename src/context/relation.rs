@@ -56,12 +56,23 @@ pub struct Relation {
 
 impl Relation {
     fn new(parts: [Option<String>; 3], quoting: Quoting) -> Relation {
-        Relation { parts, kind: None, quoting, included: [true; 3], external: None, is_emptied: false, period: None }
+        Relation {
+            parts,
+            kind: None,
+            quoting,
+            included: [true; 3],
+            external: None,
+            is_emptied: false,
+            period: None,
+        }
     }
 
     /// Fully quoted.
     pub fn named(name: &Name) -> Relation {
-        Relation::new([&name.database, &name.schema, &name.name].map(|part| Some(part.clone())), Quoting::of("duckdb"))
+        Relation::new(
+            [&name.database, &name.schema, &name.name].map(|part| Some(part.clone())),
+            Quoting::of("duckdb"),
+        )
     }
 
     pub fn found(found: &Found) -> Relation {
@@ -74,18 +85,23 @@ impl Relation {
 
     /// `name` is ready to stand in SQL.
     pub fn cte(name: String, globals: &Globals) -> Relation {
-        Relation::new([None, None, Some(name)], Quoting { parts: [false; 3], ..globals.quoting }).of_kind("cte")
+        Relation::new([None, None, Some(name)], Quoting { parts: [false; 3], ..globals.quoting })
+            .of_kind("cte")
     }
 
     pub(super) fn in_target(globals: &Globals) -> Relation {
-        Relation::new([Some(globals.target.database.clone()), Some(globals.target.schema.clone()), None], globals.quoting)
+        Relation::new(
+            [Some(globals.target.database.clone()), Some(globals.target.schema.clone()), None],
+            globals.quoting,
+        )
     }
 
     /// Where a node lands.
     pub fn of(node: &Node, globals: &Globals) -> Relation {
         let quoting = match node.kind {
             // A source is quoted as its own properties say, whatever the project does.
-            Kind::Source => Quoting::of(&globals.target.adapter).overridden(node.extra.get("quoting").unwrap_or(&Json::Null)),
+            Kind::Source => Quoting::of(&globals.target.adapter)
+                .overridden(node.extra.get("quoting").unwrap_or(&Json::Null)),
             _ => globals.quoting.overridden(node.config.value("quoting")),
         };
         let database = Some(node.database.clone()).filter(|name| !name.is_empty());
@@ -122,8 +138,13 @@ impl Relation {
 
     /// Its name, with the parts that it lacks taken from the target.
     pub fn name(&self, globals: &Globals) -> Name {
-        let part = |at: usize, default: &str| sql::unquoted(self.parts[at].as_deref().unwrap_or(default));
-        Name { database: part(0, &globals.target.database), schema: part(1, &globals.target.schema), name: part(2, "") }
+        let part =
+            |at: usize, default: &str| sql::unquoted(self.parts[at].as_deref().unwrap_or(default));
+        Name {
+            database: part(0, &globals.target.database),
+            schema: part(1, &globals.target.schema),
+            name: part(2, ""),
+        }
     }
 
     pub fn render(&self) -> String {
@@ -230,8 +251,19 @@ impl Object for Relation {
     fn has_method(&self, name: &str) -> bool {
         matches!(
             name,
-            "render" | "include" | "quote" | "incorporate" | "replace_path" | "replace" | "without_identifier" | "get"
-                | "quoted" | "matches" | "information_schema" | "information_schema_only" | "to_dict"
+            "render"
+                | "include"
+                | "quote"
+                | "incorporate"
+                | "replace_path"
+                | "replace"
+                | "without_identifier"
+                | "get"
+                | "quoted"
+                | "matches"
+                | "information_schema"
+                | "information_schema_only"
+                | "to_dict"
         )
     }
 
@@ -243,12 +275,21 @@ impl Object for Relation {
                 let [key, default] = args.bind(name, 1, ["key", "default"])?;
                 return Ok(self.attr(&text(key)).or(default).unwrap_or_default());
             }
-            "quoted" => return Ok(self.quoting.quote(&text(args.positional.into_iter().next())).into()),
+            "quoted" => {
+                return Ok(self.quoting.quote(&text(args.positional.into_iter().next())).into());
+            }
             "matches" => {
                 let is_same = |(wanted, part): (Option<Value>, &Option<String>)| {
-                    optional_text(wanted).is_none_or(|wanted| part.as_ref().is_some_and(|p| p.eq_ignore_ascii_case(&wanted)))
+                    optional_text(wanted).is_none_or(|wanted| {
+                        part.as_ref().is_some_and(|p| p.eq_ignore_ascii_case(&wanted))
+                    })
                 };
-                return Ok(args.bind(name, 0, PARTS)?.into_iter().zip(&self.parts).all(is_same).into());
+                return Ok(args
+                    .bind(name, 0, PARTS)?
+                    .into_iter()
+                    .zip(&self.parts)
+                    .all(is_same)
+                    .into());
             }
             "to_dict" => {
                 let keys = ["path", "type", "quote_character", "include_policy", "quote_policy"];
@@ -274,7 +315,9 @@ impl Object for Relation {
         }
         if let Some((column, period)) = &self.period {
             let [start, end] = [period.start, period.end].map(Value::utc_datetime);
-            rendered = format!("(select * from {rendered} where {column} >= '{start}' and {column} < '{end}')");
+            rendered = format!(
+                "(select * from {rendered} where {column} >= '{start}' and {column} < '{end}')"
+            );
         }
         out.push_str(&rendered);
     }
@@ -284,7 +327,9 @@ impl Object for Relation {
     }
 
     fn equals(&self, other: &Value) -> bool {
-        other.downcast::<Relation>().is_some_and(|other| self.parts == other.parts && self.kind == other.kind)
+        other
+            .downcast::<Relation>()
+            .is_some_and(|other| self.parts == other.parts && self.kind == other.kind)
     }
 
     fn to_json(&self) -> Option<Json> {
@@ -297,32 +342,48 @@ fn external_location(source: &Node) -> Result<Option<String>> {
     let mut fields: JsonMap = source.config.value("meta").as_object().cloned().unwrap_or_default();
     fields.extend(source.config.extras().map(|(key, value)| (key.clone(), value.clone())));
     if fields.contains_key("plugin") {
-        let error = Diagnostic::error(format!("the source `{}` needs one of dbt-duckdb's Python plug-ins, which pintail does not run", source.label()));
+        let error = Diagnostic::error(format!(
+            "the source `{}` needs one of dbt-duckdb's Python plug-ins, which pintail does not run",
+            source.label()
+        ));
         return Err(error.hint("give it an `external_location` that calls DuckDB's own reader: read_xlsx, iceberg_scan, delta_scan, postgres_scan"));
     }
     let Some(template) = fields.get("external_location").map(plain_text) else { return Ok(None) };
     let formatter = fields.get("formatter").map_or_else(|| "newstyle".to_owned(), plain_text);
     let own = source.to_json();
-    let own = ["name", "identifier", "schema", "database", "tags", "columns"].map(|key| (key.to_owned(), own[key].clone()));
+    let own = ["name", "identifier", "schema", "database", "tags", "columns"]
+        .map(|key| (key.to_owned(), own[key].clone()));
     let fields: JsonMap = own.into_iter().chain(fields).collect();
     let filled = |spellings: fn(&str) -> Vec<String>| {
         // Longest first, so that `$name_2` is not read as `$name`.
         let mut keys: Vec<&String> = fields.keys().collect();
         keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
-        let pairs = keys.into_iter().flat_map(|key| spellings(key).into_iter().map(|from| (from, plain_text(&fields[key.as_str()]))));
+        let pairs = keys.into_iter().flat_map(|key| {
+            spellings(key).into_iter().map(|from| (from, plain_text(&fields[key.as_str()])))
+        });
         pairs.fold(template.clone(), |text, (from, to)| text.replace(&from, &to))
     };
     let location = match formatter.as_str() {
         "newstyle" => {
-            let args = fields.iter().fold(Args::default(), |args, (key, value)| args.with(key, Value::from_json(value)));
+            let args = fields.iter().fold(Args::default(), |args, (key, value)| {
+                args.with(key, Value::from_json(value))
+            });
             jinja::format_text(&template, args).map_err(|error| {
                 Diagnostic::error(format!("cannot fill in `external_location`: {}", error.message))
-                    .hint("double the braces that are meant for DuckDB, or set `formatter: oldstyle`")
+                    .hint(
+                        "double the braces that are meant for DuckDB, or set `formatter: oldstyle`",
+                    )
             })?
         }
         "oldstyle" => filled(|key| vec![format!("%({key})s")]).replace("%%", "%"),
-        "template" => filled(|key| vec![format!("${{{key}}}"), format!("${key}")]).replace("$$", "$"),
+        "template" => {
+            filled(|key| vec![format!("${{{key}}}"), format!("${key}")]).replace("$$", "$")
+        }
         other => bail!("`formatter` must be newstyle, oldstyle or template, and is `{other}`"),
     };
-    Ok(Some(if location.contains('(') || location.starts_with('\'') { location } else { sql::literal(&location) }))
+    Ok(Some(if location.contains('(') || location.starts_with('\'') {
+        location
+    } else {
+        sql::literal(&location)
+    }))
 }

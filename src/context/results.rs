@@ -20,7 +20,11 @@ pub(super) struct Response {
 impl Response {
     pub fn of(changed: Option<u64>) -> Value {
         let message = changed.map_or("OK".to_owned(), |rows| format!("OK {rows}"));
-        Value::object(Response { message, code: Value::None, rows_affected: changed.map(i128::from).into() })
+        Value::object(Response {
+            message,
+            code: Value::None,
+            rows_affected: changed.map(i128::from).into(),
+        })
     }
 }
 
@@ -43,26 +47,49 @@ impl Object for Response {
     }
 
     fn to_json(&self) -> Option<Json> {
-        Some(serde_json::json!({"_message": self.message, "rows_affected": self.rows_affected.to_json()}))
+        Some(
+            serde_json::json!({"_message": self.message, "rows_affected": self.rows_affected.to_json()}),
+        )
     }
 }
 
-pub(super) fn keep(scope: &Scope, name: Option<Value>, response: Value, table: Option<Value>) -> Result<Value> {
-    let table = table.filter(|table| !table.is_nothing()).unwrap_or_else(|| Table::of(Rows::default()));
-    let data = table.items()?.iter().map(|row| row.items().map(Value::tuple)).collect::<Result<Value>>()?;
-    scope.results.insert(text(name), Value::dict([("response", response), ("data", data), ("table", table)]));
+pub(super) fn keep(
+    scope: &Scope,
+    name: Option<Value>,
+    response: Value,
+    table: Option<Value>,
+) -> Result<Value> {
+    let table =
+        table.filter(|table| !table.is_nothing()).unwrap_or_else(|| Table::of(Rows::default()));
+    let data = table
+        .items()?
+        .iter()
+        .map(|row| row.items().map(Value::tuple))
+        .collect::<Result<Value>>()?;
+    scope.results.insert(
+        text(name),
+        Value::dict([("response", response), ("data", data), ("table", table)]),
+    );
     Ok("".into())
 }
 
 pub(super) fn store(scope: &Arc<Scope>, _: &mut Interpreter, args: Args) -> Result<Value> {
-    let [name, response, table] = args.bind("store_result", 2, ["name", "response", "agate_table"])?;
+    let [name, response, table] =
+        args.bind("store_result", 2, ["name", "response", "agate_table"])?;
     keep(scope, name, response.unwrap_or_default(), table)
 }
 
 pub(super) fn store_raw(scope: &Arc<Scope>, _: &mut Interpreter, args: Args) -> Result<Value> {
-    let [name, message, code, rows, table] =
-        args.bind("store_raw_result", 1, ["name", "message", "code", "rows_affected", "agate_table"])?;
-    let response = Response { message: text(message), code: code.unwrap_or_default(), rows_affected: rows.unwrap_or_default() };
+    let [name, message, code, rows, table] = args.bind(
+        "store_raw_result",
+        1,
+        ["name", "message", "code", "rows_affected", "agate_table"],
+    )?;
+    let response = Response {
+        message: text(message),
+        code: code.unwrap_or_default(),
+        rows_affected: rows.unwrap_or_default(),
+    };
     keep(scope, name, Value::object(response), table)
 }
 
@@ -73,10 +100,14 @@ pub(super) fn load(scope: &Arc<Scope>, _: &mut Interpreter, args: Args) -> Resul
 
 /// `load_agate_table`: the rows of the seed that is being built.
 pub(super) fn seed_table(scope: &Arc<Scope>, _: &mut Interpreter, _: Args) -> Result<Value> {
-    let Some(seed) = scope.node.as_ref().filter(|node| node.kind == crate::manifest::Kind::Seed) else {
+    let Some(seed) = scope.node.as_ref().filter(|node| node.kind == crate::manifest::Kind::Seed)
+    else {
         bail!("load_agate_table() is for seeds");
     };
     let path = scope.globals.project.packages[scope.package].root.join(&seed.file);
-    let [path, delimiter] = [&*path.to_string_lossy(), seed.config.text("delimiter").unwrap_or(",")].map(sql::literal);
-    Ok(Table::of(scope.session()?.query(&format!("from read_csv({path}, header = true, delim = {delimiter}, sample_size = -1)"))?))
+    let [path, delimiter] =
+        [&*path.to_string_lossy(), seed.config.text("delimiter").unwrap_or(",")].map(sql::literal);
+    Ok(Table::of(scope.session()?.query(&format!(
+        "from read_csv({path}, header = true, delim = {delimiter}, sample_size = -1)"
+    ))?))
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::globals::{Globals, Runtime};
 use super::macros::{BUILT_IN, MacroInfo};
 use super::relation::Relation;
-use super::{adapter, config, exceptions, refs, results, text, views};
 use super::table::Table;
+use super::{adapter, config, exceptions, refs, results, text, views};
 use crate::db::{Rows, Session};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Period;
@@ -54,12 +54,28 @@ impl Scope {
         Scope::new(globals, package, None, None, Usage::Running)
     }
 
-    pub fn running(runtime: &Arc<Runtime>, session: &Arc<Session>, node: Option<&Arc<Node>>) -> Scope {
+    pub fn running(
+        runtime: &Arc<Runtime>,
+        session: &Arc<Session>,
+        node: Option<&Arc<Node>>,
+    ) -> Scope {
         let package = node.map_or(0, |node| runtime.globals.package_index(&node.package));
-        Scope::new(&runtime.globals, package, node, Some((runtime.clone(), session.clone())), Usage::Running)
+        Scope::new(
+            &runtime.globals,
+            package,
+            node,
+            Some((runtime.clone(), session.clone())),
+            Usage::Running,
+        )
     }
 
-    fn new(globals: &Arc<Globals>, package: usize, node: Option<&Arc<Node>>, live: Option<(Arc<Runtime>, Arc<Session>)>, usage: Usage) -> Scope {
+    fn new(
+        globals: &Arc<Globals>,
+        package: usize,
+        node: Option<&Arc<Node>>,
+        live: Option<(Arc<Runtime>, Arc<Session>)>,
+        usage: Usage,
+    ) -> Scope {
         Scope {
             globals: globals.clone(),
             package,
@@ -93,7 +109,11 @@ impl Scope {
     }
 
     pub fn defined(&self, name: &str) -> Option<Value> {
-        lock(&self.names).iter().rev().find(|(known, _)| *known == name).map(|(_, value)| value.clone())
+        lock(&self.names)
+            .iter()
+            .rev()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| value.clone())
     }
 
     /// Gives the templates the node's compiled SQL.
@@ -122,7 +142,13 @@ impl Scope {
 
     /// Stores rows as `statement` would.
     pub fn store_rows(&self, name: &str, rows: Rows) -> Result<()> {
-        results::keep(self, Some(name.into()), results::Response::of(rows.changed), Some(Table::of(rows))).map(drop)
+        results::keep(
+            self,
+            Some(name.into()),
+            results::Response::of(rows.changed),
+            Some(Table::of(rows)),
+        )
+        .map(drop)
     }
 
     /// The result that `statement` stored under this name.
@@ -135,12 +161,20 @@ impl Scope {
         self.call_in(&mut self.interpreter(), name, args)
     }
 
-    pub fn call_in(self: &Arc<Self>, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+    pub fn call_in(
+        self: &Arc<Self>,
+        vm: &mut Interpreter,
+        name: &str,
+        args: Args,
+    ) -> Result<Value> {
         let callee = match name.split_once('.') {
-            Some((namespace, name)) => self.lookup(namespace).and_then(|namespace| namespace.attr(name)),
+            Some((namespace, name)) => {
+                self.lookup(namespace).and_then(|namespace| namespace.attr(name))
+            }
             None => self.lookup(name),
         };
-        let missing = || Diagnostic::error(format!("there is no macro `{name}`")).suggest(name, self.names());
+        let missing =
+            || Diagnostic::error(format!("there is no macro `{name}`")).suggest(name, self.names());
         vm.call(&callee.ok_or_else(missing)?, args)
     }
 
@@ -171,9 +205,13 @@ impl Scope {
             "model" => Some(self.model.get_or_init(|| views::model(self)).clone()),
             "schema" => Some(node.map_or(&target.schema, |node| &node.schema).into()),
             "database" => Some(node.map_or(&target.database, |node| &node.database).into()),
-            "graph" => Some(self.runtime().map_or_else(|_| Dict::default().into(), |runtime| runtime.graph())),
+            "graph" => Some(
+                self.runtime().map_or_else(|_| Dict::default().into(), |runtime| runtime.graph()),
+            ),
             "selected_resources" => {
-                let ids = |runtime: &Arc<Runtime>| runtime.selected.iter().map(|id| runtime.manifest[*id].id.clone()).collect();
+                let ids = |runtime: &Arc<Runtime>| {
+                    runtime.selected.iter().map(|id| runtime.manifest[*id].id.clone()).collect()
+                };
                 Some(self.runtime().map_or_else(|_| Vec::new().into(), ids))
             }
             "pre_hooks" => hooks("pre-hook"),
@@ -190,7 +228,11 @@ impl Scope {
                 Ok("".into())
             }),
             "try_or_compiler_error" => function(|_, vm, mut args| {
-                let mut leading = args.positional.drain(..args.positional.len().min(2)).collect::<Vec<_>>().into_iter();
+                let mut leading = args
+                    .positional
+                    .drain(..args.positional.len().min(2))
+                    .collect::<Vec<_>>()
+                    .into_iter();
                 let (message, callee) = (text(leading.next()), leading.next().unwrap_or_default());
                 vm.call(&callee, args).map_err(|_| Diagnostic::error(message))
             }),
@@ -200,7 +242,9 @@ impl Scope {
             "load_agate_table" => function(results::seed_table),
             "validation" => Some(config::validation()),
             "sql_now" => Some("now()".into()),
-            "dbt_metadata_envs" => Some(Value::dict(crate::invocation::custom_environment().map(|(k, v)| (k, v.into())))),
+            "dbt_metadata_envs" => Some(Value::dict(
+                crate::invocation::custom_environment().map(|(k, v)| (k, v.into())),
+            )),
             _ => self.defined(name).or_else(|| self.basics.lookup(name)).or_else(|| {
                 matches!(name, "sql" | "compiled_code" | "defer_relation").then_some(Value::None)
             }),
@@ -221,7 +265,13 @@ impl Host for Arc<Scope> {
         let macros = &self.globals.macros;
         self.stand_in(name)
             .or_else(|| macros.own(self.package, name).map(macro_value))
-            .or_else(|| Some(Value::object(Namespace { namespace: macros.namespace(name)?, scope: self.clone() })).filter(|_| !is_core(name)))
+            .or_else(|| {
+                Some(Value::object(Namespace {
+                    namespace: macros.namespace(name)?,
+                    scope: self.clone(),
+                }))
+                .filter(|_| !is_core(name))
+            })
             .or_else(|| self.provided(name))
             .or_else(|| macros.built_in(name).map(macro_value))
     }
@@ -246,7 +296,10 @@ impl Host for Arc<Scope> {
 
 /// Names that nothing works without, and that a project's name therefore does not hide.
 fn is_core(name: &str) -> bool {
-    matches!(name, "ref" | "source" | "config" | "adapter" | "target" | "this" | "model" | "var" | "api")
+    matches!(
+        name,
+        "ref" | "source" | "config" | "adapter" | "target" | "this" | "model" | "var" | "api"
+    )
 }
 
 type Call = fn(&Arc<Scope>, &mut Interpreter, Args) -> Result<Value>;
@@ -306,11 +359,17 @@ impl Object for Namespace {
         let package = macros.namespace_name(self.namespace);
         if !self.scope.stand_ins.is_empty() {
             let bare = || self.scope.stand_in(name).filter(|_| package == "dbt");
-            if let Some(stand_in) = self.scope.stand_in(&format!("{package}.{name}")).or_else(bare) {
+            if let Some(stand_in) = self.scope.stand_in(&format!("{package}.{name}")).or_else(bare)
+            {
                 return Some(stand_in);
             }
         }
-        if package == "dbt" { macros.built_in(name) } else { macros.in_namespace(self.namespace, name) }.map(macro_value)
+        if package == "dbt" {
+            macros.built_in(name)
+        } else {
+            macros.in_namespace(self.namespace, name)
+        }
+        .map(macro_value)
     }
 
     fn item(&self, key: &Value) -> Option<Value> {
@@ -360,9 +419,19 @@ impl Object for Names {
     }
 
     fn items(&self) -> Option<Vec<Value>> {
-        let packages = self.scope.globals.project.packages.iter().map(|package| package.name.to_string());
-        let defined: Vec<_> = lock(&self.scope.names).iter().map(|(name, _)| (*name).to_owned()).collect();
-        Some(self.scope.names().into_iter().chain(packages).chain(defined).map(Value::from).collect())
+        let packages =
+            self.scope.globals.project.packages.iter().map(|package| package.name.to_string());
+        let defined: Vec<_> =
+            lock(&self.scope.names).iter().map(|(name, _)| (*name).to_owned()).collect();
+        Some(
+            self.scope
+                .names()
+                .into_iter()
+                .chain(packages)
+                .chain(defined)
+                .map(Value::from)
+                .collect(),
+        )
     }
 }
 
@@ -371,8 +440,14 @@ pub fn hide_built_in_frames(mut error: Diagnostic, fallback: &Place) -> Diagnost
     let is_built_in = |place: &Place| place.file.name.starts_with(BUILT_IN);
     error.related.retain(|(_, place)| !is_built_in(place));
     if error.place.as_ref().is_none_or(is_built_in) {
-        error.place = Some(if error.related.is_empty() { fallback.clone() } else { error.related.remove(0).1 });
-    } else if error.related.is_empty() && error.place.as_ref().is_some_and(|place| place.file.name.starts_with('<')) {
+        error.place = Some(if error.related.is_empty() {
+            fallback.clone()
+        } else {
+            error.related.remove(0).1
+        });
+    } else if error.related.is_empty()
+        && error.place.as_ref().is_some_and(|place| place.file.name.starts_with('<'))
+    {
         error = error.also("from here", fallback);
     }
     error

@@ -18,15 +18,21 @@ impl Table {
     pub fn of(result: Rows) -> Value {
         let mut names: Vec<Value> = Vec::new();
         for name in &result.names {
-            let spellings = std::iter::once(name.clone()).chain((2..).map(|n| format!("{name}_{n}")));
+            let spellings =
+                std::iter::once(name.clone()).chain((2..).map(|n| format!("{name}_{n}")));
             names.extend(spellings.map(Value::from).find(|spelling| !names.contains(spelling)));
         }
-        Table::new(names, result.rows.into_iter().map(|row| row.into_iter().map(as_agate).collect()))
+        Table::new(
+            names,
+            result.rows.into_iter().map(|row| row.into_iter().map(as_agate).collect()),
+        )
     }
 
     fn new(names: Vec<Value>, rows: impl Iterator<Item = Vec<Value>>) -> Value {
         let names: Arc<[Value]> = names.into();
-        let rows = rows.map(|cells| Value::object(Keyed { keys: names.clone(), values: cells.into(), name: None }));
+        let rows = rows.map(|cells| {
+            Value::object(Keyed { keys: names.clone(), values: cells.into(), name: None })
+        });
         Value::object(Table { rows: rows.collect(), names })
     }
 
@@ -35,11 +41,18 @@ impl Table {
     }
 
     fn column(&self, at: usize) -> Keyed {
-        Keyed { keys: Arc::new([]), values: self.cells().map(|row| row[at].clone()).collect(), name: Some(self.names[at].clone()) }
+        Keyed {
+            keys: Arc::new([]),
+            values: self.cells().map(|row| row[at].clone()).collect(),
+            name: Some(self.names[at].clone()),
+        }
     }
 
     fn position(&self, name: &Value) -> Result<usize> {
-        self.names.iter().position(|known| known == name).ok_or_else(|| Diagnostic::error(format!("the table has no column {}", name.repr())))
+        self.names
+            .iter()
+            .position(|known| known == name)
+            .ok_or_else(|| Diagnostic::error(format!("the table has no column {}", name.repr())))
     }
 
     fn with_columns(&self, positions: &[usize]) -> Value {
@@ -52,13 +65,18 @@ impl Table {
 fn as_agate(cell: Value) -> Value {
     match &cell {
         Value::Float(number) if number.is_finite() => Value::decimal(&cell.to_string()),
-        Value::List(_) | Value::Dict(_) => jinja::to_json_text(&cell, false).unwrap_or_else(|_| cell.to_string()).into(),
+        Value::List(_) | Value::Dict(_) => {
+            jinja::to_json_text(&cell, false).unwrap_or_else(|_| cell.to_string()).into()
+        }
         _ => cell,
     }
 }
 
 /// Rows under their headings, for a terminal.
-pub fn text_table(headings: impl IntoIterator<Item = String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn text_table(
+    headings: impl IntoIterator<Item = String>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::ASCII_MARKDOWN).set_header(headings).add_rows(rows);
     table.to_string()
@@ -74,10 +92,16 @@ impl Object for Table {
         match name {
             "column_names" => Some(Value::Tuple(self.names.clone())),
             "column_types" => Some(Value::tuple(columns().map(|column| column.data_type()))),
-            "rows" => Some(Value::object(Keyed { keys: Arc::new([]), values: self.rows.clone(), name: None })),
-            "columns" => {
-                Some(Value::object(Keyed { keys: self.names.clone(), values: columns().map(Value::object).collect(), name: None }))
-            }
+            "rows" => Some(Value::object(Keyed {
+                keys: Arc::new([]),
+                values: self.rows.clone(),
+                name: None,
+            })),
+            "columns" => Some(Value::object(Keyed {
+                keys: self.names.clone(),
+                values: columns().map(Value::object).collect(),
+                name: None,
+            })),
             _ => None,
         }
     }
@@ -95,43 +119,80 @@ impl Object for Table {
     }
 
     fn has_method(&self, name: &str) -> bool {
-        matches!(name, "print_table" | "print_csv" | "print_json" | "select" | "exclude" | "rename" | "limit" | "distinct")
+        matches!(
+            name,
+            "print_table"
+                | "print_csv"
+                | "print_json"
+                | "select"
+                | "exclude"
+                | "rename"
+                | "limit"
+                | "distinct"
+        )
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
-        let first = args.positional.first().or(args.named.first().map(|(_, value)| value)).cloned().unwrap_or_default();
+        let first = args
+            .positional
+            .first()
+            .or(args.named.first().map(|(_, value)| value))
+            .cloned()
+            .unwrap_or_default();
         let chosen = || match first.as_str() {
             Some(_) => Ok(vec![self.position(&first)?]),
-            None => first.items()?.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>(),
+            None => {
+                first.items()?.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>()
+            }
         };
         let rows = || self.cells().map(<[Value]>::to_vec);
-        let texts = |row: &[Value]| row.iter().map(|cell| text(Some(cell.clone()))).collect::<Vec<_>>();
+        let texts =
+            |row: &[Value]| row.iter().map(|cell| text(Some(cell.clone()))).collect::<Vec<_>>();
         let printed = match name {
             "select" => return Ok(self.with_columns(&chosen()?)),
             "exclude" => {
                 let excluded = chosen()?;
-                return Ok(self.with_columns(&(0..self.names.len()).filter(|at| !excluded.contains(at)).collect::<Vec<_>>()));
+                return Ok(self.with_columns(
+                    &(0..self.names.len()).filter(|at| !excluded.contains(at)).collect::<Vec<_>>(),
+                ));
             }
             "rename" => {
                 let listed = if first.as_dict().is_some() { Vec::new() } else { first.items()? };
                 let renamed = |(at, old): (usize, &Value)| {
-                    first.as_dict().map_or(listed.get(at).cloned(), |names| names.get(&old.to_string())).unwrap_or(old.clone())
+                    first
+                        .as_dict()
+                        .map_or(listed.get(at).cloned(), |names| names.get(&old.to_string()))
+                        .unwrap_or(old.clone())
                 };
-                return Ok(Table::new(self.names.iter().enumerate().map(renamed).collect(), rows()));
+                return Ok(Table::new(
+                    self.names.iter().enumerate().map(renamed).collect(),
+                    rows(),
+                ));
             }
-            "limit" => return Ok(Table::new(self.names.to_vec(), rows().take(first.as_i64().unwrap_or(0).max(0) as usize))),
+            "limit" => {
+                return Ok(Table::new(
+                    self.names.to_vec(),
+                    rows().take(first.as_i64().unwrap_or(0).max(0) as usize),
+                ));
+            }
             "distinct" => {
                 let key = if first.is_none() { (0..self.names.len()).collect() } else { chosen()? };
                 let mut seen = HashSet::default();
-                let is_new = |row: &Vec<Value>| seen.insert(Value::tuple(key.iter().map(|at| row[*at].clone())).repr());
+                let is_new = |row: &Vec<Value>| {
+                    seen.insert(Value::tuple(key.iter().map(|at| row[*at].clone())).repr())
+                };
                 return Ok(Table::new(self.names.to_vec(), rows().filter(is_new)));
             }
             "print_json" => self.to_json().unwrap_or_default().to_string(),
             "print_csv" => {
                 let mut writer = csv::Writer::from_writer(Vec::new());
-                let written = std::iter::once(&*self.names).chain(self.cells()).try_for_each(|row| writer.write_record(texts(row)));
+                let written = std::iter::once(&*self.names)
+                    .chain(self.cells())
+                    .try_for_each(|row| writer.write_record(texts(row)));
                 written.map_err(|error| Diagnostic::error(error.to_string()))?;
-                String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).trim_end().to_owned()
+                String::from_utf8_lossy(&writer.into_inner().unwrap_or_default())
+                    .trim_end()
+                    .to_owned()
             }
             _ => text_table(texts(&self.names), self.cells().map(texts)),
         };
@@ -147,7 +208,13 @@ impl Object for Table {
     }
 
     fn to_json(&self) -> Option<Json> {
-        let record = |row: &[Value]| self.names.iter().zip(row).map(|(name, cell)| (name.to_string(), cell.to_json())).collect::<Json>();
+        let record = |row: &[Value]| {
+            self.names
+                .iter()
+                .zip(row)
+                .map(|(name, cell)| (name.to_string(), cell.to_json()))
+                .collect::<Json>()
+        };
         Some(self.cells().map(record).collect())
     }
 }
@@ -221,7 +288,9 @@ impl Object for Keyed {
             "items" => Value::tuple(pairs().map(|(key, value)| Value::tuple([key, value]))),
             "dict" => Value::dict(pairs()),
             "values_distinct" => Value::tuple(jinja::set_of(self.values.to_vec())?.items()?),
-            "values_without_nulls" => Value::tuple(self.values.iter().filter(|value| !value.is_none()).cloned()),
+            "values_without_nulls" => {
+                Value::tuple(self.values.iter().filter(|value| !value.is_none()).cloned())
+            }
             _ => {
                 let [key, default] = args.bind(name, 1, ["key", "default"])?;
                 self.item(&key.unwrap_or_default()).or(default).unwrap_or_default()
@@ -235,7 +304,10 @@ impl Object for Keyed {
 
     fn repr(&self) -> String {
         let kind = if self.name.is_some() { "Column" } else { "Row" };
-        format!("<agate.{kind}: ({})>", self.values.iter().map(Value::repr).collect::<Vec<_>>().join(", "))
+        format!(
+            "<agate.{kind}: ({})>",
+            self.values.iter().map(Value::repr).collect::<Vec<_>>().join(", ")
+        )
     }
 
     fn to_json(&self) -> Option<Json> {

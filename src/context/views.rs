@@ -40,7 +40,9 @@ impl Object for NodeView {
         let node = &self.node;
         match name {
             "name" => Some((&node.name).into()),
-            "version" => Some(node.version().map_or(Value::None, |version| Value::from_json(&version.this))),
+            "version" => {
+                Some(node.version().map_or(Value::None, |version| Value::from_json(&version.this)))
+            }
             "resource_type" => Some(node.kind.name().into()),
             "package_name" => Some(node.package.clone().into()),
             "unique_id" => Some(node.id.clone().into()),
@@ -96,9 +98,16 @@ impl Object for NodeView {
 pub(super) fn model(scope: &Scope) -> Value {
     let Some(node) = &scope.node else { return Dict::default().into() };
     let mut fields = node.to_json();
-    let drop_nones = |fields: &mut Json| fields.as_object_mut().into_iter().for_each(|all| all.retain(|_, v| !v.is_null()));
+    let drop_nones = |fields: &mut Json| {
+        fields.as_object_mut().into_iter().for_each(|all| all.retain(|_, v| !v.is_null()))
+    };
     drop_nones(&mut fields["config"]);
-    fields.get_mut("columns").and_then(Json::as_object_mut).into_iter().flat_map(|all| all.values_mut()).for_each(drop_nones);
+    fields
+        .get_mut("columns")
+        .and_then(Json::as_object_mut)
+        .into_iter()
+        .flat_map(|all| all.values_mut())
+        .for_each(drop_nones);
     drop_nones(&mut fields);
     let model = Value::from_json(&fields);
     if let (Some(model), Some(sql)) = (model.as_dict(), scope.defined("compiled_code")) {
@@ -106,7 +115,10 @@ pub(super) fn model(scope: &Scope) -> Value {
     }
     if let (Some(model), Some((id, period))) = (model.as_dict(), &scope.batch) {
         let [start, end] = [period.start, period.end].map(Value::utc_datetime);
-        model.insert("batch", Value::dict([("id", id.into()), ("event_time_start", start), ("event_time_end", end)]));
+        model.insert(
+            "batch",
+            Value::dict([("id", id.into()), ("event_time_start", start), ("event_time_end", end)]),
+        );
     }
     model
 }
@@ -121,7 +133,13 @@ pub(super) fn add_code(model: &Dict, sql: &Value) {
 pub fn result_value(result: &NodeResult) -> Value {
     let code = result.compiled.as_ref().map(|compiled| compiled.sql());
     let timing = |time: fn(jiff::Timestamp) -> Value| {
-        let step = |(name, start, end)| Value::dict([("name", Value::from(name)), ("started_at", time(start)), ("completed_at", time(end))]);
+        let step = |(name, start, end)| {
+            Value::dict([
+                ("name", Value::from(name)),
+                ("started_at", time(start)),
+                ("completed_at", time(end)),
+            ])
+        };
         result.steps().map(step).collect::<Value>()
     };
     let fields = Value::dict([
@@ -132,7 +150,10 @@ pub fn result_value(result: &NodeResult) -> Value {
         ("execution_time", result.elapsed().as_secs_f64().into()),
         ("thread_id", (&result.thread).into()),
         ("adapter_response", Value::from_json(&result.adapter_response())),
-        ("timing", timing(|instant| Value::naive_datetime(jiff::tz::TimeZone::UTC.to_datetime(instant)))),
+        (
+            "timing",
+            timing(|instant| Value::naive_datetime(jiff::tz::TimeZone::UTC.to_datetime(instant))),
+        ),
         ("agate_table", Value::None),
         ("batch_results", Value::None),
     ]);
@@ -172,7 +193,9 @@ impl Object for ResultView {
 pub(super) fn project_config(globals: &Globals) -> Value {
     let (invocation, target) = (&globals.invocation, &globals.target);
     let of_package = |package: &crate::project::Package| {
-        let spec = |key| package.spec.get(key).map_or_else(|| Dict::default().into(), |value| value.to_value());
+        let spec = |key| {
+            package.spec.get(key).map_or_else(|| Dict::default().into(), |value| value.to_value())
+        };
         let vars = spec("vars");
         Value::dict([
             ("project_name", package.name.clone().into()),
@@ -185,7 +208,8 @@ pub(super) fn project_config(globals: &Globals) -> Value {
         ])
     };
     let config = of_package(globals.project.root());
-    let packages = globals.project.packages.iter().map(|package| (package.name.clone(), of_package(package)));
+    let packages =
+        globals.project.packages.iter().map(|package| (package.name.clone(), of_package(package)));
     let more = [
         ("dependencies", Value::dict(packages)),
         ("profile_name", (&target.profile).into()),
@@ -193,10 +217,18 @@ pub(super) fn project_config(globals: &Globals) -> Value {
         ("threads", target.threads.into()),
         ("credentials", target.to_value()),
         ("cli_vars", invocation.vars.clone().into()),
-        ("target_path", invocation.args.get("target_path").map_or("target".into(), Value::from_json)),
-        ("args", Value::dict(invocation.args.iter().map(|(key, value)| (key, Value::from_json(value))))),
+        (
+            "target_path",
+            invocation.args.get("target_path").map_or("target".into(), Value::from_json),
+        ),
+        (
+            "args",
+            Value::dict(invocation.args.iter().map(|(key, value)| (key, Value::from_json(value)))),
+        ),
     ];
-    more.into_iter().for_each(|(key, value)| config.as_dict().into_iter().for_each(|all| all.insert(key, value.clone())));
+    more.into_iter().for_each(|(key, value)| {
+        config.as_dict().into_iter().for_each(|all| all.insert(key, value.clone()))
+    });
     config
 }
 

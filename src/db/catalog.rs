@@ -39,7 +39,8 @@ impl Name {
 
     /// DuckDB takes names that differ only in the case of ASCII letters to be the same.
     pub fn folded(&self) -> Name {
-        let [database, schema, name] = [&self.database, &self.schema, &self.name].map(|part| part.to_ascii_lowercase());
+        let [database, schema, name] =
+            [&self.database, &self.schema, &self.name].map(|part| part.to_ascii_lowercase());
         Name { database, schema, name }
     }
 
@@ -49,8 +50,13 @@ impl Name {
 
     /// A condition on the columns of `duckdb_tables()` and its like, where `column` holds the name.
     pub fn condition(&self, column: &str) -> String {
-        let same = |column: &str, value: &str| format!("lower({column}) = lower({})", literal(value));
-        let parts = [("database_name", &self.database), ("schema_name", &self.schema), (column, &self.name)];
+        let same =
+            |column: &str, value: &str| format!("lower({column}) = lower({})", literal(value));
+        let parts = [
+            ("database_name", &self.database),
+            ("schema_name", &self.schema),
+            (column, &self.name),
+        ];
         parts.map(|(column, value)| same(column, value)).join(" and ")
     }
 }
@@ -88,12 +94,15 @@ impl Catalog {
     pub fn distrust(&self, statement: &str) {
         const ENOUGH_FOR_A_RENAME: usize = 16;
         let opening = sql::tokens(statement).take(ENOUGH_FOR_A_RENAME).filter(sql::Token::is_name);
-        let words: Vec<String> = opening.map(|token| sql::unquoted(token.text).to_ascii_lowercase()).collect();
+        let words: Vec<String> =
+            opening.map(|token| sql::unquoted(token.text).to_ascii_lowercase()).collect();
         let mut listing = lock(&self.0);
         match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["attach" | "detach" | "import", ..] => listing.databases.clear(),
             // Marked, so that making a relation does not cast doubt on its whole schema.
-            ["drop" | "alter", "schema", ..] => listing.distrusted.extend(words.iter().map(|word| format!("{word}."))),
+            ["drop" | "alter", "schema", ..] => {
+                listing.distrusted.extend(words.iter().map(|word| format!("{word}.")))
+            }
             _ => listing.distrusted.extend(words),
         }
     }
@@ -103,17 +112,25 @@ impl Session {
     pub fn find(&self, name: &Name) -> Result<Option<Found>> {
         let key = name.folded();
         let mut listing = lock(&self.engine.catalog.0);
-        if listing.distrusted.contains(&key.name) || listing.distrusted.contains(&format!("{}.", key.schema)) {
+        if listing.distrusted.contains(&key.name)
+            || listing.distrusted.contains(&format!("{}.", key.schema))
+        {
             drop(listing);
             return Ok(self.list(&name.condition("name"))?.pop());
         }
         if !listing.databases.contains_key(&key.database) {
             // On a connection of its own: this one's transaction may be older than others' commits.
-            let all = Session::new(&self.engine).list(&format!("lower(database_name) = lower({})", literal(&name.database)))?;
+            let all = Session::new(&self.engine)
+                .list(&format!("lower(database_name) = lower({})", literal(&name.database)))?;
             let all = all.into_iter().map(|found| (found.name.folded(), found)).collect();
             listing.databases.insert(key.database.clone(), all);
         }
         Ok(listing.databases.get(&key.database).and_then(|all| all.get(&key)).cloned())
+    }
+
+    /// How many relations the databases that have been listed hold.
+    pub fn known_relations(&self) -> usize {
+        lock(&self.engine.catalog.0).databases.values().map(HashMap::len).sum()
     }
 
     /// Records what a statement of ours has made.

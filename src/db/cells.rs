@@ -17,10 +17,13 @@ pub(super) unsafe fn read_all(result: ffi::duckdb_result, width: usize) -> Vec<V
             if chunk.is_null() {
                 return rows;
             }
-            let columns: Vec<Vector> =
-                (0..width).map(|at| Vector::new(ffi::duckdb_data_chunk_get_vector(chunk, at as u64))).collect();
+            let columns: Vec<Vector> = (0..width)
+                .map(|at| Vector::new(ffi::duckdb_data_chunk_get_vector(chunk, at as u64)))
+                .collect();
             let length = ffi::duckdb_data_chunk_get_size(chunk) as usize;
-            rows.extend((0..length).map(|row| columns.iter().map(|column| column.value(row)).collect()));
+            rows.extend(
+                (0..length).map(|row| columns.iter().map(|column| column.value(row)).collect()),
+            );
             drop(columns);
             ffi::duckdb_destroy_data_chunk(&mut chunk);
         }
@@ -74,7 +77,10 @@ impl Vector {
         unsafe {
             let mut text = self.at::<ffi::duckdb_string_t>(row);
             let length = ffi::duckdb_string_t_length(text) as usize;
-            let bytes = std::slice::from_raw_parts(ffi::duckdb_string_t_data(&mut text).cast::<u8>(), length);
+            let bytes = std::slice::from_raw_parts(
+                ffi::duckdb_string_t_data(&mut text).cast::<u8>(),
+                length,
+            );
             Value::from(&*String::from_utf8_lossy(bytes))
         }
     }
@@ -99,30 +105,49 @@ impl Vector {
 
     unsafe fn value(&self, row: usize) -> Value {
         unsafe {
-            if !ffi::duckdb_validity_row_is_valid(ffi::duckdb_vector_get_validity(self.handle), row as u64) {
+            if !ffi::duckdb_validity_row_is_valid(
+                ffi::duckdb_vector_get_validity(self.handle),
+                row as u64,
+            ) {
                 return Value::None;
             }
             let logical = self.logical_type;
             let kind = ffi::duckdb_get_type_id(logical);
-            let instant = |nanoseconds_each: i128| instant(i128::from(self.at::<i64>(row)) * nanoseconds_each);
-            let naive = |nanoseconds_each| Value::naive_datetime(TimeZone::UTC.to_datetime(instant(nanoseconds_each)));
-            let huge = || self.integer(ffi::DUCKDB_TYPE_DUCKDB_TYPE_HUGEINT, row).unwrap_or_default();
+            let instant = |nanoseconds_each: i128| {
+                instant(i128::from(self.at::<i64>(row)) * nanoseconds_each)
+            };
+            let naive = |nanoseconds_each| {
+                Value::naive_datetime(TimeZone::UTC.to_datetime(instant(nanoseconds_each)))
+            };
+            let huge =
+                || self.integer(ffi::DUCKDB_TYPE_DUCKDB_TYPE_HUGEINT, row).unwrap_or_default();
             match kind {
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_BOOLEAN => (self.at::<u8>(row) != 0).into(),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_FLOAT => Value::Float(self.at::<f32>(row).into()),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_DOUBLE => Value::Float(self.at(row)),
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR | ffi::DUCKDB_TYPE_DUCKDB_TYPE_BLOB => self.text(row),
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_UHUGEINT => Value::decimal(&huge().cast_unsigned().to_string()),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR | ffi::DUCKDB_TYPE_DUCKDB_TYPE_BLOB => {
+                    self.text(row)
+                }
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_UHUGEINT => {
+                    Value::decimal(&huge().cast_unsigned().to_string())
+                }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_DECIMAL => {
-                    let digits = self.integer(ffi::duckdb_decimal_internal_type(logical), row).unwrap_or_default();
+                    let digits = self
+                        .integer(ffi::duckdb_decimal_internal_type(logical), row)
+                        .unwrap_or_default();
                     decimal(digits, ffi::duckdb_decimal_scale(logical).into())
                 }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_DATE => {
-                    let midnight = self::instant(i128::from(self.at::<i32>(row)) * 86_400_000_000_000);
+                    let midnight =
+                        self::instant(i128::from(self.at::<i32>(row)) * 86_400_000_000_000);
                     Value::date(TimeZone::UTC.to_datetime(midnight).date())
                 }
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME => Value::time(TimeZone::UTC.to_datetime(instant(1_000)).time()),
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME_NS => Value::time(TimeZone::UTC.to_datetime(instant(1)).time()),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME => {
+                    Value::time(TimeZone::UTC.to_datetime(instant(1_000)).time())
+                }
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME_NS => {
+                    Value::time(TimeZone::UTC.to_datetime(instant(1)).time())
+                }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_S => naive(1_000_000_000),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_MS => naive(1_000_000),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP => naive(1_000),
@@ -132,14 +157,19 @@ impl Vector {
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_INTERVAL => {
                     let interval = self.at::<ffi::duckdb_interval>(row);
                     let days = i64::from(interval.months) * 30 + i64::from(interval.days);
-                    Value::timedelta(SignedDuration::from_hours(days * 24) + SignedDuration::from_micros(interval.micros))
+                    Value::timedelta(
+                        SignedDuration::from_hours(days * 24)
+                            + SignedDuration::from_micros(interval.micros),
+                    )
                 }
                 // Stored with its top bit flipped, so that it sorts as its text does.
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_UUID => {
                     uuid::Uuid::from_u128(huge().cast_unsigned() ^ (1 << 127)).to_string().into()
                 }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_ENUM => {
-                    let index = self.integer(ffi::duckdb_enum_internal_type(logical), row).unwrap_or_default();
+                    let index = self
+                        .integer(ffi::duckdb_enum_internal_type(logical), row)
+                        .unwrap_or_default();
                     owned_text(ffi::duckdb_enum_dictionary_value(logical, index as u64)).into()
                 }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_LIST => self.children(row).into(),
@@ -149,10 +179,17 @@ impl Vector {
                     (row * size..(row + 1) * size).map(|at| child.value(at)).collect()
                 }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_STRUCT => Value::dict(self.fields(row)),
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_MAP => Value::dict(self.children(row).iter().map(|pair| {
-                    (pair.attr("key").unwrap_or_default(), pair.attr("value").unwrap_or_default())
-                })),
-                _ => self.integer(kind, row).map_or_else(|| "<cast this column to VARCHAR to read it>".into(), Value::from),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_MAP => {
+                    Value::dict(self.children(row).iter().map(|pair| {
+                        (
+                            pair.attr("key").unwrap_or_default(),
+                            pair.attr("value").unwrap_or_default(),
+                        )
+                    }))
+                }
+                _ => self
+                    .integer(kind, row)
+                    .map_or_else(|| "<cast this column to VARCHAR to read it>".into(), Value::from),
             }
         }
     }
@@ -167,5 +204,9 @@ fn instant(nanoseconds: i128) -> Timestamp {
 fn decimal(digits: i128, scale: usize) -> Value {
     let padded = format!("{:0width$}", digits.unsigned_abs(), width = scale + 1);
     let (whole, fraction) = padded.split_at(padded.len() - scale);
-    Value::decimal(&format!("{}{whole}{}{fraction}", if digits < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" }))
+    Value::decimal(&format!(
+        "{}{whole}{}{fraction}",
+        if digits < 0 { "-" } else { "" },
+        if scale > 0 { "." } else { "" }
+    ))
 }

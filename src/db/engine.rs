@@ -19,8 +19,9 @@ pub struct Setup {
     pub options: Vec<(String, String)>,
     /// For each, how to load it, and how to install it if that fails.
     pub extensions: Vec<(String, String, Place)>,
-    /// Run once, in order: secrets, then attachments. Each has the place that asked for it.
-    pub statements: Vec<(String, Place)>,
+    /// Statements that run once, each with the place that asked for it.
+    pub secrets: Vec<(String, Place)>,
+    pub attachments: Vec<(String, Place)>,
     pub settings: Vec<(String, String, Place)>,
     pub guard: Option<Guard>,
 }
@@ -37,7 +38,7 @@ pub struct Engine {
 struct Open {
     database: Database,
     /// The settings that DuckDB keeps for each connection apart.
-    for_each_connection: Vec<String>,
+    for_each_connection: Mutex<Vec<String>>,
     done: Mutex<HashSet<String>>,
 }
 
@@ -92,10 +93,17 @@ impl Engine {
         let open = self.opened()?;
         let mut done = lock(&open.done);
         if !done.contains(statement) {
-            let masked = |error: SqlError| Diagnostic::error(self.invocation.secrets.mask(error.message()));
+            let masked =
+                |error: SqlError| Diagnostic::error(self.invocation.secrets.mask(error.message()));
             self.when_unlocked(|| open.database.connect()?.run(statement, false).map_err(masked))?;
             done.insert(statement.to_owned());
         }
+        Ok(())
+    }
+
+    /// Has each later connection start with this statement.
+    pub fn run_on_each_connection(&self, statement: String) -> Result<()> {
+        lock(&self.opened()?.for_each_connection).push(statement);
         Ok(())
     }
 
@@ -106,14 +114,17 @@ impl Engine {
     pub(super) fn connect(&self) -> Result<Connection> {
         let open = self.opened()?;
         let connection = open.database.connect()?;
-        for statement in &open.for_each_connection {
+        let statements = lock(&open.for_each_connection).clone();
+        for statement in &statements {
             connection.run(statement, false)?;
         }
         Ok(connection)
     }
 
     fn opened(&self) -> Result<Arc<Open>> {
-        lock(&self.state).get_or_insert_with(|| self.when_unlocked(|| self.try_open()).map(Arc::new)).clone()
+        lock(&self.state)
+            .get_or_insert_with(|| self.when_unlocked(|| self.try_open()).map(Arc::new))
+            .clone()
     }
 
     /// Tries `attempt` again while another program has a file that it needs.
@@ -126,16 +137,21 @@ impl Engine {
                 Err(error) if Cause::of(&error.message) == Cause::Locked => error,
                 outcome => return outcome,
             };
-            let between = |before: &str, after: &str| Some(error.message.split_once(before)?.1.split_once(after)?.0);
+            let between = |before: &str, after: &str| {
+                Some(error.message.split_once(before)?.1.split_once(after)?.0)
+            };
             let file = between("file \"", "\"").unwrap_or(&self.setup.path);
-            let holder = between("is held in ", ")").map_or("another program".into(), |holder| format!("{holder})"));
+            let holder = between("is held in ", ")")
+                .map_or("another program".into(), |holder| format!("{holder})"));
             if started.elapsed() >= timeout || super::is_interrupted() {
                 return Err(Diagnostic::error(format!("{file} is open in {holder}"))
                     .hint("close the database there, or stop that program; --lock-timeout SECONDS waits longer"));
             }
             if !std::mem::replace(&mut has_said, true) {
                 let seconds = timeout.as_secs_f64();
-                self.invocation.listener.info(&format!("Waiting up to {seconds}s for {file}, which is open in {holder}"));
+                self.invocation.listener.info(&format!(
+                    "Waiting up to {seconds}s for {file}, which is open in {holder}"
+                ));
             }
             std::thread::sleep(Duration::from_millis(50));
         }
@@ -145,12 +161,16 @@ impl Engine {
         let database = Database::open(&self.setup.path, &self.setup.options)?;
         let connection = database.connect()?;
         // Not at DuckDB's own place, which would show the statement and any secret in it.
-        let placed = |error: SqlError, place| Diagnostic::error(self.invocation.secrets.mask(error.message())).at(place);
+        let placed = |error: SqlError, place| {
+            Diagnostic::error(self.invocation.secrets.mask(error.message())).at(place)
+        };
         for (load, install, place) in &self.setup.extensions {
-            let loaded = connection.run(load, false).or_else(|_| connection.run(&format!("{install}; {load}"), false));
+            let loaded = connection
+                .run(load, false)
+                .or_else(|_| connection.run(&format!("{install}; {load}"), false));
             loaded.map_err(|error| placed(error, place))?;
         }
-        for (statement, place) in &self.setup.statements {
+        for (statement, place) in self.setup.secrets.iter().chain(&self.setup.attachments) {
             connection.run(statement, false).map_err(|error| placed(error, place))?;
         }
         let mut for_each_connection = Vec::new();
@@ -162,6 +182,10 @@ impl Engine {
                 for_each_connection.push(statement);
             }
         }
-        Ok(Open { database, for_each_connection, done: Mutex::default() })
+        Ok(Open {
+            database,
+            for_each_connection: Mutex::new(for_each_connection),
+            done: Mutex::default(),
+        })
     }
 }

@@ -28,11 +28,18 @@ impl Cause {
             Cause::Locked
         } else if line.to_ascii_lowercase().starts_with("interrupt") {
             Cause::Interrupted
-        } else if says("FATAL Error") || says("database has been invalidated") || says("No space left on device") {
+        } else if says("FATAL Error")
+            || says("database has been invalidated")
+            || says("No space left on device")
+        {
             Cause::Fatal
-        } else if says("Out of Memory Error") || says("failed to pin block") || says("could not allocate block") {
+        } else if says("Out of Memory Error")
+            || says("failed to pin block")
+            || says("could not allocate block")
+        {
             Cause::Contention
-        } else if says("TransactionContext Error") && line.to_ascii_lowercase().contains("conflict") {
+        } else if says("TransactionContext Error") && line.to_ascii_lowercase().contains("conflict")
+        {
             Cause::Contention
         } else {
             Cause::Other
@@ -45,7 +52,9 @@ impl SqlError {
     pub const STATEMENT: &str = "<the SQL that was run>";
 
     pub fn new(message: String, sql: &str) -> Self {
-        let located = message.rsplit_once("\n\nLINE ").and_then(|(said, excerpt)| Some((said, locate(excerpt, sql)?)));
+        let located = message
+            .rsplit_once("\n\nLINE ")
+            .and_then(|(said, excerpt)| Some((said, locate(excerpt, sql)?)));
         match located {
             Some((said, place)) => Self { message: said.to_owned(), place: Some(place) },
             None => Self { message, place: None },
@@ -62,12 +71,21 @@ fn locate(excerpt: &str, sql: &str) -> Option<Place> {
     let (number, rest) = excerpt.split_once(": ")?;
     let (quoted, carets) = rest.split_once('\n')?;
     let column = carets.find('^')?.checked_sub("LINE : ".len() + number.len())?;
-    let line_start: usize = sql.split_inclusive('\n').take(number.parse::<usize>().ok()?.checked_sub(1)?).map(str::len).sum();
+    let line_start: usize = sql
+        .split_inclusive('\n')
+        .take(number.parse::<usize>().ok()?.checked_sub(1)?)
+        .map(str::len)
+        .sum();
     let in_quoted = quoted.char_indices().nth(column).map_or(quoted.len(), |(at, _)| at);
     let shown = quoted.strip_prefix("...").unwrap_or(quoted);
     let cut = quoted.len() - shown.len();
-    let start = line_start + sql[line_start..].find(shown.trim_end_matches("..."))? + in_quoted.checked_sub(cut)?;
-    Some(Place::new(&SourceFile::new(SqlError::STATEMENT, sql), start..start + carets.matches('^').count()))
+    let start = line_start
+        + sql[line_start..].find(shown.trim_end_matches("..."))?
+        + in_quoted.checked_sub(cut)?;
+    Some(Place::new(
+        &SourceFile::new(SqlError::STATEMENT, sql),
+        start..start + carets.matches('^').count(),
+    ))
 }
 
 impl From<SqlError> for Diagnostic {
@@ -76,9 +94,13 @@ impl From<SqlError> for Diagnostic {
         let hint = if says("No space left on device") || says("File too large") {
             Some("free some disk space and run again; what was reported as built is safe")
         } else if says("Out of Memory") {
-            Some("raise `memory_limit` under the profile's `settings`, or lower DuckDB's `threads` there")
+            Some(
+                "raise `memory_limit` under the profile's `settings`, or lower DuckDB's `threads` there",
+            )
         } else if says("not a valid DuckDB database") || says("Corrupt database file") {
-            Some("the file was left as it is; restore it from a copy, or move it away to start afresh")
+            Some(
+                "the file was left as it is; restore it from a copy, or move it away to start afresh",
+            )
         } else if says("Permission denied") || says("Read-only file system") {
             Some("check that you may write to the file and to its folder")
         } else {

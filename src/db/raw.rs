@@ -27,7 +27,9 @@ impl Rows {
     }
 
     pub fn texts<const N: usize>(&self) -> impl Iterator<Item = [String; N]> {
-        self.rows.iter().map(|row| std::array::from_fn(|at| row.get(at).map(Value::to_string).unwrap_or_default()))
+        self.rows.iter().map(|row| {
+            std::array::from_fn(|at| row.get(at).map(Value::to_string).unwrap_or_default())
+        })
     }
 }
 
@@ -62,7 +64,11 @@ fn c_text(text: &str) -> Result<CString, SqlError> {
 /// # Safety
 /// `text` is null or a C string.
 pub(super) unsafe fn borrowed_text(text: *const c_char) -> String {
-    if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
+    if text.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    }
 }
 
 /// # Safety
@@ -84,12 +90,14 @@ impl Database {
         unsafe {
             let (mut config, mut handle, mut error) = (null_mut(), null_mut(), null_mut());
             ffi::duckdb_create_config(&mut config);
-            let refused = options
-                .iter()
-                .find(|(name, value)| ffi::duckdb_set_config(config, name.as_ptr(), value.as_ptr()) != ffi::DuckDBSuccess);
+            let refused = options.iter().find(|(name, value)| {
+                ffi::duckdb_set_config(config, name.as_ptr(), value.as_ptr()) != ffi::DuckDBSuccess
+            });
             let opened = match refused {
                 Some((name, _)) => Err(format!("DuckDB refuses the value of the option {name:?}")),
-                None if ffi::duckdb_open_ext(path.as_ptr(), &mut handle, config, &mut error) == ffi::DuckDBSuccess => {
+                None if ffi::duckdb_open_ext(path.as_ptr(), &mut handle, config, &mut error)
+                    == ffi::DuckDBSuccess =>
+                {
                     Ok(Database(handle))
                 }
                 None => Err(owned_text(error)),
@@ -143,10 +151,19 @@ impl Connection {
             let mut statements = null_mut();
             let count = ffi::duckdb_extract_statements(self.0, text.as_ptr(), &mut statements);
             let error = borrowed_text(ffi::duckdb_extract_statements_error(statements));
-            let mut outcome = if error.is_empty() { Ok(Some(Rows::default())) } else { Err(SqlError::new(error, sql)) };
+            let mut outcome = if error.is_empty() {
+                Ok(Some(Rows::default()))
+            } else {
+                Err(SqlError::new(error, sql))
+            };
             for index in 0..count {
                 let mut prepared = null_mut();
-                let state = ffi::duckdb_prepare_extracted_statement(self.0, statements, index, &mut prepared);
+                let state = ffi::duckdb_prepare_extracted_statement(
+                    self.0,
+                    statements,
+                    index,
+                    &mut prepared,
+                );
                 outcome = if state != ffi::DuckDBSuccess {
                     Err(SqlError::new(borrowed_text(ffi::duckdb_prepare_error(prepared)), sql))
                 } else if allow(ffi::duckdb_prepared_statement_type(prepared)) {
@@ -186,12 +203,16 @@ unsafe fn finish(
     unsafe {
         let outcome = if state == ffi::DuckDBSuccess {
             let mut rows = Rows::default();
-            if ffi::duckdb_result_return_type(result) == ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_CHANGED_ROWS {
+            if ffi::duckdb_result_return_type(result)
+                == ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_CHANGED_ROWS
+            {
                 rows.changed = Some(ffi::duckdb_rows_changed(&mut result));
             }
             if fetch {
                 let columns = 0..ffi::duckdb_column_count(&mut result);
-                rows.names = columns.map(|at| borrowed_text(ffi::duckdb_column_name(&mut result, at))).collect();
+                rows.names = columns
+                    .map(|at| borrowed_text(ffi::duckdb_column_name(&mut result, at)))
+                    .collect();
                 rows.rows = match rows.changed {
                     Some(count) => vec![vec![i128::from(count).into()]],
                     None => cells::read_all(result, rows.names.len()),

@@ -50,9 +50,13 @@ impl Session {
         let mut rows = Rows::default();
         let statements = sql::statements(script);
         for (at, statement) in statements.iter().enumerate() {
-            let verb = sql::tokens(statement).next().map(|token| token.text.to_ascii_lowercase()).unwrap_or_default();
+            let verb = sql::tokens(statement)
+                .next()
+                .map(|token| token.text.to_ascii_lowercase())
+                .unwrap_or_default();
             let outcome = self.run(statement, fetch && at + 1 == statements.len());
-            if matches!(verb.as_str(), "create" | "drop" | "alter" | "attach" | "detach" | "import") {
+            if matches!(verb.as_str(), "create" | "drop" | "alter" | "attach" | "detach" | "import")
+            {
                 self.engine.catalog.distrust(statement);
             }
             rows = outcome?;
@@ -108,7 +112,8 @@ impl Session {
 
     fn run(&self, sql: &str, fetch: bool) -> Result<Rows> {
         let state = self.connected()?;
-        let Some(connection) = state.connection.as_ref().filter(|_| !self.engine.is_cancelled()) else {
+        let Some(connection) = state.connection.as_ref().filter(|_| !self.engine.is_cancelled())
+        else {
             return Err(Diagnostic::error("interrupted"));
         };
         self.engine.invocation.listener.debug(sql);

@@ -23,7 +23,9 @@ impl<'p> Pattern<'p> {
     }
 
     fn build(text: &'p str, is_path: bool) -> Pattern<'p> {
-        let glob = has_wildcard(text).then(|| GlobBuilder::new(text).literal_separator(is_path).build().ok()).flatten();
+        let glob = has_wildcard(text)
+            .then(|| GlobBuilder::new(text).literal_separator(is_path).build().ok())
+            .flatten();
         Pattern(text, glob.map(|glob| glob.compile_matcher()))
     }
 
@@ -39,37 +41,63 @@ fn has_wildcard(text: &str) -> bool {
 impl Selector<'_> {
     pub(super) fn matching(&self, method: &str, value: &str) -> Result<NodeSet> {
         let manifest = &self.parsed.manifest;
-        let those = |test: &dyn Fn(&Node) -> bool| Ok(self.dag.set_of(manifest.iter().filter(|(_, node)| test(node)).map(|(id, _)| id)));
+        let those = |test: &dyn Fn(&Node) -> bool| {
+            Ok(self.dag.set_of(manifest.iter().filter(|(_, node)| test(node)).map(|(id, _)| id)))
+        };
         let saved = || {
-            self.state.ok_or_else(|| Diagnostic::error(format!("`{method}:` needs saved artifacts")).hint("pass their folder with --state"))
+            self.state.ok_or_else(|| {
+                Diagnostic::error(format!("`{method}:` needs saved artifacts"))
+                    .hint("pass their folder with --state")
+            })
         };
         let pattern = Pattern::new(value);
         let (method, argument) = method.split_once('.').unwrap_or((method, ""));
         match method {
             "fqn" => {
                 let fqn = Fqn::new(value);
-                those(&|node| node.kind != Kind::Source && (fqn.matches(&node.fqn, node) || fqn.matches(&node.fqn[1..], node)))
+                those(&|node| {
+                    node.kind != Kind::Source
+                        && (fqn.matches(&node.fqn, node) || fqn.matches(&node.fqn[1..], node))
+                })
             }
             "tag" => those(&|node| node.tags.iter().any(|tag| pattern.matches(tag))),
-            "group" => those(&|node| node.config.text("group").is_some_and(|group| pattern.matches(group))),
+            "group" => {
+                those(&|node| node.config.text("group").is_some_and(|group| pattern.matches(group)))
+            }
             "access" => those(&|node| node.config.text("access") == Some(value)),
-            "package" if value == "this" => those(&|node| node.package == *self.parsed.globals.root_name()),
+            "package" if value == "this" => {
+                those(&|node| node.package == *self.parsed.globals.root_name())
+            }
             "package" => those(&|node| pattern.matches(&node.package)),
             "file" => those(&|node| {
                 let path = Path::new(&node.file);
-                [path.file_name(), path.file_stem()].into_iter().flatten().any(|name| pattern.matches(&name.to_string_lossy()))
+                [path.file_name(), path.file_stem()]
+                    .into_iter()
+                    .flatten()
+                    .any(|name| pattern.matches(&name.to_string_lossy()))
             }),
             "path" => {
                 let root = &self.parsed.globals.project.root().root;
-                let relative = Path::new(value).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(value);
-                let pattern = Pattern::build(relative.trim_start_matches("./").trim_end_matches('/'), true);
+                let relative = Path::new(value)
+                    .strip_prefix(root)
+                    .ok()
+                    .and_then(Path::to_str)
+                    .unwrap_or(value);
+                let pattern =
+                    Pattern::build(relative.trim_start_matches("./").trim_end_matches('/'), true);
                 // As in dbt, a path is one of the root project's, though a package's node may share it.
                 let covers = |file: &str| {
                     let mut paths = Path::new(file).ancestors().filter_map(Path::to_str);
-                    paths.any(|path| (pattern.matches(path) || pattern.0 == ".") && root.join(path).exists())
+                    paths.any(|path| {
+                        (pattern.matches(path) || pattern.0 == ".") && root.join(path).exists()
+                    })
                 };
-                let is_patched_by = |patch: &String| patch.split_once("://").is_some_and(|(_, file)| pattern.matches(file));
-                those(&|node| covers(&node.file) || node.patch_path.as_ref().is_some_and(is_patched_by))
+                let is_patched_by = |patch: &String| {
+                    patch.split_once("://").is_some_and(|(_, file)| pattern.matches(file))
+                };
+                those(&|node| {
+                    covers(&node.file) || node.patch_path.as_ref().is_some_and(is_patched_by)
+                })
             }
             "config" => those(&|node| {
                 let mut keys = argument.split('.');
@@ -78,7 +106,8 @@ impl Selector<'_> {
             }),
             "resource_type" => match Kind::from_name(value) {
                 Some(kind) => those(&|node| node.kind == kind),
-                None => Err(Diagnostic::error(format!("`{value}` is no resource type")).suggest(value, Kind::all().map(Kind::name))),
+                None => Err(Diagnostic::error(format!("`{value}` is no resource type"))
+                    .suggest(value, Kind::all().map(Kind::name))),
             },
             "test_name" => those(&|node| match node.generic_test() {
                 Some(test) => pattern.matches(&test.name),
@@ -86,7 +115,9 @@ impl Selector<'_> {
             }),
             "test_type" => match value {
                 "generic" | "schema" => those(&|node| node.generic_test().is_some()),
-                "singular" => those(&|node| node.kind == Kind::Test && node.generic_test().is_none()),
+                "singular" => {
+                    those(&|node| node.kind == Kind::Test && node.generic_test().is_none())
+                }
                 "data" => those(&|node| node.kind == Kind::Test),
                 "unit" => those(&|node| node.kind == Kind::UnitTest),
                 _ => bail!("`test_type` is generic, singular, data or unit, not `{value}`"),
@@ -99,26 +130,45 @@ impl Selector<'_> {
                     "none" => None,
                     _ => bail!("`version` is latest, prerelease, old or none, not `{value}`"),
                 };
-                those(&|node| node.kind == Kind::Model && node.version().map(|v| compare_versions(&v.this, &v.latest)) == wanted)
+                those(&|node| {
+                    node.kind == Kind::Model
+                        && node.version().map(|v| compare_versions(&v.this, &v.latest)) == wanted
+                })
             }
             "source" => {
                 let [package, source, table] = match value.split('.').collect::<Vec<_>>()[..] {
                     [source] => ["*", source, "*"],
                     [source, table] => ["*", source, table],
                     [package, source, table] => [package, source, table],
-                    _ => bail!("`source:{value}` has too many parts: it is [package.]source[.table]"),
+                    _ => {
+                        bail!("`source:{value}` has too many parts: it is [package.]source[.table]")
+                    }
                 }
                 .map(Pattern::new);
-                let source_name = |node: &Node| node.fqn.get(node.fqn.len().wrapping_sub(2)).is_some_and(|name| source.matches(name));
-                those(&|node| node.kind == Kind::Source && package.matches(&node.package) && source_name(node) && table.matches(&node.name))
+                let source_name = |node: &Node| {
+                    node.fqn
+                        .get(node.fqn.len().wrapping_sub(2))
+                        .is_some_and(|name| source.matches(name))
+                };
+                those(&|node| {
+                    node.kind == Kind::Source
+                        && package.matches(&node.package)
+                        && source_name(node)
+                        && table.matches(&node.name)
+                })
             }
             "exposure" | "metric" | "semantic_model" | "saved_query" | "unit_test" => {
                 let (package, name) = value.split_once('.').unwrap_or(("*", value));
                 let (package, name) = (Pattern::new(package), Pattern::new(name));
-                those(&|node| node.kind.name() == method && package.matches(&node.package) && name.matches(&node.name))
+                those(&|node| {
+                    node.kind.name() == method
+                        && package.matches(&node.package)
+                        && name.matches(&node.name)
+                })
             }
             "state" => {
-                let comparison = state::Comparison::new(saved()?, &self.parsed.globals.macros, value)?;
+                let comparison =
+                    state::Comparison::new(saved()?, &self.parsed.globals.macros, value)?;
                 those(&|node| comparison.selects(node))
             }
             "result" => {
@@ -132,7 +182,9 @@ impl Selector<'_> {
             "source_status" => bail!("`source_status` is fresher, not `{value}`"),
             _ => {
                 let error = Diagnostic::error(format!("`{method}` is no selection method"));
-                Err(error.hint(format!("the methods are {}", METHODS.replace(' ', ", "))).suggest(method, METHODS.split(' ')))
+                Err(error
+                    .hint(format!("the methods are {}", METHODS.replace(' ', ", ")))
+                    .suggest(method, METHODS.split(' ')))
             }
         }
     }
@@ -156,8 +208,11 @@ struct Fqn<'f> {
 
 impl<'f> Fqn<'f> {
     fn new(whole: &'f str) -> Fqn<'f> {
-        let literal_parts: Vec<_> = whole.split('.').take_while(|part| !has_wildcard(part)).collect();
-        let rest = whole.get(literal_parts.iter().map(|part| part.len() + 1).sum::<usize>()..).map(Pattern::new);
+        let literal_parts: Vec<_> =
+            whole.split('.').take_while(|part| !has_wildcard(part)).collect();
+        let rest = whole
+            .get(literal_parts.iter().map(|part| part.len() + 1).sum::<usize>()..)
+            .map(Pattern::new);
         Fqn { whole, literal_parts, rest }
     }
 
@@ -167,7 +222,9 @@ impl<'f> Fqn<'f> {
         }
         if let (Some(_), [.., name, version]) = (node.version(), fqn) {
             let last_two: Vec<_> = self.whole.rsplit('.').take(2).collect();
-            if last_two.into_iter().rev().collect::<Vec<_>>().join("_") == format!("{name}_{version}") {
+            if last_two.into_iter().rev().collect::<Vec<_>>().join("_")
+                == format!("{name}_{version}")
+            {
                 return true;
             }
         }
@@ -175,7 +232,8 @@ impl<'f> Fqn<'f> {
         self.literal_parts.iter().all(|wanted| parts.next() == Some(wanted))
             && self.rest.as_ref().is_none_or(|rest| {
                 let remaining: Vec<_> = parts.collect();
-                (!remaining.is_empty() && rest.matches(&remaining.join("."))) || (!self.whole.contains('.') && rest.matches(&node.name))
+                (!remaining.is_empty() && rest.matches(&remaining.join(".")))
+                    || (!self.whole.contains('.') && rest.matches(&node.name))
             })
     }
 }

@@ -39,7 +39,11 @@ impl Dag {
     pub fn new(manifest: &Manifest) -> Result<Dag> {
         let mut graph = DiGraph::with_capacity(manifest.len(), manifest.len() * 2);
         manifest.iter().for_each(|_| _ = graph.add_node(()));
-        graph.extend_with_edges(manifest.iter().flat_map(|(id, node)| node.parents.iter().map(move |parent| (*parent, id))));
+        graph.extend_with_edges(
+            manifest
+                .iter()
+                .flat_map(|(id, node)| node.parents.iter().map(move |parent| (*parent, id))),
+        );
         let order = petgraph::algo::toposort(&graph, None).map_err(|_| cycle(manifest, &graph))?;
         Ok(Dag { graph, order })
     }
@@ -67,7 +71,10 @@ impl Dag {
         let mut reached = start.clone();
         let mut queue: VecDeque<_> = members(start).map(|id| (id, 0)).collect();
         while let Some((id, steps)) = queue.pop_front().filter(|(_, steps)| *steps < depth) {
-            let new = self.graph.neighbors_directed(id, direction).filter(|next| !reached.put(next.index()));
+            let new = self
+                .graph
+                .neighbors_directed(id, direction)
+                .filter(|next| !reached.put(next.index()));
             queue.extend(new.map(|next| (next, steps + 1)));
         }
         reached
@@ -90,11 +97,20 @@ fn cycle(manifest: &Manifest, graph: &DiGraph<(), ()>) -> Diagnostic {
         next = manifest[id].parents.iter().copied().find(|parent| positions.contains_key(parent));
     }
     let names: Vec<String> = path.iter().map(|id| manifest[*id].label()).collect();
-    let mut error = Diagnostic::error(format!("these depend on each other in a cycle: {}", names.join(" -> ")));
+    let mut error =
+        Diagnostic::error(format!("these depend on each other in a cycle: {}", names.join(" -> ")));
     for step in path.windows(2).take(8) {
         let (node, parent) = (&manifest[step[0]], &manifest[step[1]]);
-        let place = node.refs.iter().find(|(wanted, _)| wanted.matches(parent)).map_or(&node.place, |(_, place)| place);
-        error = if error.place.is_none() { error.at(place) } else { error.also(format!("`{}` goes on here", node.label()), place) };
+        let place = node
+            .refs
+            .iter()
+            .find(|(wanted, _)| wanted.matches(parent))
+            .map_or(&node.place, |(_, place)| place);
+        error = if error.place.is_none() {
+            error.at(place)
+        } else {
+            error.also(format!("`{}` goes on here", node.label()), place)
+        };
     }
     error.hint("a model that reads its own earlier rows uses `{{ this }}`, not `ref`")
 }

@@ -31,7 +31,8 @@ impl Selector<'_> {
     }
 
     fn evaluate(&self, spec: &Spec, warns: bool) -> Result<Chosen> {
-        let combined = |parts: &mut dyn Iterator<Item = Result<Chosen>>, combine: fn(&mut NodeSet, &NodeSet)| {
+        let combined = |parts: &mut dyn Iterator<Item = Result<Chosen>>,
+                        combine: fn(&mut NodeSet, &NodeSet)| {
             let empty = || Ok(Chosen { nodes: self.dag.set_of([]), hopeful: self.dag.set_of([]) });
             let mut all = parts.next().unwrap_or_else(empty)?;
             for part in parts {
@@ -40,7 +41,8 @@ impl Selector<'_> {
                 combine(&mut all.hopeful, &part.hopeful);
             }
             if matches!(self.indirect, Indirect::Cautious | Indirect::Buildable) {
-                let ready = self.tests_with_all_parents(members(&all.hopeful), &all.nodes, self.indirect);
+                let ready =
+                    self.tests_with_all_parents(members(&all.hopeful), &all.nodes, self.indirect);
                 all.nodes.extend(ready);
             }
             Ok(all)
@@ -51,11 +53,18 @@ impl Selector<'_> {
                 Ok(Chosen { hopeful: nodes.clone(), nodes })
             }
             Spec::One(criterion) => self.criterion(criterion, warns),
-            Spec::Union(parts) => combined(&mut parts.iter().map(|part| self.evaluate(part, warns)), NodeSet::union_with),
-            Spec::Intersection(parts) => combined(&mut parts.iter().map(|part| self.evaluate(part, warns)), NodeSet::intersect_with),
-            Spec::Difference(included, excluded) => {
-                combined(&mut [self.evaluate(included, warns), self.evaluate(excluded, false)].into_iter(), NodeSet::difference_with)
-            }
+            Spec::Union(parts) => combined(
+                &mut parts.iter().map(|part| self.evaluate(part, warns)),
+                NodeSet::union_with,
+            ),
+            Spec::Intersection(parts) => combined(
+                &mut parts.iter().map(|part| self.evaluate(part, warns)),
+                NodeSet::intersect_with,
+            ),
+            Spec::Difference(included, excluded) => combined(
+                &mut [self.evaluate(included, warns), self.evaluate(excluded, false)].into_iter(),
+                NodeSet::difference_with,
+            ),
         }
     }
 
@@ -63,20 +72,33 @@ impl Selector<'_> {
         let (dag, manifest) = (self.dag, &self.parsed.manifest);
         let matched = self.matching(&criterion.method, &criterion.value)?;
         if warns && matched.is_clear() {
-            let warning = Diagnostic::warning("NoNodesForSelectionCriteria", format!("`{}` matches nothing", criterion.written));
-            let names = manifest.nodes().iter().filter(|node| node.kind.is_refable() && criterion.method == "fqn");
-            self.parsed.globals.invocation.warn(warning.suggest(&criterion.value, names.map(|node| &node.name)))?;
+            let warning = Diagnostic::warning(
+                "NoNodesForSelectionCriteria",
+                format!("`{}` matches nothing", criterion.written),
+            );
+            let names = manifest
+                .nodes()
+                .iter()
+                .filter(|node| node.kind.is_refable() && criterion.method == "fqn");
+            self.parsed
+                .globals
+                .invocation
+                .warn(warning.suggest(&criterion.value, names.map(|node| &node.name)))?;
         }
         let mut nodes = dag.with_ancestors(&matched, criterion.parents);
         nodes.union_with(&dag.with_descendants(&matched, criterion.children));
         if criterion.childrens_parents {
-            nodes.union_with(&dag.with_ancestors(&dag.with_descendants(&matched, usize::MAX), usize::MAX));
+            nodes.union_with(
+                &dag.with_ancestors(&dag.with_descendants(&matched, usize::MAX), usize::MAX),
+            );
         }
         let indirect = criterion.indirect.unwrap_or(self.indirect);
         let mut hopeful = nodes.clone();
         if indirect != Indirect::Empty {
             let children = members(&nodes).flat_map(|id| dag.children(id));
-            hopeful.extend(children.filter(|child| manifest[*child].kind.is_test()).map(NodeId::index));
+            hopeful.extend(
+                children.filter(|child| manifest[*child].kind.is_test()).map(NodeId::index),
+            );
         }
         match indirect {
             Indirect::Eager | Indirect::Empty => nodes = hopeful.clone(),
@@ -85,11 +107,23 @@ impl Selector<'_> {
         Ok(Chosen { nodes, hopeful })
     }
 
-    fn tests_with_all_parents(&self, candidates: impl Iterator<Item = NodeId>, chosen: &NodeSet, indirect: Indirect) -> Vec<usize> {
+    fn tests_with_all_parents(
+        &self,
+        candidates: impl Iterator<Item = NodeId>,
+        chosen: &NodeSet,
+        indirect: Indirect,
+    ) -> Vec<usize> {
         let manifest = &self.parsed.manifest;
         let is_buildable = indirect == Indirect::Buildable;
         let available = self.dag.with_ancestors(chosen, if is_buildable { usize::MAX } else { 0 });
-        let is_available = |id: &NodeId| available.contains(id.index()) || (is_buildable && manifest[*id].kind == Kind::Source);
-        candidates.filter(|id| manifest[*id].kind.is_test() && manifest[*id].parents.iter().all(is_available)).map(NodeId::index).collect()
+        let is_available = |id: &NodeId| {
+            available.contains(id.index()) || (is_buildable && manifest[*id].kind == Kind::Source)
+        };
+        candidates
+            .filter(|id| {
+                manifest[*id].kind.is_test() && manifest[*id].parents.iter().all(is_available)
+            })
+            .map(NodeId::index)
+            .collect()
     }
 }

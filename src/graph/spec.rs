@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::project::yaml::Yaml;
 use crate::project::{Basics, plain_text};
-use crate::bail;
 
 /// How deep named selectors may refer to each other, and how many criteria they may come to.
 pub const MAX_SELECTOR_DEPTH: usize = 250;
@@ -47,23 +47,45 @@ impl Spec {
     /// Spaces separate alternatives, and commas conditions that must all hold.
     pub fn from_arguments(select: &[String], exclude: &[String]) -> Result<Spec> {
         let union = |arguments: &[String]| {
-            let all = |word: &str| word.split(',').map(|text| Criterion::parse(text).map(Spec::One)).collect::<Result<_>>();
+            let all = |word: &str| {
+                word.split(',')
+                    .map(|text| Criterion::parse(text).map(Spec::One))
+                    .collect::<Result<_>>()
+            };
             let words = arguments.iter().flat_map(|argument| argument.split_whitespace());
-            words.map(|word| all(word).map(Spec::Intersection)).collect::<Result<_>>().map(Spec::Union)
+            words
+                .map(|word| all(word).map(Spec::Intersection))
+                .collect::<Result<_>>()
+                .map(Spec::Union)
         };
         let included = if select.is_empty() { Spec::All } else { union(select)? };
         Ok(Spec::Difference(Box::new(included), Box::new(union(exclude)?)))
     }
 
     /// The selector of this name, or the default one if the file has one.
-    pub fn from_file(file: Option<&Yaml>, name: Option<&str>, basics: &Arc<Basics>) -> Result<Option<Spec>> {
-        let mut reader = Reader { selectors: file.map_or(Ok(&[][..]), |file| file.list("selectors"))?, basics, criteria: 0 };
+    pub fn from_file(
+        file: Option<&Yaml>,
+        name: Option<&str>,
+        basics: &Arc<Basics>,
+    ) -> Result<Option<Spec>> {
+        let mut reader = Reader {
+            selectors: file.map_or(Ok(&[][..]), |file| file.list("selectors"))?,
+            basics,
+            criteria: 0,
+        };
         if let Some(name) = name {
             return reader.named(name, 0).map(Some);
         }
         for selector in reader.selectors {
-            if selector.get("default").map(|default| basics.render(default)).transpose()?.is_some_and(|default| default == true) {
-                return reader.definition(selector.require("definition", "a selector")?, 0).map(Some);
+            if selector
+                .get("default")
+                .map(|default| basics.render(default))
+                .transpose()?
+                .is_some_and(|default| default == true)
+            {
+                return reader
+                    .definition(selector.require("definition", "a selector")?, 0)
+                    .map(Some);
             }
         }
         Ok(None)
@@ -72,8 +94,12 @@ impl Spec {
     /// What it leaves out on purpose.
     pub fn exclusions(&self) -> Vec<&Spec> {
         match self {
-            Spec::Difference(included, excluded) => [included.exclusions(), vec![&**excluded]].concat(),
-            Spec::Union(parts) | Spec::Intersection(parts) => parts.iter().flat_map(Spec::exclusions).collect(),
+            Spec::Difference(included, excluded) => {
+                [included.exclusions(), vec![&**excluded]].concat()
+            }
+            Spec::Union(parts) | Spec::Intersection(parts) => {
+                parts.iter().flat_map(Spec::exclusions).collect()
+            }
             Spec::All | Spec::One(_) => Vec::new(),
         }
     }
@@ -82,23 +108,46 @@ impl Spec {
 impl Criterion {
     /// `[@][N+][method:]value[+N]`
     fn parse(written: &str) -> Result<Criterion> {
-        let depth = |digits: &str| if digits.is_empty() { Some(usize::MAX) } else { digits.parse().ok() };
+        let depth =
+            |digits: &str| if digits.is_empty() { Some(usize::MAX) } else { digits.parse().ok() };
         let rest = written.strip_prefix('@').unwrap_or(written);
         let childrens_parents = rest.len() < written.len();
-        let (parents, rest) = rest.split_once('+').and_then(|(digits, rest)| Some((depth(digits)?, rest))).unwrap_or((0, rest));
-        let (rest, children) = rest.rsplit_once('+').and_then(|(rest, digits)| Some((rest, depth(digits)?))).unwrap_or((rest, 0));
+        let (parents, rest) = rest
+            .split_once('+')
+            .and_then(|(digits, rest)| Some((depth(digits)?, rest)))
+            .unwrap_or((0, rest));
+        let (rest, children) = rest
+            .rsplit_once('+')
+            .and_then(|(rest, digits)| Some((rest, depth(digits)?)))
+            .unwrap_or((rest, 0));
         if childrens_parents && children > 0 {
-            bail!("`{written}` has both `@` and a `+` after it, and `@` takes the descendants already");
+            bail!(
+                "`{written}` has both `@` and a `+` after it, and `@` takes the descendants already"
+            );
         }
-        let is_method = |method: &str| method.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+        let is_method =
+            |method: &str| method.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
         let (method, value) = match rest.split_once(':') {
             Some((method, value)) if is_method(method) => (method, value),
             _ if rest.contains('/') => ("path", rest),
-            _ if [".sql", ".py", ".csv"].iter().any(|ending| rest.to_lowercase().ends_with(ending)) => ("file", rest),
+            _ if [".sql", ".py", ".csv"]
+                .iter()
+                .any(|ending| rest.to_lowercase().ends_with(ending)) =>
+            {
+                ("file", rest)
+            }
             _ => ("fqn", rest),
         };
         let (written, method, value) = (written.to_owned(), method.to_owned(), value.to_owned());
-        Ok(Criterion { written, method, value, parents, children, childrens_parents, indirect: None })
+        Ok(Criterion {
+            written,
+            method,
+            value,
+            parents,
+            children,
+            childrens_parents,
+            indirect: None,
+        })
     }
 }
 
@@ -111,9 +160,15 @@ struct Reader<'r> {
 impl Reader<'_> {
     fn named(&mut self, name: &str, depth: usize) -> Result<Spec> {
         let names = || self.selectors.iter().filter_map(|selector| selector.get("name")?.as_str());
-        let Some(found) = self.selectors.iter().find(|selector| selector.get("name").and_then(Yaml::as_str) == Some(name)) else {
+        let Some(found) = self
+            .selectors
+            .iter()
+            .find(|selector| selector.get("name").and_then(Yaml::as_str) == Some(name))
+        else {
             let error = Diagnostic::error(format!("selectors.yml has no selector `{name}`"));
-            return Err(error.hint(format!("it has: {}", names().collect::<Vec<_>>().join(", "))).suggest(name, names()));
+            return Err(error
+                .hint(format!("it has: {}", names().collect::<Vec<_>>().join(", ")))
+                .suggest(name, names()));
         };
         self.definition(found.require("definition", "a selector")?, depth + 1)
     }
@@ -124,27 +179,40 @@ impl Reader<'_> {
             return Err(yaml.error(format!("selectors refer to each other in a cycle, or past the limit of {MAX_SELECTOR_DEPTH} levels")));
         }
         if self.criteria > MAX_CRITERIA {
-            return Err(yaml.error(format!("this selector expands past the limit of {MAX_CRITERIA} criteria")));
+            return Err(yaml.error(format!(
+                "this selector expands past the limit of {MAX_CRITERIA} criteria"
+            )));
         }
         if !yaml.is_map() {
-            return Spec::from_arguments(&[self.basics.text(yaml)?], &[]).map_err(|error| error.at(&yaml.place));
+            return Spec::from_arguments(&[self.basics.text(yaml)?], &[])
+                .map_err(|error| error.at(&yaml.place));
         }
         let mut excluded: Vec<&Yaml> = yaml.list("exclude")?.iter().collect();
-        let included = match ["union", "intersection"].into_iter().find(|key| yaml.get(key).is_some()) {
-            Some(key) => {
-                let mut parts = Vec::new();
-                for part in yaml.list(key)? {
-                    match part.entries() {
-                        [only] if &*only.name == "exclude" => excluded.extend(part.list("exclude")?),
-                        _ => parts.push(self.definition(part, depth + 1)?),
+        let included =
+            match ["union", "intersection"].into_iter().find(|key| yaml.get(key).is_some()) {
+                Some(key) => {
+                    let mut parts = Vec::new();
+                    for part in yaml.list(key)? {
+                        match part.entries() {
+                            [only] if &*only.name == "exclude" => {
+                                excluded.extend(part.list("exclude")?)
+                            }
+                            _ => parts.push(self.definition(part, depth + 1)?),
+                        }
                     }
+                    if key == "union" { Spec::Union(parts) } else { Spec::Intersection(parts) }
                 }
-                if key == "union" { Spec::Union(parts) } else { Spec::Intersection(parts) }
-            }
-            None => self.criterion(yaml, depth)?,
-        };
-        let excluded = excluded.into_iter().map(|part| self.definition(part, depth + 1)).collect::<Result<Vec<_>>>()?;
-        Ok(if excluded.is_empty() { included } else { Spec::Difference(Box::new(included), Box::new(Spec::Union(excluded))) })
+                None => self.criterion(yaml, depth)?,
+            };
+        let excluded = excluded
+            .into_iter()
+            .map(|part| self.definition(part, depth + 1))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(if excluded.is_empty() {
+            included
+        } else {
+            Spec::Difference(Box::new(included), Box::new(Spec::Union(excluded)))
+        })
     }
 
     /// `{method: tag, value: daily, ...}` or `{tag: daily}`.
@@ -153,18 +221,29 @@ impl Reader<'_> {
         let (method, value) = match (given.get("method").zip(given.get("value")), yaml.entries()) {
             (Some((method, value)), _) => (plain_text(method), plain_text(value)),
             (None, [only]) => (only.name.to_string(), plain_text(&given[&*only.name])),
-            _ => return Err(yaml.error("a selector needs `method` and `value`, or `union` or `intersection`")),
+            _ => {
+                return Err(yaml
+                    .error("a selector needs `method` and `value`, or `union` or `intersection`"));
+            }
         };
         if method == "selector" {
             return self.named(&value, depth).map_err(|error| error.at(&yaml.place));
         }
         let mut criterion = Criterion::parse(&format!("{method}:{value}"))?;
-        let steps = |key: &str| given[format!("{key}_depth")].as_u64().map_or(usize::MAX, |steps| steps as usize);
-        criterion.parents = if given["parents"] == true { steps("parents") } else { criterion.parents };
-        criterion.children = if given["children"] == true { steps("children") } else { criterion.children };
+        let steps = |key: &str| {
+            given[format!("{key}_depth")].as_u64().map_or(usize::MAX, |steps| steps as usize)
+        };
+        criterion.parents =
+            if given["parents"] == true { steps("parents") } else { criterion.parents };
+        criterion.children =
+            if given["children"] == true { steps("children") } else { criterion.children };
         criterion.childrens_parents = given["childrens_parents"] == true;
-        let indirect = given["indirect_selection"].as_str().map(|name| <Indirect as clap::ValueEnum>::from_str(name, true));
-        criterion.indirect = indirect.transpose().map_err(|_| yaml.error("`indirect_selection` is eager, cautious, buildable or empty"))?;
+        let indirect = given["indirect_selection"]
+            .as_str()
+            .map(|name| <Indirect as clap::ValueEnum>::from_str(name, true));
+        criterion.indirect = indirect.transpose().map_err(|_| {
+            yaml.error("`indirect_selection` is eager, cautious, buildable or empty")
+        })?;
         Ok(Spec::One(criterion))
     }
 }

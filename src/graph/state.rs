@@ -75,7 +75,9 @@ struct Sections<'s> {
 }
 
 fn read_file(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).map_err(|error| Diagnostic::io("read", path, &error).hint("--state names a folder of saved artifacts"))
+    std::fs::read_to_string(path).map_err(|error| {
+        Diagnostic::io("read", path, &error).hint("--state names a folder of saved artifacts")
+    })
 }
 
 fn malformed(path: &Path, error: &serde_json::Error) -> Diagnostic {
@@ -95,12 +97,29 @@ impl SavedState {
         let read = || {
             let path = self.folder.join("manifest.json");
             let text = read_file(&path)?;
-            let all: Sections = serde_json::from_str(&text).map_err(|error| malformed(&path, &error))?;
-            let Some(nodes) = all.nodes else { bail!("{} is no manifest: it has no `nodes`", path.display()) };
-            let nodes = nodes.into_par_iter().map(|(id, raw)| Ok((id, serde_json::from_str(raw.get())?)));
-            let nodes = nodes.collect::<serde_json::Result<_>>().map_err(|error| malformed(&path, &error))?;
-            let others = [all.sources, all.exposures, all.metrics, all.semantic_models, all.saved_queries, all.unit_tests];
-            Ok(SavedManifest { nodes, others: others.into_iter().flatten().collect(), macros: all.macros })
+            let all: Sections =
+                serde_json::from_str(&text).map_err(|error| malformed(&path, &error))?;
+            let Some(nodes) = all.nodes else {
+                bail!("{} is no manifest: it has no `nodes`", path.display())
+            };
+            let nodes =
+                nodes.into_par_iter().map(|(id, raw)| Ok((id, serde_json::from_str(raw.get())?)));
+            let nodes = nodes
+                .collect::<serde_json::Result<_>>()
+                .map_err(|error| malformed(&path, &error))?;
+            let others = [
+                all.sources,
+                all.exposures,
+                all.metrics,
+                all.semantic_models,
+                all.saved_queries,
+                all.unit_tests,
+            ];
+            Ok(SavedManifest {
+                nodes,
+                others: others.into_iter().flatten().collect(),
+                macros: all.macros,
+            })
         };
         self.manifest.get_or_init(read).as_ref().map_err(Diagnostic::clone)
     }
@@ -118,13 +137,19 @@ impl SavedState {
         let loaded = |folder: &Path| field_by_id(&folder.join("sources.json"), "max_loaded_at");
         let (before, now) = (loaded(&self.folder)?, loaded(&self.current)?);
         let time = crate::invocation::parse_time;
-        Ok(now.into_iter().filter(|(id, at)| before.get(id).is_none_or(|earlier| time(at) > time(earlier))).map(|(id, _)| id).collect())
+        Ok(now
+            .into_iter()
+            .filter(|(id, at)| before.get(id).is_none_or(|earlier| time(at) > time(earlier)))
+            .map(|(id, _)| id)
+            .collect())
     }
 }
 
 fn field_by_id(path: &Path, field: &str) -> Result<HashMap<String, String>> {
     let artifact: Json = read_artifact(path)?;
-    let pair = |result: &Json| Some((result["unique_id"].as_str()?.to_owned(), result[field].as_str()?.to_owned()));
+    let pair = |result: &Json| {
+        Some((result["unique_id"].as_str()?.to_owned(), result[field].as_str()?.to_owned()))
+    };
     Ok(artifact["results"].as_array().into_iter().flatten().filter_map(pair).collect())
 }
 
@@ -135,22 +160,35 @@ pub(super) struct Comparison<'c> {
     wanted: &'c str,
 }
 
-const ASPECTS: [&str; 6] = ["body", "configs", "relation", "persisted_descriptions", "macros", "contract"];
+const ASPECTS: [&str; 6] =
+    ["body", "configs", "relation", "persisted_descriptions", "macros", "contract"];
 const NAMING: [&str; 3] = ["database", "schema", "alias"];
 
 impl<'c> Comparison<'c> {
     pub fn new(state: &'c SavedState, macros: &Macros, wanted: &'c str) -> Result<Comparison<'c>> {
-        let is_aspect = wanted.strip_prefix("modified.").is_some_and(|aspect| ASPECTS.contains(&aspect));
+        let is_aspect =
+            wanted.strip_prefix("modified.").is_some_and(|aspect| ASPECTS.contains(&aspect));
         if !is_aspect && !matches!(wanted, "new" | "old" | "modified" | "unmodified") {
-            bail!("`state` is new, old, modified, unmodified, or modified.{{{}}}, not `{wanted}`", ASPECTS.join(","));
+            bail!(
+                "`state` is new, old, modified, unmodified, or modified.{{{}}}, not `{wanted}`",
+                ASPECTS.join(",")
+            );
         }
         let saved = state.manifest()?;
         // Ours differ from dbt's in their text, and no edit to a project changes them.
         let own = || macros.all().iter().filter(|info| !info.is_built_in());
-        let is_edited = |id: &str, text: &str| saved.macros.get(id).is_none_or(|old| old.macro_sql.trim() != text.trim());
-        let mut changed: HashSet<_> = own().filter(|m| is_edited(&m.id, m.definition.whole.text())).map(|m| m.id.clone()).collect();
+        let is_edited = |id: &str, text: &str| {
+            saved.macros.get(id).is_none_or(|old| old.macro_sql.trim() != text.trim())
+        };
+        let mut changed: HashSet<_> = own()
+            .filter(|m| is_edited(&m.id, m.definition.whole.text()))
+            .map(|m| m.id.clone())
+            .collect();
         loop {
-            let calls_changed = own().filter(|m| !changed.contains(&m.id) && macros.called_by(m).iter().any(|id| changed.contains(id)));
+            let calls_changed = own().filter(|m| {
+                !changed.contains(&m.id)
+                    && macros.called_by(m).iter().any(|id| changed.contains(id))
+            });
             let callers: Vec<_> = calls_changed.map(|info| info.id.clone()).collect();
             if callers.is_empty() {
                 return Ok(Comparison { saved, changed_macros: changed, wanted });
@@ -163,14 +201,23 @@ impl<'c> Comparison<'c> {
         let (old, other) = (self.saved.nodes.get(&*node.id), self.saved.others.get(&*node.id));
         let is_new = old.is_none() && other.is_none();
         let is_modified = || match (old, other) {
-            (Some(old), _) => ASPECTS.iter().any(|aspect| self.differs(node, old, aspect)) || is_otherwise_changed(node, old),
+            (Some(old), _) => {
+                ASPECTS.iter().any(|aspect| self.differs(node, old, aspect))
+                    || is_otherwise_changed(node, old)
+            }
             (_, Some(old)) => is_redeclared(node, old),
             _ => true,
         };
         match (self.wanted, self.wanted.strip_prefix("modified.")) {
             (_, Some("macros")) => node.macros.iter().any(|id| self.changed_macros.contains(id)),
-            (_, Some(aspect)) if node.kind.section() == "nodes" => old.is_none_or(|old| self.differs(node, old, aspect)),
-            (_, Some(aspect)) => matches!(aspect, "configs" | "relation") && node.kind == Kind::Source && is_modified(),
+            (_, Some(aspect)) if node.kind.section() == "nodes" => {
+                old.is_none_or(|old| self.differs(node, old, aspect))
+            }
+            (_, Some(aspect)) => {
+                matches!(aspect, "configs" | "relation")
+                    && node.kind == Kind::Source
+                    && is_modified()
+            }
             ("new", _) => is_new,
             ("old", _) => !is_new,
             ("modified", _) => is_modified(),
@@ -181,27 +228,49 @@ impl<'c> Comparison<'c> {
     fn differs(&self, node: &Node, old: &SavedNode, aspect: &str) -> bool {
         let persists = |part: &str| node.config.value("persist_docs")[part] == true;
         let has_changed_column = |differs: fn(&crate::manifest::Column, &SavedColumn) -> bool| {
-            node.columns.len() != old.columns.len() || node.columns.iter().any(|new| old.columns.get(&new.name).is_none_or(|old| differs(new, old)))
+            node.columns.len() != old.columns.len()
+                || node
+                    .columns
+                    .iter()
+                    .any(|new| old.columns.get(&new.name).is_none_or(|old| differs(new, old)))
         };
         match aspect {
-            "body" if node.kind == Kind::Seed => node.checksum.as_ref().is_none_or(|(_, sum)| old.checksum["checksum"] != **sum),
-            "body" => node.generic_test().is_none() && !node.code.text().lines().eq(old.raw_code.lines()),
+            "body" if node.kind == Kind::Seed => {
+                node.checksum.as_ref().is_none_or(|(_, sum)| old.checksum["checksum"] != **sum)
+            }
+            "body" => {
+                node.generic_test().is_none() && !node.code.text().lines().eq(old.raw_code.lines())
+            }
             "configs" => config_keys(node, &old.unrendered_config).any(|key| {
-                !NAMING.contains(&key) && !matches!(key, "tags" | "group") && is_reconfigured(node, key, &old.unrendered_config, &old.raw_code)
+                !NAMING.contains(&key)
+                    && !matches!(key, "tags" | "group")
+                    && is_reconfigured(node, key, &old.unrendered_config, &old.raw_code)
             }),
-            "relation" => NAMING.iter().any(|key| is_reconfigured(node, key, &old.unrendered_config, &old.raw_code)),
+            "relation" => NAMING
+                .iter()
+                .any(|key| is_reconfigured(node, key, &old.unrendered_config, &old.raw_code)),
             "persisted_descriptions" => {
                 (persists("relation") && node.description.trim() != old.description.trim())
-                    || (persists("columns") && has_changed_column(|new, old| new.description.trim() != old.description.trim()))
+                    || (persists("columns")
+                        && has_changed_column(|new, old| {
+                            new.description.trim() != old.description.trim()
+                        }))
             }
             "macros" => node.macros.iter().any(|id| self.changed_macros.contains(id)),
             _ if node.kind != Kind::Model => false,
             _ if node.config.has_contract() != (old.contract["enforced"] == true) => true,
             _ => {
-                let constraints = node.extra.get("constraints").and_then(Json::as_array).map_or(&[][..], Vec::as_slice);
+                let constraints = node
+                    .extra
+                    .get("constraints")
+                    .and_then(Json::as_array)
+                    .map_or(&[][..], Vec::as_slice);
                 node.config.has_contract()
                     && (!same_constraints(constraints, &old.constraints)
-                        || has_changed_column(|new, old| new.data_type != old.data_type || !same_constraints(&new.constraints, &old.constraints)))
+                        || has_changed_column(|new, old| {
+                            new.data_type != old.data_type
+                                || !same_constraints(&new.constraints, &old.constraints)
+                        }))
             }
         }
     }
@@ -210,57 +279,97 @@ impl<'c> Comparison<'c> {
 /// `to` aside, which dbt overwrites with a relation's name once it has compiled the model.
 fn same_constraints(new: &[Json], old: &[Json]) -> bool {
     let keys = ["type", "name", "expression", "columns", "to_columns"];
-    new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keys.iter().all(|key| new[key] == old[key]))
+    new.len() == old.len()
+        && new.iter().zip(old).all(|(new, old)| keys.iter().all(|key| new[key] == old[key]))
 }
 
 fn is_otherwise_changed(node: &Node, old: &SavedNode) -> bool {
     let latest = node.version().map_or(&Json::Null, |version| &version.latest);
-    node.fqn != old.fqn || (node.kind == Kind::Model && (*node.config.value("access") != old.access || *latest != old.latest_version))
+    node.fqn != old.fqn
+        || (node.kind == Kind::Model
+            && (*node.config.value("access") != old.access || *latest != old.latest_version))
 }
 
 fn config_keys<'k>(node: &'k Node, old: &'k JsonMap) -> impl Iterator<Item = &'k str> {
-    node.config.settings().iter().map(|setting| setting.key.as_str()).chain(old.keys().map(String::as_str))
+    node.config
+        .settings()
+        .iter()
+        .map(|setting| setting.key.as_str())
+        .chain(old.keys().map(String::as_str))
 }
 
 /// Whether someone has edited this config. A value that only comes out differently for another
 /// target, from the same text, has not been edited.
 fn is_reconfigured(node: &Node, key: &str, old: &JsonMap, old_code: &str) -> bool {
     let is_same_code = || node.generic_test().is_none() && node.code.text() == old_code;
-    let before = old.get(key).or_else(|| old.get(&key.replace("-hook", "_hook"))).filter(|value| !value.is_null());
-    let is_blank = |value: &Json| value.as_object().is_some_and(JsonMap::is_empty) || value.as_array().is_some_and(Vec::is_empty);
+    let before = old
+        .get(key)
+        .or_else(|| old.get(&key.replace("-hook", "_hook")))
+        .filter(|value| !value.is_null());
+    let is_blank = |value: &Json| {
+        value.as_object().is_some_and(JsonMap::is_empty)
+            || value.as_array().is_some_and(Vec::is_empty)
+    };
     match node.config.origin(&key.replace("_hook", "-hook")) {
-        Some(setting) if setting.layer == Layer::Code && (is_same_code() || node.generic_test().is_some()) => false,
-        Some(setting) => {
-            let as_list = |value: &Json| if value.is_array() { value.clone() } else { Json::Array(vec![value.clone()]) };
-            let is_same = |value: &Json| before.map_or(value.is_null() || is_blank(value), |before| as_list(before) == as_list(value));
-            !is_same(&setting.value) && !setting.written.as_ref().is_some_and(is_same) && !is_same(node.config.value(key))
+        Some(setting)
+            if setting.layer == Layer::Code
+                && (is_same_code() || node.generic_test().is_some()) =>
+        {
+            false
         }
-        None => before.is_some_and(|before| !is_blank(before)) && !(is_same_code() && old_code.contains(key)),
+        Some(setting) => {
+            let as_list = |value: &Json| {
+                if value.is_array() { value.clone() } else { Json::Array(vec![value.clone()]) }
+            };
+            let is_same = |value: &Json| {
+                before.map_or(value.is_null() || is_blank(value), |before| {
+                    as_list(before) == as_list(value)
+                })
+            };
+            !is_same(&setting.value)
+                && !setting.written.as_ref().is_some_and(is_same)
+                && !is_same(node.config.value(key))
+        }
+        None => {
+            before.is_some_and(|before| !is_blank(before))
+                && !(is_same_code() && old_code.contains(key))
+        }
     }
 }
 
 /// For what has no code: whether its declaration says something else now.
 fn is_redeclared(node: &Node, old: &Json) -> bool {
     let keys = match node.kind {
-        Kind::Source => "fqn identifier unrendered_database unrendered_schema quoting freshness loaded_at_field external",
+        Kind::Source => {
+            "fqn identifier unrendered_database unrendered_schema quoting freshness loaded_at_field external"
+        }
         Kind::UnitTest => "given expect overrides",
         Kind::Exposure => "fqn type owner maturity url description label refs sources",
         Kind::Metric => "type type_params filter description label",
-        Kind::SemanticModel => "model description defaults entities dimensions measures primary_entity",
+        Kind::SemanticModel => {
+            "model description defaults entities dimensions measures primary_entity"
+        }
         _ => "query_params description label",
     };
     let new = node.to_json();
     let config = old["unrendered_config"].as_object().cloned().unwrap_or_default();
-    let is_compared = |key: &&str| !matches!(*key, "tags" | "freshness" | "meta") && node.kind != Kind::UnitTest;
+    let is_compared =
+        |key: &&str| !matches!(*key, "tags" | "freshness" | "meta") && node.kind != Kind::UnitTest;
     keys.split(' ').any(|key| !says_the_same(&new[key], &old[key]))
-        || config_keys(node, &config).filter(is_compared).any(|key| is_reconfigured(node, key, &config, "-"))
+        || config_keys(node, &config)
+            .filter(is_compared)
+            .any(|key| is_reconfigured(node, key, &config, "-"))
 }
 
 /// Equal, but for what one side spells out as a default and the other leaves unsaid.
 fn says_the_same(new: &Json, old: &Json) -> bool {
     match (new, old) {
-        (Json::Object(fields), Json::Object(_)) => fields.iter().all(|(key, value)| key == "input_measures" || says_the_same(value, &old[key])),
-        (Json::Array(new), Json::Array(old)) => new.len() == old.len() && new.iter().zip(old).all(|(new, old)| says_the_same(new, old)),
+        (Json::Object(fields), Json::Object(_)) => fields
+            .iter()
+            .all(|(key, value)| key == "input_measures" || says_the_same(value, &old[key])),
+        (Json::Array(new), Json::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| says_the_same(new, old))
+        }
         (Json::String(new), Json::String(old)) => new.trim() == old.trim(),
         (Json::String(text), Json::Null) => text.is_empty(),
         (Json::Array(items), Json::Null) => items.is_empty(),

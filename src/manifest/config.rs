@@ -10,6 +10,10 @@ use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::project::{Input, text_list};
 use crate::{Json, JsonMap};
 
+/// The mappings that merge key by key.
+const MERGED: [&str; 6] =
+    ["meta", "quoting", "column_types", "docs", "contract", "snapshot_meta_column_names"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layer {
     Project,
@@ -39,24 +43,44 @@ impl Setting {
             other => other,
         };
         if let Some(expected) = mismatch(key, &value) {
-            let error = Diagnostic::error(format!("`{key}` must be {expected}, and is {value}")).at(place);
+            let error =
+                Diagnostic::error(format!("`{key}` must be {expected}, and is {value}")).at(place);
             let is_text_for_bool = expected == "true or false" && value.is_string();
-            return Err(if is_text_for_bool { error.hint("drop the quotes, or end the expression with `| as_bool`") } else { error });
+            return Err(if is_text_for_bool {
+                error.hint("drop the quotes, or end the expression with `| as_bool`")
+            } else {
+                error
+            });
         }
-        Ok(Setting { key: key.to_owned(), value, written: None, inputs: Vec::new(), layer, place: place.clone() })
+        Ok(Setting {
+            key: key.to_owned(),
+            value,
+            written: None,
+            inputs: Vec::new(),
+            layer,
+            place: place.clone(),
+        })
     }
 }
 
 /// What a value of this key must be, if `value` is not that.
 fn mismatch(key: &str, value: &Json) -> Option<&'static str> {
-    let one_of = |choices: &[&str]| value.as_str().is_some_and(|text| choices.iter().any(|c| c.eq_ignore_ascii_case(text)));
-    let is_texts = || value.is_string() || value.as_array().is_some_and(|items| items.iter().all(Json::is_string));
+    let one_of = |choices: &[&str]| {
+        value.as_str().is_some_and(|text| choices.iter().any(|c| c.eq_ignore_ascii_case(text)))
+    };
+    let is_texts = || {
+        value.is_string() || value.as_array().is_some_and(|items| items.iter().all(Json::is_string))
+    };
     let (fits, expected) = match key {
         "enabled" => (value.is_boolean(), "true or false"),
         "materialized" => (value.is_string(), "text"),
         _ if value.is_null() => return None,
-        "full_refresh" | "store_failures" | "quote_columns" => (value.is_boolean(), "true or false"),
-        "schema" | "database" | "alias" | "group" | "incremental_strategy" | "where" => (value.is_string(), "text"),
+        "full_refresh" | "store_failures" | "quote_columns" => {
+            (value.is_boolean(), "true or false")
+        }
+        "schema" | "database" | "alias" | "group" | "incremental_strategy" | "where" => {
+            (value.is_string(), "text")
+        }
         "tags" | "unique_key" => (is_texts(), "text or a list of texts"),
         "meta" | "column_types" | "persist_docs" | "contract" | "docs" | "grants" | "quoting" => {
             (value.is_object(), "a mapping")
@@ -64,7 +88,9 @@ fn mismatch(key: &str, value: &Json) -> Option<&'static str> {
         "limit" | "lookback" => (value.is_u64(), "a whole number"),
         "severity" => (one_of(&["warn", "error"]), "warn or error"),
         "access" => (one_of(&["private", "protected", "public"]), "private, protected or public"),
-        "store_failures_as" => (one_of(&["table", "view", "ephemeral"]), "table, view or ephemeral"),
+        "store_failures_as" => {
+            (one_of(&["table", "view", "ephemeral"]), "table, view or ephemeral")
+        }
         _ => return None,
     };
     (!fits).then_some(expected)
@@ -88,16 +114,24 @@ impl Config {
     pub fn apply(&mut self, setting: &Arc<Setting>) {
         let (key, new) = (setting.key.as_str(), &setting.value);
         let old = || self.get(key).cloned().unwrap_or_default();
-        let appended = |items: Vec<Json>| old().as_array().into_iter().flatten().cloned().chain(items).collect();
+        let appended = |items: Vec<Json>| {
+            old().as_array().into_iter().flatten().cloned().chain(items).collect()
+        };
         let value = match key {
             "tags" | "packages" => appended(text_list(new).into_iter().map(Json::from).collect()),
             "pre-hook" | "post-hook" => appended(hooks(new)),
-            "meta" | "quoting" | "column_types" | "docs" | "contract" | "snapshot_meta_column_names" => merged(old(), new),
+            _ if MERGED.contains(&key) => merged(old(), new),
             "grants" => grants(old(), new),
             _ => new.clone(),
         };
         self.set(key, value);
         self.settings.push(setting.clone());
+    }
+
+    /// Whether settings of this key combine, where those of other keys replace each other.
+    pub fn accumulates(key: &str) -> bool {
+        matches!(key, "tags" | "packages" | "pre-hook" | "post-hook" | "grants")
+            || MERGED.contains(&key)
     }
 
     /// Sets a value that follows from others, and so has no origin of its own.
@@ -163,17 +197,28 @@ impl Config {
 
     /// Each key's last setting as it was written, which is what `state:modified` compares.
     pub fn unrendered(&self) -> impl Iterator<Item = (&str, &Json)> {
-        let is_last = |setting: &&Arc<Setting>| self.origin(&setting.key).is_some_and(|last| Arc::ptr_eq(last, setting));
-        self.settings.iter().filter(is_last).map(|s| (s.key.as_str(), s.written.as_ref().unwrap_or(&s.value)))
+        let is_last = |setting: &&Arc<Setting>| {
+            self.origin(&setting.key).is_some_and(|last| Arc::ptr_eq(last, setting))
+        };
+        self.settings
+            .iter()
+            .filter(is_last)
+            .map(|s| (s.key.as_str(), s.written.as_ref().unwrap_or(&s.value)))
     }
 
     /// The keys that dbt does not define for this kind of node.
     pub fn extras(&self) -> impl Iterator<Item = (&String, &Json)> {
-        self.values.iter().filter(|(key, _)| !self.defaults.contains_key(key)).map(|(key, value)| (key, value))
+        self.values
+            .iter()
+            .filter(|(key, _)| !self.defaults.contains_key(key))
+            .map(|(key, value)| (key, value))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Json)> {
-        self.defaults.iter().map(|(key, default)| (key, self.changed(key).unwrap_or(default))).chain(self.extras())
+        self.defaults
+            .iter()
+            .map(|(key, default)| (key, self.changed(key).unwrap_or(default)))
+            .chain(self.extras())
     }
 }
 
@@ -188,8 +233,12 @@ impl Serialize for Config {
 /// A hook is SQL, a mapping, or that mapping as JSON text (from `after_commit()` and its like).
 fn hooks(value: &Json) -> Vec<Json> {
     let hook = |one: &Json| {
-        let parsed = one.as_str().and_then(|text| serde_json::from_str::<Json>(text).ok()).filter(Json::is_object);
-        let given = parsed.unwrap_or_else(|| if one.is_object() { one.clone() } else { json!({"sql": one}) });
+        let parsed = one
+            .as_str()
+            .and_then(|text| serde_json::from_str::<Json>(text).ok())
+            .filter(Json::is_object);
+        let given = parsed
+            .unwrap_or_else(|| if one.is_object() { one.clone() } else { json!({"sql": one}) });
         merged(json!({"sql": "", "transaction": true, "index": null}), &given)
     };
     match value {
@@ -201,7 +250,9 @@ fn hooks(value: &Json) -> Vec<Json> {
 
 fn merged(old: Json, new: &Json) -> Json {
     let mut all = if let Json::Object(all) = old { all } else { JsonMap::new() };
-    all.extend(new.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())));
+    all.extend(
+        new.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())),
+    );
     Json::Object(all)
 }
 
@@ -210,7 +261,8 @@ fn grants(old: Json, new: &Json) -> Json {
     let mut all = merged(old, &Json::Null);
     for (privilege, grantees) in new.as_object().into_iter().flatten() {
         let kept = privilege.strip_prefix('+').map_or(Vec::new(), |name| text_list(&all[name]));
-        all[privilege.trim_start_matches('+')] = kept.into_iter().chain(text_list(grantees)).collect();
+        all[privilege.trim_start_matches('+')] =
+            kept.into_iter().chain(text_list(grantees)).collect();
     }
     all
 }
@@ -235,7 +287,10 @@ pub(super) fn defaults(kind: Kind) -> &'static JsonMap {
         let all = match kind {
             Kind::Analysis | Kind::Operation | Kind::Inline => relation(),
             Kind::Model => merged(relation(), &json!({"access": "protected", "freshness": null})),
-            Kind::Seed => merged(relation(), &json!({"materialized": "seed", "delimiter": ",", "quote_columns": null})),
+            Kind::Seed => merged(
+                relation(),
+                &json!({"materialized": "seed", "delimiter": ",", "quote_columns": null}),
+            ),
             Kind::Snapshot => {
                 let more = json!({
                     "materialized": "snapshot", "strategy": null, "target_schema": null, "target_database": null,
@@ -263,9 +318,13 @@ pub(super) fn defaults(kind: Kind) -> &'static JsonMap {
                 },
                 "loaded_at_field": null, "loaded_at_query": null, "meta": {}, "tags": [], "static_analysis": null,
             }),
-            Kind::UnitTest => json!({"tags": [], "meta": {}, "enabled": true, "static_analysis": null}),
+            Kind::UnitTest => {
+                json!({"tags": [], "meta": {}, "enabled": true, "static_analysis": null})
+            }
             Kind::Exposure => json!({"enabled": true, "tags": [], "meta": {}}),
-            Kind::Metric | Kind::SemanticModel => json!({"enabled": true, "group": null, "meta": {}}),
+            Kind::Metric | Kind::SemanticModel => {
+                json!({"enabled": true, "group": null, "meta": {}})
+            }
             Kind::SavedQuery => json!({
                 "enabled": true, "group": null, "meta": {}, "export_as": null, "schema": null, "cache": {"enabled": false},
             }),
@@ -290,5 +349,9 @@ pub fn inputs_behind(place: &Place, read: &[Input]) -> Vec<Input> {
             || ["true", "false", "none"].iter().any(|word| token.is(word))
             || token.text.starts_with(|c: char| c.is_ascii_digit())
     };
-    if named.is_empty() && !read.is_empty() && !crate::sql::tokens(expression).all(is_constant) { read.to_vec() } else { named }
+    if named.is_empty() && !read.is_empty() && !crate::sql::tokens(expression).all(is_constant) {
+        read.to_vec()
+    } else {
+        named
+    }
 }

@@ -106,7 +106,9 @@ impl Serialize for NodeJson<'_> {
                 entries!(map; "checksum": node.checksum.as_ref().map(|(_, sum)| sum), "schema": node.schema);
             }
             Kind::Source => self.source_entries(&mut map)?,
-            Kind::Exposure | Kind::Metric | Kind::SemanticModel | Kind::SavedQuery => self.consumer_entries(&mut map)?,
+            Kind::Exposure | Kind::Metric | Kind::SemanticModel | Kind::SavedQuery => {
+                self.consumer_entries(&mut map)?
+            }
             _ => self.buildable_entries(&mut map)?,
         }
         node.extra.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
@@ -159,7 +161,9 @@ impl NodeJson<'_> {
         let (mut refs, mut sources, mut metrics) = (Vec::new(), Vec::new(), Vec::new());
         for (wanted, _) in &self.node.refs {
             match wanted {
-                Ref::Node { package, name, version } => refs.push(RefArgs { name, package, version }),
+                Ref::Node { package, name, version } => {
+                    refs.push(RefArgs { name, package, version })
+                }
                 Ref::Source { source, table } => sources.push([source, table]),
                 Ref::Metric { name } => metrics.push([name]),
                 Ref::SemanticModel { .. } => {}
@@ -174,7 +178,8 @@ impl NodeJson<'_> {
 
     fn buildable_entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
         let (node, config) = (self.node, &self.node.config);
-        let (name, checksum) = node.checksum.as_ref().map_or(("none", ""), |(name, sum)| (name, sum));
+        let (name, checksum) =
+            node.checksum.as_ref().map_or(("none", ""), |(name, sum)| (name, sum));
         let docs = config.get("docs").unwrap_or(&super::config::defaults(Kind::Model)["docs"]);
         self.relation_entries(map)?;
         entries!(map;

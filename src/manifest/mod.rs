@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 pub use config::{Config, Layer, Setting, inputs_behind};
 pub use json::{Compiled, NodeJson};
-pub use node::{Code, Column, Details, GenericTest, Kind, Node, NodeId, Ref, Version, compare_versions};
+pub use node::{
+    Code, Column, Details, GenericTest, Kind, Node, NodeId, Ref, Version, compare_versions,
+};
 pub use result::{Batches, NodeResult, Status, Timing, iso_time};
 
 use crate::diagnostic::Diagnostic;
@@ -25,6 +27,8 @@ pub struct Manifest {
     pub groups: JsonMap,
     /// What properties files say of macros, by the macro's id.
     pub macro_properties: JsonMap,
+    /// The flag `require_ref_searches_node_package_before_root`.
+    pub prefers_own_package: bool,
     by_id: HashMap<Arc<str>, NodeId>,
     /// What `ref` and `source` can name. A source goes under its table's name.
     by_name: HashMap<String, Vec<NodeId>>,
@@ -82,7 +86,9 @@ impl Manifest {
     /// What a call stands for when made in `package`: the root project's node before the package's
     /// own, and either before any other.
     pub fn resolve(&self, wanted: &Ref, root: &str, package: &str) -> Option<NodeId> {
-        let rank = |node: &Node| [root, package].iter().position(|name| **name == *node.package).unwrap_or(2);
+        let preferred = if self.prefers_own_package { [package, root] } else { [root, package] };
+        let rank =
+            |node: &Node| preferred.iter().position(|name| **name == *node.package).unwrap_or(2);
         let matching = self.named(wanted.name()).filter(|(_, node)| wanted.matches(node));
         matching.min_by_key(|(_, node)| rank(node)).map(|(id, _)| id)
     }
@@ -94,13 +100,22 @@ impl Manifest {
     /// Says why `resolve` found nothing.
     pub fn not_found(&self, wanted: &Ref) -> Diagnostic {
         if let Some(disabled) = self.disabled_match(wanted) {
-            let place = disabled.config.origin("enabled").map_or(&disabled.place, |setting| &setting.place);
-            return Diagnostic::error(format!("{wanted} names a {} that is disabled", disabled.kind.name())).also("disabled here", place);
+            let place =
+                disabled.config.origin("enabled").map_or(&disabled.place, |setting| &setting.place);
+            return Diagnostic::error(format!(
+                "{wanted} names a {} that is disabled",
+                disabled.kind.name()
+            ))
+            .also("disabled here", place);
         }
         let error = Diagnostic::error(format!("{wanted} names nothing in this project"));
-        let labels = |is_candidate: fn(Kind) -> bool| self.nodes.iter().filter(move |n| is_candidate(n.kind)).map(|n| n.label());
+        let labels = |is_candidate: fn(Kind) -> bool| {
+            self.nodes.iter().filter(move |n| is_candidate(n.kind)).map(|n| n.label())
+        };
         match wanted {
-            Ref::Source { source, table } => error.suggest(&format!("{source}.{table}"), labels(|kind| kind == Kind::Source)),
+            Ref::Source { source, table } => {
+                error.suggest(&format!("{source}.{table}"), labels(|kind| kind == Kind::Source))
+            }
             _ => error.suggest(wanted.name(), labels(Kind::is_refable)),
         }
     }

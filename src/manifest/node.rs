@@ -169,7 +169,8 @@ pub struct GenericTest {
 
 impl GenericTest {
     pub fn macro_name(&self) -> String {
-        let prefix = self.namespace.as_ref().map(|namespace| format!("{namespace}.")).unwrap_or_default();
+        let prefix =
+            self.namespace.as_ref().map(|namespace| format!("{namespace}.")).unwrap_or_default();
         format!("{prefix}test_{}", self.name)
     }
 }
@@ -189,7 +190,11 @@ pub struct Column {
 impl Column {
     /// Its name as it goes into SQL.
     pub fn sql_name(&self) -> String {
-        if self.quote == Some(true) { crate::sql::identifier(&self.name) } else { self.name.clone() }
+        if self.quote == Some(true) {
+            crate::sql::identifier(&self.name)
+        } else {
+            self.name.clone()
+        }
     }
 }
 
@@ -234,8 +239,12 @@ impl std::fmt::Display for Ref {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Ref::Node { package, name, version } => {
-                let package = package.as_ref().map(|package| format!("'{package}', ")).unwrap_or_default();
-                let version = version.as_ref().map(|v| format!(", version='{}'", plain_text(v))).unwrap_or_default();
+                let package =
+                    package.as_ref().map(|package| format!("'{package}', ")).unwrap_or_default();
+                let version = version
+                    .as_ref()
+                    .map(|v| format!(", version='{}'", plain_text(v)))
+                    .unwrap_or_default();
                 write!(f, "ref({package}'{name}'{version})")
             }
             Ref::Source { source, table } => write!(f, "source('{source}', '{table}')"),
@@ -247,7 +256,14 @@ impl std::fmt::Display for Ref {
 
 impl Node {
     /// A node with nothing but its identity. Its `fqn` is the package, the folders of `path`, and the name.
-    pub fn new(kind: Kind, package: &Arc<str>, name: &str, path: &str, file: &str, place: &Place) -> Node {
+    pub fn new(
+        kind: Kind,
+        package: &Arc<str>,
+        name: &str,
+        path: &str,
+        file: &str,
+        place: &Place,
+    ) -> Node {
         let folders = path.rsplit_once('/').into_iter().flat_map(|(folders, _)| folders.split('/'));
         Node {
             id: format!("{}.{package}.{name}", kind.name()).into(),
@@ -305,7 +321,8 @@ impl Node {
     }
 
     pub fn stores_failures(&self, options: &crate::invocation::Options) -> bool {
-        self.kind == Kind::Test && self.config.flag("store_failures").unwrap_or(options.store_failures)
+        self.kind == Kind::Test
+            && self.config.flag("store_failures").unwrap_or(options.store_failures)
     }
 
     pub fn relation(&self) -> Name {
@@ -345,7 +362,9 @@ impl Node {
         let file = file.trim_start_matches('/');
         let has_own_file = self.path.rsplit('/').next() == self.file.rsplit('/').next();
         match self.kind {
-            Kind::UnitTest => format!("{}/{file}/{}.sql", self.package, self.name.replace('/', "_")),
+            Kind::UnitTest => {
+                format!("{}/{file}/{}.sql", self.package, self.name.replace('/', "_"))
+            }
             Kind::Snapshot if has_own_file && file.ends_with(&format!("/{}.sql", self.name)) => {
                 format!("{}/{file}", self.package)
             }
@@ -359,5 +378,8 @@ impl Node {
 /// Versions compare as numbers where both are numbers, and otherwise as text.
 pub fn compare_versions(a: &Json, b: &Json) -> std::cmp::Ordering {
     let (a, b) = (plain_text(a), plain_text(b));
-    a.parse::<f64>().ok().zip(b.parse::<f64>().ok()).map_or_else(|| a.cmp(&b), |(a, b)| a.total_cmp(&b))
+    a.parse::<f64>()
+        .ok()
+        .zip(b.parse::<f64>().ok())
+        .map_or_else(|| a.cmp(&b), |(a, b)| a.total_cmp(&b))
 }

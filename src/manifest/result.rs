@@ -69,6 +69,8 @@ pub struct NodeResult {
     pub problem: Option<Diagnostic>,
     pub failures: Option<i64>,
     pub rows_affected: Option<u64>,
+    /// Whether this run made or changed the node's relation.
+    pub is_written: bool,
     pub timing: Option<Timing>,
     pub thread: String,
     pub compiled: Option<Arc<Compiled>>,
@@ -86,6 +88,7 @@ impl NodeResult {
             problem: None,
             failures: None,
             rows_affected: None,
+            is_written: false,
             timing: None,
             thread: std::thread::current().name().unwrap_or("main").to_owned(),
             compiled: None,
@@ -100,7 +103,9 @@ impl NodeResult {
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.timing.map_or(Duration::ZERO, |timing| timing.finished.duration_since(timing.started).unsigned_abs())
+        self.timing.map_or(Duration::ZERO, |timing| {
+            timing.finished.duration_since(timing.started).unsigned_abs()
+        })
     }
 
     pub fn adapter_response(&self) -> Json {
@@ -113,7 +118,9 @@ impl NodeResult {
 
     /// Each step's name, start and end.
     pub fn steps(&self) -> impl Iterator<Item = (&'static str, Timestamp, Timestamp)> {
-        self.timing.into_iter().flat_map(|t| [("compile", t.started, t.compiled), ("execute", t.compiled, t.finished)])
+        self.timing
+            .into_iter()
+            .flat_map(|t| [("compile", t.started, t.compiled), ("execute", t.compiled, t.finished)])
     }
 }
 

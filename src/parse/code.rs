@@ -20,7 +20,8 @@ impl<'p> Parser<'p> {
     pub(super) fn nodes_of_files(&self) -> Vec<Result<Node>> {
         let mut nodes = Vec::new();
         for (index, package) in self.globals.project.packages.iter().enumerate() {
-            let of_file = |file| self.nodes_of_file(index, file).unwrap_or_else(|error| vec![Err(error)]);
+            let of_file =
+                |file| self.nodes_of_file(index, file).unwrap_or_else(|error| vec![Err(error)]);
             nodes.par_extend(package.files.par_iter().flat_map_iter(of_file));
             nodes.par_extend(package.seeds.par_iter().map(|found| self.seed(index, found)));
         }
@@ -41,14 +42,17 @@ impl<'p> Parser<'p> {
             };
             Ok(node)
         };
-        let one = |kind, path: &str| Ok(vec![self.finish(node(kind, found.stem(), path, &trimmed)?, package)]);
+        let one = |kind, path: &str| {
+            Ok(vec![self.finish(node(kind, found.stem(), path, &trimmed)?, package)])
+        };
         match file.role {
             Role::Model => one(Kind::Model, found.relative()),
             Role::Test => one(Kind::Test, found.relative()),
             Role::Analysis => one(Kind::Analysis, &format!("analysis/{}", found.relative())),
             Role::Snapshot => {
                 let snapshot = |block: jinja::Block| {
-                    let mut node = node(Kind::Snapshot, &block.name, found.relative(), &block.body)?;
+                    let mut node =
+                        node(Kind::Snapshot, &block.name, found.relative(), &block.body)?;
                     node.fqn.insert(node.fqn.len() - 1, found.stem().to_owned());
                     self.finish(node, package)
                 };
@@ -60,12 +64,22 @@ impl<'p> Parser<'p> {
 
     fn seed(&self, index: usize, found: &Found) -> Result<Node> {
         let package = &self.globals.project.packages[index];
-        let place = Place::whole(&SourceFile::new(format!("{}{}", package.shown_as, found.path), ""));
-        let mut node = Node::new(Kind::Seed, &package.name, found.stem(), found.relative(), &found.path, &place);
+        let place =
+            Place::whole(&SourceFile::new(format!("{}{}", package.shown_as, found.path), ""));
+        let mut node = Node::new(
+            Kind::Seed,
+            &package.name,
+            found.stem(),
+            found.relative(),
+            &found.path,
+            &place,
+        );
         let path = package.root.join(&found.path);
         let unreadable = |error| Diagnostic::io("read", &path, &error);
         node.checksum = Some(match path.metadata().map_err(unreadable)?.len() {
-            0..=LARGEST_HASHED_SEED => sha256(String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?).trim()),
+            0..=LARGEST_HASHED_SEED => {
+                sha256(String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?).trim())
+            }
             _ => ("path", found.path.clone()),
         });
         node.extra.insert("root_path".into(), package.root.to_string_lossy().into());
@@ -75,11 +89,15 @@ impl<'p> Parser<'p> {
     /// A snapshot that a properties file defines by its `relation`.
     fn declared_snapshot(&self, entry: Listed) -> Result<Vec<Result<Node>>> {
         let Some(relation) = entry.yaml.get("relation") else { return Ok(Vec::new()) };
-        let name = self.yaml_basics(entry.package).text(entry.yaml.require("name", "a snapshot")?)?;
+        let name =
+            self.yaml_basics(entry.package).text(entry.yaml.require("name", "a snapshot")?)?;
         let mut node = entry.node(Kind::Snapshot, &name, self.globals);
         node.path = format!("{}/{name}.sql", node.path);
         node.checksum = Some(sha256(entry.yaml.place.file.text.trim()));
-        node.code = sql_code(&format!("select * from {{{{ {} }}}}", plain_text(&relation.to_json())), &relation.place)?;
+        node.code = sql_code(
+            &format!("select * from {{{{ {} }}}}", plain_text(&relation.to_json())),
+            &relation.place,
+        )?;
         Ok(vec![self.finish(node, entry.package)])
     }
 
@@ -87,14 +105,28 @@ impl<'p> Parser<'p> {
         let mut nodes = Vec::new();
         for (index, package) in self.globals.project.packages.iter().enumerate() {
             for moment in ["on-run-start", "on-run-end"] {
-                for (at, hook) in package.spec.get(moment).map_or(&[][..], |hooks| hooks.one_or_many()).iter().enumerate() {
+                for (at, hook) in package
+                    .spec
+                    .get(moment)
+                    .map_or(&[][..], |hooks| hooks.one_or_many())
+                    .iter()
+                    .enumerate()
+                {
                     let name = format!("{}-{moment}-{at}", package.name);
                     let path = format!("hooks/{name}.sql");
-                    let mut node = Node::new(Kind::Operation, &package.name, &name, &path, "./dbt_project.yml", &hook.place);
+                    let mut node = Node::new(
+                        Kind::Operation,
+                        &package.name,
+                        &name,
+                        &path,
+                        "./dbt_project.yml",
+                        &hook.place,
+                    );
                     node.tags.push(moment.to_owned());
                     node.extra.insert("index".into(), at.into());
                     node.checksum = Some(sha256(&package.spec.place.file.text));
-                    let text = hook.as_str().ok_or_else(|| hook.error("a hook must be SQL as text"));
+                    let text =
+                        hook.as_str().ok_or_else(|| hook.error("a hook must be SQL as text"));
                     let code = text.and_then(|text| sql_code(text, &hook.place.narrowed_to(text)));
                     nodes.push(code.and_then(|code| self.finish(Node { code, ..node }, index)));
                 }
@@ -105,7 +137,14 @@ impl<'p> Parser<'p> {
 
     pub(super) fn inline(&self, sql: &str) -> Result<Node> {
         let place = Place::whole(&SourceFile::new("--inline", sql));
-        let node = Node::new(Kind::Inline, self.globals.root_name(), "inline_query", "inline_query.sql", "inline_query.sql", &place);
+        let node = Node::new(
+            Kind::Inline,
+            self.globals.root_name(),
+            "inline_query",
+            "inline_query.sql",
+            "inline_query.sql",
+            &place,
+        );
         self.finish(Node { code: sql_code(sql, &place)?, ..node }, 0)
     }
 
@@ -142,12 +181,15 @@ impl<'p> Parser<'p> {
         node.schema.clone_from(&self.globals.target.schema);
         let node = Arc::new(node);
         let scope = Arc::new(Scope::parsing(self.globals, package, Some(&node)));
-        render(&scope, &mut scope.interpreter(), &node).map_err(|error| hide_built_in_frames(error, &node.place))?;
-        let (Seen { refs, settings, macros, .. }, inputs) = (scope.take_seen(), scope.basics.take_inputs());
+        render(&scope, &mut scope.interpreter(), &node)
+            .map_err(|error| hide_built_in_frames(error, &node.place))?;
+        let (Seen { refs, settings, macros, .. }, inputs) =
+            (scope.take_seen(), scope.basics.take_inputs());
         drop(scope);
         let mut node = Arc::unwrap_or_clone(node);
         node.refs.extend(refs);
-        node.macros.extend(macros.into_iter().filter(|id| !node.macros.contains(id)).collect::<Vec<_>>());
+        node.macros
+            .extend(macros.into_iter().filter(|id| !node.macros.contains(id)).collect::<Vec<_>>());
         let with_inputs = |mut setting: Setting| {
             setting.inputs = crate::manifest::inputs_behind(&setting.place, &inputs);
             Arc::new(setting)
@@ -160,27 +202,45 @@ impl<'p> Parser<'p> {
         let mut templates = Vec::new();
         for key in ["pre-hook", "post-hook"].into_iter().filter(|_| node.kind.is_refable()) {
             let place = node.config.origin(key).map_or(&node.place, |setting| &setting.place);
-            let texts = node.config.list(key).iter().filter_map(|hook| hook["sql"].as_str()).filter(|sql| jinja::has_jinja(sql));
+            let texts = node
+                .config
+                .list(key)
+                .iter()
+                .filter_map(|hook| hook["sql"].as_str())
+                .filter(|sql| jinja::has_jinja(sql));
             templates.extend(texts.map(|sql| compile_scalar(sql, place)));
         }
-        let of_table = node.extra.get("constraints").and_then(|all| all.as_array()).into_iter().flatten();
-        let constraints = node.columns.iter().flat_map(|column| &column.constraints).chain(of_table);
-        let parents = constraints.filter_map(|constraint| constraint["to"].as_str()).filter(|to| to.contains('('));
-        templates.extend(parents.map(|to| Template::compile(&format!("{{{{ {to} }}}}"), &node.place)));
+        let of_table =
+            node.extra.get("constraints").and_then(|all| all.as_array()).into_iter().flatten();
+        let constraints =
+            node.columns.iter().flat_map(|column| &column.constraints).chain(of_table);
+        let parents = constraints
+            .filter_map(|constraint| constraint["to"].as_str())
+            .filter(|to| to.contains('('));
+        templates
+            .extend(parents.map(|to| Template::compile(&format!("{{{{ {to} }}}}"), &node.place)));
         if templates.is_empty() {
             return Ok(node);
         }
         let known = node.refs.len();
-        let render_all = |_: &Arc<Scope>, vm: &mut Interpreter, _: &Node| templates.into_iter().try_for_each(|t| vm.render(&t?).map(drop));
+        let render_all = |_: &Arc<Scope>, vm: &mut Interpreter, _: &Node| {
+            templates.into_iter().try_for_each(|t| vm.render(&t?).map(drop))
+        };
         let (mut node, _) = self.observe(node, package, render_all)?;
         // A table may hold a key to itself, and its hook may name it.
-        let found = node.refs.split_off(known).into_iter().filter(|(wanted, _)| !wanted.matches(&node));
+        let found =
+            node.refs.split_off(known).into_iter().filter(|(wanted, _)| !wanted.matches(&node));
         node.refs.extend(found.collect::<Vec<_>>());
         Ok(node)
     }
 
     /// Applies a properties entry, and returns its config.
-    fn describe(&self, node: &mut Node, patch: &Patch<'p>, version: Option<&PatchVersion<'p>>) -> Result<Vec<Arc<Setting>>> {
+    fn describe(
+        &self,
+        node: &mut Node,
+        patch: &Patch<'p>,
+        version: Option<&PatchVersion<'p>>,
+    ) -> Result<Vec<Arc<Setting>>> {
         const BESIDE_CONFIG: [&str; 5] = ["meta", "docs", "group", "contract", "access"];
         let basics = self.yaml_basics(patch.entry.package);
         let mut settings = layers::settings_of(patch.entry.yaml, &BESIDE_CONFIG, &basics)?;
@@ -190,7 +250,10 @@ impl<'p> Parser<'p> {
             node.id = format!("model.{}.{}.v{v}", node.package, patch.name).into();
             node.name.clone_from(&patch.name);
             node.fqn.splice(node.fqn.len() - 1.., [patch.name.clone(), format!("v{v}")]);
-            node.details = Details::Versioned(Version { this: version.v.clone(), latest: patch.latest_version.clone() });
+            node.details = Details::Versioned(Version {
+                this: version.v.clone(),
+                latest: patch.latest_version.clone(),
+            });
             settings.extend(layers::settings_of(version.yaml, &BESIDE_CONFIG, &basics)?);
             yaml = yaml.overlaid(version.yaml);
         }
@@ -198,10 +261,20 @@ impl<'p> Parser<'p> {
         node.description = properties::description(&yaml, &basics)?;
         node.columns = properties::columns(patch.columns(version)?, &basics)?;
         if node.kind == Kind::Model && yaml.get("constraints").is_some() {
-            node.extra.insert("constraints".into(), properties::constraints(&yaml, true, &basics)?.into());
+            node.extra.insert(
+                "constraints".into(),
+                properties::constraints(&yaml, true, &basics)?.into(),
+            );
         }
-        for key in ["deprecation_date", "time_spine"].into_iter().filter(|_| node.kind == Kind::Model) {
-            node.extra.extend(yaml.get(key).map(|value| basics.render(value)).transpose()?.map(|value| (key.to_owned(), value)));
+        for key in
+            ["deprecation_date", "time_spine"].into_iter().filter(|_| node.kind == Kind::Model)
+        {
+            node.extra.extend(
+                yaml.get(key)
+                    .map(|value| basics.render(value))
+                    .transpose()?
+                    .map(|value| (key.to_owned(), value)),
+            );
         }
         Ok(settings)
     }

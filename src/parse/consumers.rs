@@ -17,8 +17,10 @@ impl Parser<'_> {
     pub(super) fn exposures(&self) -> Vec<Result<Node>> {
         self.each_entry("exposures", |entry| {
             let basics = self.yaml_basics(entry.package);
-            let mut node = self.declared(Kind::Exposure, entry, entry.yaml.list("depends_on")?, &basics)?;
-            node.extra.insert("type".into(), basics.render(entry.yaml.require("type", "an exposure")?)?);
+            let mut node =
+                self.declared(Kind::Exposure, entry, entry.yaml.list("depends_on")?, &basics)?;
+            node.extra
+                .insert("type".into(), basics.render(entry.yaml.require("type", "an exposure")?)?);
             node.extra.insert("owner".into(), owner(entry.yaml, &basics)?);
             for key in ["label", "maturity", "url"] {
                 node.extra.insert(key.into(), basics.field(entry.yaml, key)?.into());
@@ -28,27 +30,48 @@ impl Parser<'_> {
     }
 
     /// A node that is only an entry in a properties file. `calls` are the likes of `ref('orders')`.
-    pub(super) fn declared(&self, kind: Kind, entry: Listed, calls: &[Yaml], basics: &Arc<Basics>) -> Result<Node> {
+    pub(super) fn declared(
+        &self,
+        kind: Kind,
+        entry: Listed,
+        calls: &[Yaml],
+        basics: &Arc<Basics>,
+    ) -> Result<Node> {
         let name = basics.text(entry.yaml.require("name", "each entry")?)?;
-        let (mut node, _) = self.observe(entry.node(kind, &name, self.globals), entry.package, |_, vm, _| {
-            let template = |call| Template::compile(&format!("{{{{ {} }}}}", basics.text(call)?), &call.place);
-            calls.iter().try_for_each(|call| vm.render(&template(call)?).map(drop))
-        })?;
+        let (mut node, _) =
+            self.observe(entry.node(kind, &name, self.globals), entry.package, |_, vm, _| {
+                let template = |call| {
+                    Template::compile(&format!("{{{{ {} }}}}", basics.text(call)?), &call.place)
+                };
+                calls.iter().try_for_each(|call| vm.render(&template(call)?).map(drop))
+            })?;
         node.description = properties::description(entry.yaml, basics)?;
-        let beside_config: &[&str] = if kind == Kind::Exposure { &["meta", "tags"] } else { &["meta"] };
-        self.layers.configure(&mut node, entry.package, &layers::settings_of(entry.yaml, beside_config, basics)?);
+        let beside_config: &[&str] =
+            if kind == Kind::Exposure { &["meta", "tags"] } else { &["meta"] };
+        self.layers.configure(
+            &mut node,
+            entry.package,
+            &layers::settings_of(entry.yaml, beside_config, basics)?,
+        );
         Ok(node)
     }
 
     pub(super) fn describe_project(&self, manifest: &mut Manifest, notes: &mut Diagnostics) {
         manifest.docs = self.docs.listed.clone();
-        manifest.groups.extend(self.patches.section("groups").iter().filter_map(|entry| notes.keep(self.group(entry))));
-        let described = self.patches.section("macros").iter().filter_map(|entry| notes.keep(self.macro_properties(entry)));
+        manifest.groups.extend(
+            self.patches.section("groups").iter().filter_map(|entry| notes.keep(self.group(entry))),
+        );
+        let described = self
+            .patches
+            .section("macros")
+            .iter()
+            .filter_map(|entry| notes.keep(self.macro_properties(entry)));
         manifest.macro_properties.extend(described);
     }
 
     fn group(&self, entry: &Listed) -> Result<(String, Json)> {
-        let (basics, package) = (self.yaml_basics(entry.package), &*self.globals.project.packages[entry.package].name);
+        let (basics, package) =
+            (self.yaml_basics(entry.package), &*self.globals.project.packages[entry.package].name);
         let name = basics.text(entry.yaml.require("name", "a group")?)?;
         let id = format!("group.{package}.{name}");
         let group = json!({
@@ -60,10 +83,14 @@ impl Parser<'_> {
     }
 
     fn macro_properties(&self, entry: &Listed) -> Result<(String, Json)> {
-        let (basics, package) = (self.yaml_basics(entry.package), &self.globals.project.packages[entry.package].name);
+        let (basics, package) =
+            (self.yaml_basics(entry.package), &self.globals.project.packages[entry.package].name);
         let argument = |yaml: &Yaml| {
-            let (name, kind) = (basics.field(yaml, "name")?.unwrap_or_default(), basics.field(yaml, "type")?);
-            Ok(json!({"name": name, "type": kind, "description": properties::description(yaml, &basics)?}))
+            let (name, kind) =
+                (basics.field(yaml, "name")?.unwrap_or_default(), basics.field(yaml, "type")?);
+            Ok(
+                json!({"name": name, "type": kind, "description": properties::description(yaml, &basics)?}),
+            )
         };
         let described = json!({
             "description": properties::description(entry.yaml, &basics)?,
@@ -71,7 +98,13 @@ impl Parser<'_> {
             "arguments": entry.yaml.list("arguments")?.iter().map(argument).collect::<Result<Json>>()?,
             "patch_path": entry.patch_path(self.globals),
         });
-        Ok((format!("macro.{package}.{}", basics.text(entry.yaml.require("name", "a macro's entry")?)?), described))
+        Ok((
+            format!(
+                "macro.{package}.{}",
+                basics.text(entry.yaml.require("name", "a macro's entry")?)?
+            ),
+            described,
+        ))
     }
 }
 

@@ -16,8 +16,20 @@ use crate::{Json, JsonMap, sql};
 
 /// The configs that may stand among a test's arguments.
 const CONFIGS: [&str; 14] = [
-    "severity", "tags", "enabled", "where", "limit", "warn_if", "error_if", "fail_calc", "store_failures",
-    "store_failures_as", "meta", "database", "schema", "alias",
+    "severity",
+    "tags",
+    "enabled",
+    "where",
+    "limit",
+    "warn_if",
+    "error_if",
+    "fail_calc",
+    "store_failures",
+    "store_failures_as",
+    "meta",
+    "database",
+    "schema",
+    "alias",
 ];
 
 /// What a list of tests is about.
@@ -41,11 +53,16 @@ struct Spelled<'y> {
 impl<'p> Parser<'p> {
     pub(super) fn tests_of_patches(&self) -> Vec<Result<Node>> {
         let patches = self.patches.all.par_iter().filter(|patch| patch.kind.is_refable());
-        patches.flat_map_iter(|patch| self.tests_of_patch(patch).unwrap_or_else(|error| vec![Err(error)])).collect()
+        patches
+            .flat_map_iter(|patch| {
+                self.tests_of_patch(patch).unwrap_or_else(|error| vec![Err(error)])
+            })
+            .collect()
     }
 
     fn tests_of_patch(&self, patch: &Patch<'p>) -> Result<Vec<Result<Node>>> {
-        let versions = patch.versions.iter().map(Some).chain(patch.versions.is_empty().then_some(None));
+        let versions =
+            patch.versions.iter().map(Some).chain(patch.versions.is_empty().then_some(None));
         let mut tests = Vec::new();
         for version in versions {
             let subject = Subject {
@@ -56,51 +73,90 @@ impl<'p> Parser<'p> {
                 quotes_columns: false,
             };
             let has_own = |yaml: &&Yaml| yaml.get("data_tests").or(yaml.get("tests")).is_some();
-            let owner = version.map(|version| version.yaml).filter(has_own).unwrap_or(patch.entry.yaml);
+            let owner =
+                version.map(|version| version.yaml).filter(has_own).unwrap_or(patch.entry.yaml);
             tests.extend(self.tests_of(&subject, owner, patch.columns(version)?)?);
         }
         Ok(tests)
     }
 
     /// The tests of `columns`, and those that `owner` lists for the whole relation.
-    pub(super) fn tests_of(&self, subject: &Subject, owner: &Yaml, columns: Vec<&Yaml>) -> Result<Vec<Result<Node>>> {
+    pub(super) fn tests_of(
+        &self,
+        subject: &Subject,
+        owner: &Yaml,
+        columns: Vec<&Yaml>,
+    ) -> Result<Vec<Result<Node>>> {
         let basics = self.yaml_basics(subject.entry.package);
         let mut nodes = Vec::new();
-        for (holder, is_column) in columns.into_iter().map(|column| (column, true)).chain([(owner, false)]) {
-            let listed = holder.list(if holder.get("data_tests").is_some() { "data_tests" } else { "tests" })?;
+        for (holder, is_column) in
+            columns.into_iter().map(|column| (column, true)).chain([(owner, false)])
+        {
+            let listed = holder.list(if holder.get("data_tests").is_some() {
+                "data_tests"
+            } else {
+                "tests"
+            })?;
             let (mut column, mut tags) = (None, subject.tags.clone());
             if is_column && !listed.is_empty() {
                 let name = basics.text(holder.require("name", "a column")?)?;
-                let is_quoted = holder.get("quote").map_or(Ok(subject.quotes_columns), |q| basics.render(q).map(|q| q == true))?;
+                let is_quoted = holder
+                    .get("quote")
+                    .map_or(Ok(subject.quotes_columns), |q| basics.render(q).map(|q| q == true))?;
                 column = Some(if is_quoted { sql::identifier(&name) } else { name });
                 tags.extend(properties::tags_of(holder, &basics)?);
                 tags.sort();
                 tags.dedup();
             }
-            nodes.extend(listed.iter().map(|yaml| self.generic_test(subject, yaml, column.as_deref(), &tags, &basics)));
+            nodes.extend(
+                listed.iter().map(|yaml| {
+                    self.generic_test(subject, yaml, column.as_deref(), &tags, &basics)
+                }),
+            );
         }
         Ok(nodes)
     }
 
-    fn generic_test(&self, subject: &Subject, yaml: &Yaml, column: Option<&str>, tags: &[String], basics: &Arc<Basics>) -> Result<Node> {
+    fn generic_test(
+        &self,
+        subject: &Subject,
+        yaml: &Yaml,
+        column: Option<&str>,
+        tags: &[String],
+        basics: &Arc<Basics>,
+    ) -> Result<Node> {
         let spelled = Spelled::read(yaml)?;
         let test = spelled.call(subject, column);
         let given_name = spelled.name.map(|name| plain_text(&name.to_json()));
-        let (name, short_name) = given_name.map_or_else(|| generated_names(&test), |name| (name.clone(), name));
+        let (name, short_name) =
+            given_name.map_or_else(|| generated_names(&test), |name| (name.clone(), name));
         let (package, file) = (subject.entry.package, &subject.entry.file.found.path);
         let below_first_folder = file.split_once('/').map_or(&file[..], |(_, rest)| rest);
         let place = yaml.place.narrowed_to(spelled.macro_name);
-        let mut node = Node::new(Kind::Test, &self.globals.project.packages[package].name, &name, below_first_folder, file, &place);
+        let mut node = Node::new(
+            Kind::Test,
+            &self.globals.project.packages[package].name,
+            &name,
+            below_first_folder,
+            file,
+            &place,
+        );
         node.id = format!("{}.{}", node.id, id_suffix(&name, &test)).into();
         node.path = format!("{short_name}.sql");
         node.tags = tags.to_vec();
         node.description = properties::description(spelled.body, basics)?;
 
-        let setting = |entry: &&Entry| layers::setting(&entry.name, entry, Layer::Properties, basics);
+        let setting =
+            |entry: &&Entry| layers::setting(&entry.name, entry, Layer::Properties, basics);
         let mut own = spelled.config.iter().map(setting).collect::<Result<Vec<_>>>()?;
         own.retain(|setting| !setting.value.is_null());
         if short_name != name && !own.iter().any(|setting| setting.key == "alias") {
-            own.push(Arc::new(Setting::new("alias", short_name.into(), Layer::Properties, &place)?));
+            own.push(Arc::new(Setting::new(
+                "alias",
+                short_name.into(),
+                Layer::Properties,
+                &place,
+            )?));
         }
         let macro_name = test.macro_name();
         node.code = Code::Call(raw_code(&macro_name, &own));
@@ -125,36 +181,68 @@ impl<'p> Parser<'p> {
 impl<'y> Spelled<'y> {
     /// `unique`, `{unique: {...}}` or `{test_name: unique, ...}`.
     fn read(yaml: &'y Yaml) -> Result<Spelled<'y>> {
-        let (macro_name, body) = match (yaml.as_str().or(yaml.get("test_name").and_then(Yaml::as_str)), yaml.entries()) {
+        let (macro_name, body) = match (
+            yaml.as_str().or(yaml.get("test_name").and_then(Yaml::as_str)),
+            yaml.entries(),
+        ) {
             (Some(name), _) => (name, yaml),
-            (None, [only]) if only.value.is_map() || only.value.is_null() => (&*only.name, &only.value),
+            (None, [only]) if only.value.is_map() || only.value.is_null() => {
+                (&*only.name, &only.value)
+            }
             _ => {
-                let error = yaml.error("a test is its name, or its name with a mapping of arguments");
+                let error =
+                    yaml.error("a test is its name, or its name with a mapping of arguments");
                 return Err(error.hint("indent the arguments further than the test's name"));
             }
         };
-        let mut spelled = Spelled { macro_name, arguments: Vec::new(), config: Vec::new(), name: None, body };
-        let beside = body.entries().iter().filter(|entry| !matches!(&*entry.name, "arguments" | "test_name"));
+        let mut spelled =
+            Spelled { macro_name, arguments: Vec::new(), config: Vec::new(), name: None, body };
+        let beside = body
+            .entries()
+            .iter()
+            .filter(|entry| !matches!(&*entry.name, "arguments" | "test_name"));
         for entry in beside.chain(body.map("arguments")?) {
             match &*entry.name {
                 "config" => spelled.config.extend(entry.value.entries()),
                 "name" => spelled.name = Some(&entry.value),
                 "description" => {}
-                "model" => return Err(entry.value.error("`model` is given to every test, and cannot be an argument")),
+                "model" => {
+                    return Err(entry
+                        .value
+                        .error("`model` is given to every test, and cannot be an argument"));
+                }
                 key if CONFIGS.contains(&key) => spelled.config.push(entry),
                 _ => spelled.arguments.push(entry),
             }
         }
-        spelled.config.sort_by_key(|entry| CONFIGS.iter().position(|key| **key == *entry.name).unwrap_or(CONFIGS.len()));
+        spelled.config.sort_by_key(|entry| {
+            CONFIGS.iter().position(|key| **key == *entry.name).unwrap_or(CONFIGS.len())
+        });
         Ok(spelled)
     }
 
     fn call(&self, subject: &Subject, column: Option<&str>) -> GenericTest {
-        let mut kwargs: JsonMap = column.map(|column| ("column_name".to_owned(), column.into())).into_iter().collect();
-        let is_replaced = |entry: &&&Entry| column.is_some() && &*entry.name == "column_name" && self.body.entry("column_name").is_some();
-        kwargs.extend(self.arguments.iter().filter(|entry| !is_replaced(entry)).map(|e| (e.name.to_string(), e.value.to_json())));
-        kwargs.insert("model".into(), format!("{{{{ get_where_subquery({}) }}}}", subject.wanted).into());
-        let (namespace, name) = self.macro_name.rsplit_once('.').map_or((None, self.macro_name), |(n, name)| (Some(n), name));
+        let mut kwargs: JsonMap =
+            column.map(|column| ("column_name".to_owned(), column.into())).into_iter().collect();
+        let is_replaced = |entry: &&&Entry| {
+            column.is_some()
+                && &*entry.name == "column_name"
+                && self.body.entry("column_name").is_some()
+        };
+        kwargs.extend(
+            self.arguments
+                .iter()
+                .filter(|entry| !is_replaced(entry))
+                .map(|e| (e.name.to_string(), e.value.to_json())),
+        );
+        kwargs.insert(
+            "model".into(),
+            format!("{{{{ get_where_subquery({}) }}}}", subject.wanted).into(),
+        );
+        let (namespace, name) = self
+            .macro_name
+            .rsplit_once('.')
+            .map_or((None, self.macro_name), |(n, name)| (Some(n), name));
         GenericTest {
             name: name.to_owned(),
             namespace: namespace.map(String::from),
@@ -170,10 +258,15 @@ impl<'y> Spelled<'y> {
 
 /// The test's name, and the same cut to a length that any database takes.
 fn generated_names(test: &GenericTest) -> (String, String) {
-    let namespace = test.namespace.as_ref().map(|namespace| format!("{namespace}_")).unwrap_or_default();
+    let namespace =
+        test.namespace.as_ref().map(|namespace| format!("{namespace}_")).unwrap_or_default();
     let stem = match &test.subject {
-        Ref::Source { source, table } => format!("{namespace}source_{}_{source}_{table}", test.name),
-        Ref::Node { name, version: Some(v), .. } => format!("{namespace}{}_{name}_v{}", test.name, plain_text(v)),
+        Ref::Source { source, table } => {
+            format!("{namespace}source_{}_{source}_{table}", test.name)
+        }
+        Ref::Node { name, version: Some(v), .. } => {
+            format!("{namespace}{}_{name}_v{}", test.name, plain_text(v))
+        }
         other => format!("{namespace}{}_{}", test.name, other.name()),
     };
     let mut arguments: Vec<_> = test.kwargs.iter().filter(|(key, _)| *key != "model").collect();
@@ -203,18 +296,28 @@ fn id_suffix(name: &str, test: &GenericTest) -> String {
     fn spell_fields(fields: &JsonMap) -> String {
         let mut pairs: Vec<_> = fields.iter().collect();
         pairs.sort_by_key(|(key, _)| *key);
-        let pairs: Vec<_> = pairs.into_iter().map(|(key, value)| format!("{}: {}", Value::from(key).repr(), spell(value))).collect();
+        let pairs: Vec<_> = pairs
+            .into_iter()
+            .map(|(key, value)| format!("{}: {}", Value::from(key).repr(), spell(value)))
+            .collect();
         format!("{{{}}}", pairs.join(", "))
     }
     fn spell(value: &Json) -> String {
         match value {
             Json::Object(fields) => spell_fields(fields),
-            Json::Array(items) => format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", ")),
+            Json::Array(items) => {
+                format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", "))
+            }
             scalar => Value::from(plain_text(scalar)).repr(),
         }
     }
-    let (kwargs, namespace) = (spell_fields(&test.kwargs), test.namespace.as_deref().unwrap_or("None"));
-    md5_hex(&format!("{name}{{'kwargs': {kwargs}, 'name': '{}', 'namespace': '{namespace}'}}", test.name)).split_off(22)
+    let (kwargs, namespace) =
+        (spell_fields(&test.kwargs), test.namespace.as_deref().unwrap_or("None"));
+    md5_hex(&format!(
+        "{name}{{'kwargs': {kwargs}, 'name': '{}', 'namespace': '{namespace}'}}",
+        test.name
+    ))
+    .split_off(22)
 }
 
 fn raw_code(macro_name: &str, settings: &[Arc<Setting>]) -> String {
@@ -225,6 +328,9 @@ fn raw_code(macro_name: &str, settings: &[Arc<Setting>]) -> String {
     let call = format!("{{{{ {macro_name}(**_dbt_generic_test_kwargs) }}}}");
     match settings {
         [] => call,
-        _ => format!("{call}{{{{ config({}) }}}}", settings.iter().map(spelled).collect::<Vec<_>>().join(",")),
+        _ => format!(
+            "{call}{{{{ config({}) }}}}",
+            settings.iter().map(spelled).collect::<Vec<_>>().join(",")
+        ),
     }
 }

@@ -28,12 +28,18 @@ impl Docs {
         let mut docs = Docs::default();
         for package in &project.packages {
             for file in package.files_of(Role::Docs) {
-                for block in notes.keep(jinja::blocks(&file.source, &["docs"])).unwrap_or_default() {
+                for block in notes.keep(jinja::blocks(&file.source, &["docs"])).unwrap_or_default()
+                {
                     let Some(text) = notes.keep(contents(&block.body)) else { continue };
                     let namesakes = docs.by_name.entry(block.name.clone()).or_default();
                     let place = block.whole.narrowed_to(&block.name);
-                    if let Some(first) = namesakes.iter().find(|other| other.package == package.name) {
-                        let error = Diagnostic::error(format!("the docs block `{}` is defined twice", block.name));
+                    if let Some(first) =
+                        namesakes.iter().find(|other| other.package == package.name)
+                    {
+                        let error = Diagnostic::error(format!(
+                            "the docs block `{}` is defined twice",
+                            block.name
+                        ));
                         notes.push(error.at(&place).also("first here", &first.place));
                     }
                     let id = format!("doc.{}.{}", package.name, block.name);
@@ -63,7 +69,8 @@ fn contents(body: &Place) -> Result<String> {
             None
         }
     }
-    let text = Interpreter::new(std::rc::Rc::new(NoNames)).render(&Template::compile(body.text(), body)?)?;
+    let text = Interpreter::new(std::rc::Rc::new(NoNames))
+        .render(&Template::compile(body.text(), body)?)?;
     Ok(text.trim().to_owned())
 }
 
@@ -84,10 +91,14 @@ impl Object for DocFunction {
             _ => bail!("doc() takes a block's name, or a package's and a block's"),
         };
         let blocks = self.docs.by_name.get(&name).into_iter().flatten();
-        let blocks = blocks.filter(|block| package.as_ref().is_none_or(|package| **package == *block.package));
-        let found = blocks.min_by_key(|block| self.preferred.iter().position(|name| *name == block.package).unwrap_or(2));
+        let blocks = blocks
+            .filter(|block| package.as_ref().is_none_or(|package| **package == *block.package));
+        let found = blocks.min_by_key(|block| {
+            self.preferred.iter().position(|name| *name == block.package).unwrap_or(2)
+        });
         found.map(|block| Value::from(&block.text)).ok_or_else(|| {
-            Diagnostic::error(format!("there is no docs block `{name}`")).suggest(&name, self.docs.by_name.keys())
+            Diagnostic::error(format!("there is no docs block `{name}`"))
+                .suggest(&name, self.docs.by_name.keys())
         })
     }
 }

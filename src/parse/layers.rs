@@ -70,9 +70,12 @@ impl Layers {
     }
 
     fn apply(&self, package: usize, node: &Node, config: &mut Config) {
-        for (_, _, top) in self.0[package].iter().filter(|(_, kinds, _)| kinds.contains(&node.kind)) {
+        for (_, _, top) in self.0[package].iter().filter(|(_, kinds, _)| kinds.contains(&node.kind))
+        {
             let mut parts = node.fqn.iter();
-            for folder in std::iter::successors(Some(top), |folder| folder.children.get(parts.next()?.as_str())) {
+            for folder in std::iter::successors(Some(top), |folder| {
+                folder.children.get(parts.next()?.as_str())
+            }) {
                 // Read first, so that threads do not fight over a folder that holds every model.
                 if !folder.is_used.load(Ordering::Relaxed) {
                     folder.is_used.store(true, Ordering::Relaxed);
@@ -96,8 +99,15 @@ impl Folder {
         for inner in entry.value.entries() {
             // Without its `+`, a mapping can only be told from a folder by guessing, and dbt does not guess.
             match inner.name.strip_prefix('+') {
-                None if inner.value.is_map() => drop(children.insert(inner.name.clone(), Folder::read(inner, basics, notes))),
-                key => settings.extend(notes.keep(setting(key.unwrap_or(&inner.name).trim(), inner, Layer::Project, basics))),
+                None if inner.value.is_map() => {
+                    drop(children.insert(inner.name.clone(), Folder::read(inner, basics, notes)))
+                }
+                key => settings.extend(notes.keep(setting(
+                    key.unwrap_or(&inner.name).trim(),
+                    inner,
+                    Layer::Project,
+                    basics,
+                ))),
             }
         }
         Folder { settings, children, place: entry.place.clone(), is_used: AtomicBool::new(false) }
@@ -116,29 +126,57 @@ impl Folder {
             }
             let hint = match Config::new(Kind::Seed).get(name).is_some() {
                 true => format!("write `+{name}`: without the plus, a mapping is read as a folder"),
-                false => "the path is the project's name, then folders, then a file's name".to_owned(),
+                false => {
+                    "the path is the project's name, then folders, then a file's name".to_owned()
+                }
             };
-            warnings.push(Diagnostic::warning(UNUSED_CONFIG, format!("the config under `{path}` applies to nothing")).at(&child.place).hint(hint));
+            warnings.push(
+                Diagnostic::warning(
+                    UNUSED_CONFIG,
+                    format!("the config under `{path}` applies to nothing"),
+                )
+                .at(&child.place)
+                .hint(hint),
+            );
         }
     }
 }
 
 /// Renders one config entry. Hooks and `loaded_at_query` are left for when they run.
-pub fn setting(key: &str, entry: &Entry, layer: Layer, basics: &Arc<Basics>) -> Result<Arc<Setting>> {
+pub fn setting(
+    key: &str,
+    entry: &Entry,
+    layer: Layer,
+    basics: &Arc<Basics>,
+) -> Result<Arc<Setting>> {
     let written = entry.value.to_json();
-    let is_late = matches!(key, "pre-hook" | "post-hook" | "pre_hook" | "post_hook" | "loaded_at_query");
+    let is_late =
+        matches!(key, "pre-hook" | "post-hook" | "pre_hook" | "post_hook" | "loaded_at_query");
     basics.take_inputs();
     let value = if is_late { written.clone() } else { basics.render(&entry.value)? };
     let end = entry.value.place.range().end.max(entry.place.range().end);
-    let mut setting = Setting::new(key, value, layer, &Place::new(&entry.place.file, entry.place.range().start..end))?;
+    let mut setting = Setting::new(
+        key,
+        value,
+        layer,
+        &Place::new(&entry.place.file, entry.place.range().start..end),
+    )?;
     setting.written = (written != setting.value).then_some(written);
     setting.inputs = basics.take_inputs();
     Ok(Arc::new(setting))
 }
 
 /// The `config` of an entry in a properties file, after those of `top_level` that stand beside it.
-pub fn settings_of(entry: &Yaml, top_level: &[&str], basics: &Arc<Basics>) -> Result<Vec<Arc<Setting>>> {
-    let beside = entry.entries().iter().filter(|entry| top_level.contains(&&*entry.name) && !entry.value.is_null());
+pub fn settings_of(
+    entry: &Yaml,
+    top_level: &[&str],
+    basics: &Arc<Basics>,
+) -> Result<Vec<Arc<Setting>>> {
+    let beside = entry
+        .entries()
+        .iter()
+        .filter(|entry| top_level.contains(&&*entry.name) && !entry.value.is_null());
     let all = beside.chain(entry.map("config")?);
-    all.map(|entry| setting(entry.name.trim_start_matches('+'), entry, Layer::Properties, basics)).collect()
+    all.map(|entry| setting(entry.name.trim_start_matches('+'), entry, Layer::Properties, basics))
+        .collect()
 }

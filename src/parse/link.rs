@@ -19,8 +19,13 @@ pub fn add_all(manifest: &mut Manifest, nodes: Vec<Result<Node>>, notes: &mut Di
                 Some(_) => "remove one, or give it a `name` of its own",
                 None => "rename one, or disable it",
             };
-            let error = Diagnostic::error(format!("two of the project's {}s are named `{}`", second.kind.name(), second.label()));
-            notes.push(error.at(&second.place).also("the other", &manifest[first].place).hint(hint));
+            let error = Diagnostic::error(format!(
+                "two of the project's {}s are named `{}`",
+                second.kind.name(),
+                second.label()
+            ));
+            notes
+                .push(error.at(&second.place).also("the other", &manifest[first].place).hint(hint));
         }
     }
 }
@@ -28,22 +33,41 @@ pub fn add_all(manifest: &mut Manifest, nodes: Vec<Result<Node>>, notes: &mut Di
 pub fn link(manifest: Manifest, globals: &Globals, notes: &mut Diagnostics) -> Manifest {
     // A model that could not be parsed is not missing: its own error says all there is to say.
     let is_whole = !notes.has_errors();
-    let mut manifest = set_orphans_aside(manifest, globals, if is_whole { Some(notes) } else { None });
-    let resolved: Vec<_> = manifest.nodes().par_iter().map(|node| resolve(&manifest, node, globals)).collect();
+    let mut manifest =
+        set_orphans_aside(manifest, globals, if is_whole { Some(notes) } else { None });
+    let resolved: Vec<_> =
+        manifest.nodes().par_iter().map(|node| resolve(&manifest, node, globals)).collect();
     for (at, (parents, errors)) in resolved.into_iter().enumerate() {
         let is_about_broken_file = |error: &Diagnostic| {
-            let stem = |place: &Place| place.file.name.rsplit('/').next().and_then(|name| name.rsplit_once('.')).map(|(stem, _)| format!("'{stem}'"));
-            let mut places = notes.0.iter().flat_map(|note| note.place.iter().chain(note.related.iter().map(|(_, place)| place)));
-            !is_whole && places.any(|place| place.file.name.ends_with(".yml") || stem(place).is_some_and(|stem| error.message.contains(&stem)))
+            let stem = |place: &Place| {
+                place
+                    .file
+                    .name
+                    .rsplit('/')
+                    .next()
+                    .and_then(|name| name.rsplit_once('.'))
+                    .map(|(stem, _)| format!("'{stem}'"))
+            };
+            let mut places = notes.0.iter().flat_map(|note| {
+                note.place.iter().chain(note.related.iter().map(|(_, place)| place))
+            });
+            !is_whole
+                && places.any(|place| {
+                    place.file.name.ends_with(".yml")
+                        || stem(place).is_some_and(|stem| error.message.contains(&stem))
+                })
         };
-        let errors: Vec<_> = errors.into_iter().filter(|error| !is_about_broken_file(error)).collect();
+        let errors: Vec<_> =
+            errors.into_iter().filter(|error| !is_about_broken_file(error)).collect();
         notes.0.extend(errors);
         let id = NodeId::new(at);
         let depends_on = parents.iter().map(|parent| manifest[*parent].id.clone()).collect();
-        let attached = attached_to(&manifest, &manifest[id], &parents).map(|node| (node.id.clone(), node.config.value("group").clone()));
+        let attached = attached_to(&manifest, &manifest[id], &parents)
+            .map(|node| (node.id.clone(), node.config.value("group").clone()));
         let node = manifest.node_mut(id);
         (node.parents, node.depends_on) = (parents, depends_on);
-        if let (Details::GenericTest(test), Some((attached, group))) = (&mut node.details, attached) {
+        if let (Details::GenericTest(test), Some((attached, group))) = (&mut node.details, attached)
+        {
             test.attached = Some(attached);
             test.group = group.as_str().map(String::from);
         }
@@ -51,23 +75,43 @@ pub fn link(manifest: Manifest, globals: &Globals, notes: &mut Diagnostics) -> M
     manifest
 }
 
-fn attached_to<'m>(manifest: &'m Manifest, node: &Node, parents: &[NodeId]) -> Option<&'m Arc<Node>> {
+fn attached_to<'m>(
+    manifest: &'m Manifest,
+    node: &Node,
+    parents: &[NodeId],
+) -> Option<&'m Arc<Node>> {
     let subject = &node.generic_test()?.subject;
-    parents.iter().map(|parent| &manifest[*parent]).find(|parent| parent.kind.is_refable() && subject.matches(parent))
+    parents
+        .iter()
+        .map(|parent| &manifest[*parent])
+        .find(|parent| parent.kind.is_refable() && subject.matches(parent))
 }
 
 /// A test of what is disabled or missing is no error: it is just never run.
-fn set_orphans_aside(mut manifest: Manifest, globals: &Globals, mut notes: Option<&mut Diagnostics>) -> Manifest {
+fn set_orphans_aside(
+    mut manifest: Manifest,
+    globals: &Globals,
+    mut notes: Option<&mut Diagnostics>,
+) -> Manifest {
     let missing = |node: &Arc<Node>| {
         let mut refs = node.refs.iter().filter(|_| node.kind == Kind::Test);
-        refs.find(|(wanted, _)| manifest.resolve(wanted, globals.root_name(), &node.package).is_none()).cloned()
+        refs.find(|(wanted, _)| {
+            manifest.resolve(wanted, globals.root_name(), &node.package).is_none()
+        })
+        .cloned()
     };
     let missing: Vec<_> = manifest.nodes().par_iter().map(missing).collect();
     if missing.iter().all(Option::is_none) {
         return manifest;
     }
-    for (wanted, place) in missing.iter().flatten().filter(|(wanted, _)| manifest.disabled_match(wanted).is_none()) {
-        let mut warning = Diagnostic::warning("NodeNotFoundOrDisabled", format!("this test is not run: {wanted} names nothing")).at(place);
+    for (wanted, place) in
+        missing.iter().flatten().filter(|(wanted, _)| manifest.disabled_match(wanted).is_none())
+    {
+        let mut warning = Diagnostic::warning(
+            "NodeNotFoundOrDisabled",
+            format!("this test is not run: {wanted} names nothing"),
+        )
+        .at(place);
         warning.hint = manifest.not_found(wanted).hint.clone();
         notes.iter_mut().for_each(|notes| notes.push(warning.clone()));
     }
@@ -86,13 +130,21 @@ fn set_orphans_aside(mut manifest: Manifest, globals: &Globals, mut notes: Optio
 fn resolve(manifest: &Manifest, node: &Node, globals: &Globals) -> (Vec<NodeId>, Vec<Diagnostic>) {
     let (mut parents, mut errors) = (Vec::new(), Vec::new());
     // dbt lists sources first.
-    let (sources, others): (Vec<_>, Vec<_>) = node.refs.iter().partition(|(wanted, _)| matches!(wanted, crate::manifest::Ref::Source { .. }));
+    let (sources, others): (Vec<_>, Vec<_>) = node
+        .refs
+        .iter()
+        .partition(|(wanted, _)| matches!(wanted, crate::manifest::Ref::Source { .. }));
     for (wanted, place) in sources.into_iter().chain(others) {
         match manifest.resolve(wanted, globals.root_name(), &node.package) {
             Some(parent) if parents.contains(&parent) => {}
             Some(parent) => {
-                errors.extend(refusal(manifest, node, &manifest[parent], globals).map(|error| error.at(place)));
-                errors.extend(ambiguity(manifest, node, wanted, parent, globals).map(|error| error.at(place)));
+                errors.extend(
+                    refusal(manifest, node, &manifest[parent], globals)
+                        .map(|error| error.at(place)),
+                );
+                errors.extend(
+                    ambiguity(manifest, node, wanted, parent, globals).map(|error| error.at(place)),
+                );
                 parents.push(parent);
             }
             None => errors.push(manifest.not_found(wanted).at(place)),
@@ -102,29 +154,62 @@ fn resolve(manifest: &Manifest, node: &Node, globals: &Globals) -> (Vec<NodeId>,
 }
 
 /// Two other packages both have the name, and the call says neither.
-fn ambiguity(manifest: &Manifest, node: &Node, wanted: &crate::manifest::Ref, chosen: NodeId, globals: &Globals) -> Option<Diagnostic> {
+fn ambiguity(
+    manifest: &Manifest,
+    node: &Node,
+    wanted: &crate::manifest::Ref,
+    chosen: NodeId,
+    globals: &Globals,
+) -> Option<Diagnostic> {
     let package = &manifest[chosen].package;
-    if !manifest[chosen].kind.is_refable() || *package == node.package || package == globals.root_name() {
+    if !manifest[chosen].kind.is_refable()
+        || *package == node.package
+        || package == globals.root_name()
+    {
         return None;
     }
-    let (_, other) = manifest.named(wanted.name()).find(|(id, other)| *id != chosen && wanted.matches(other))?;
-    let error = Diagnostic::error(format!("{wanted} could mean the one in `{package}` or the one in `{}`", other.package));
+    let (_, other) =
+        manifest.named(wanted.name()).find(|(id, other)| *id != chosen && wanted.matches(other))?;
+    let error = Diagnostic::error(format!(
+        "{wanted} could mean the one in `{package}` or the one in `{}`",
+        other.package
+    ));
     Some(error.hint(format!("write ref('{package}', '{}')", wanted.name())))
 }
 
 /// Why `node` may not read `parent`.
-fn refusal(manifest: &Manifest, node: &Node, parent: &Node, globals: &Globals) -> Option<Diagnostic> {
-    let access = parent.config.text("access").filter(|_| !matches!(node.kind, Kind::Inline | Kind::UnitTest))?;
+fn refusal(
+    manifest: &Manifest,
+    node: &Node,
+    parent: &Node,
+    globals: &Globals,
+) -> Option<Diagnostic> {
+    let access = parent
+        .config
+        .text("access")
+        .filter(|_| !matches!(node.kind, Kind::Inline | Kind::UnitTest))?;
     if access == "private" {
-        let subject = node.generic_test().and_then(|test| manifest.resolve(&test.subject, globals.root_name(), &node.package));
-        let (group, wanted) = (subject.map_or(node, |id| &manifest[id]).config.text("group"), parent.config.text("group"));
-        let message = || format!("`{}` is private to the group `{}`", parent.name, wanted.unwrap_or_default());
-        return (group != wanted || group.is_none()).then(|| Diagnostic::error(message()).hint("join that group, or widen its `access`"));
+        let subject = node
+            .generic_test()
+            .and_then(|test| manifest.resolve(&test.subject, globals.root_name(), &node.package));
+        let (group, wanted) = (
+            subject.map_or(node, |id| &manifest[id]).config.text("group"),
+            parent.config.text("group"),
+        );
+        let message = || {
+            format!("`{}` is private to the group `{}`", parent.name, wanted.unwrap_or_default())
+        };
+        return (group != wanted || group.is_none())
+            .then(|| Diagnostic::error(message()).hint("join that group, or widen its `access`"));
     }
     let is_restricted = || {
         let spec = &globals.project.packages[globals.package_index(&parent.package)].spec;
         spec.get("restrict-access").is_some_and(|restricts| restricts.to_json() == true)
     };
-    (access == "protected" && node.package != parent.package && is_restricted())
-        .then(|| Diagnostic::error(format!("`{}` is protected, and `{}` restricts access", parent.name, parent.package)))
+    (access == "protected" && node.package != parent.package && is_restricted()).then(|| {
+        Diagnostic::error(format!(
+            "`{}` is protected, and `{}` restricts access",
+            parent.name, parent.package
+        ))
+    })
 }

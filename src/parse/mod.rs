@@ -45,11 +45,21 @@ pub struct Parsed {
 }
 
 impl Workspace {
-    pub fn new(mut project: Project, mut profile: Profile, invocation: &Arc<Invocation>) -> Workspace {
+    pub fn new(
+        mut project: Project,
+        mut profile: Profile,
+        invocation: &Arc<Invocation>,
+    ) -> Workspace {
         let mut notes = Diagnostics(std::mem::take(&mut project.notes));
         notes.0.append(&mut profile.notes);
         let macros = Arc::new(Macros::load(&project, &mut notes));
-        Workspace { invocation: invocation.clone(), project: Arc::new(project), profile, macros, notes: notes.0 }
+        Workspace {
+            invocation: invocation.clone(),
+            project: Arc::new(project),
+            profile,
+            macros,
+            notes: notes.0,
+        }
     }
 
     /// The target named, or the profile's default.
@@ -64,14 +74,19 @@ impl Workspace {
     /// `inline` is a query to add as a node of its own.
     pub fn parse_with(&self, target: Target, inline: Option<&str>) -> Result<Parsed, Diagnostics> {
         let globals = Globals::new(&self.project, &self.macros, target, &self.invocation)?;
-        let mut notes = Diagnostics(self.notes.iter().filter(|note| note.is_error()).cloned().collect());
+        let mut notes =
+            Diagnostics(self.notes.iter().filter(|note| note.is_error()).cloned().collect());
         let layers = layers::Layers::read(&globals, &mut notes);
         let docs = Arc::new(docs::Docs::read(&self.project, &mut notes));
         let patches = properties::Patches::read(&globals, &mut notes);
         let parser = Parser { globals: &globals, layers, docs, patches };
 
         let mut manifest = Manifest::default();
-        let mut add = |nodes: Vec<Result<Node>>, manifest: &mut Manifest| link::add_all(manifest, nodes, &mut notes);
+        manifest.prefers_own_package =
+            self.invocation.flag("require_ref_searches_node_package_before_root");
+        let mut add = |nodes: Vec<Result<Node>>, manifest: &mut Manifest| {
+            link::add_all(manifest, nodes, &mut notes)
+        };
         let (coded, tests) = rayon::join(|| parser.nodes_of_files(), || parser.tests_of_patches());
         add(coded, &mut manifest);
         add(parser.hooks(), &mut manifest);
@@ -106,7 +121,11 @@ struct Parser<'p> {
 impl<'p> Parser<'p> {
     /// What Jinja in one of this package's properties files sees.
     fn yaml_basics(&self, package: usize) -> Arc<Basics> {
-        Arc::new(self.globals.basics(package, Usage::Yaml).with("doc", self.docs.function(self.globals, package)))
+        Arc::new(
+            self.globals
+                .basics(package, Usage::Yaml)
+                .with("doc", self.docs.function(self.globals, package)),
+        )
     }
 
     /// Makes nodes of the entries under `section` in every properties file, side by side.
@@ -116,6 +135,8 @@ impl<'p> Parser<'p> {
         make: impl Fn(properties::Listed<'p>) -> Result<Vec<Result<Node>>> + Sync,
     ) -> Vec<Result<Node>> {
         let entries = self.patches.section(section).par_iter();
-        entries.flat_map_iter(|entry| make(*entry).unwrap_or_else(|error| vec![Err(error)])).collect()
+        entries
+            .flat_map_iter(|entry| make(*entry).unwrap_or_else(|error| vec![Err(error)]))
+            .collect()
     }
 }

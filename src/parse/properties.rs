@@ -13,8 +13,20 @@ use crate::project::{Basics, PropertiesFile, Usage, compile_scalar, plain_text, 
 use crate::{HashMap, HashSet, Json, JsonMap, jinja};
 
 const SECTIONS: [&str; 14] = [
-    "models", "seeds", "snapshots", "analyses", "data_tests", "sources", "macros", "exposures", "groups", "unit_tests",
-    "metrics", "semantic_models", "saved_queries", "functions",
+    "models",
+    "seeds",
+    "snapshots",
+    "analyses",
+    "data_tests",
+    "sources",
+    "macros",
+    "exposures",
+    "groups",
+    "unit_tests",
+    "metrics",
+    "semantic_models",
+    "saved_queries",
+    "functions",
 ];
 /// The sections whose entries describe nodes that other files define.
 pub const PATCHING: [(&str, Kind); 5] = [
@@ -37,7 +49,14 @@ impl Listed<'_> {
     /// A node that this entry defines.
     pub fn node(&self, kind: Kind, name: &str, globals: &Globals) -> Node {
         let (found, package) = (&self.file.found, &globals.project.packages[self.package].name);
-        Node::new(kind, package, name, found.relative(), &found.path, &self.yaml.get("name").unwrap_or(self.yaml).place)
+        Node::new(
+            kind,
+            package,
+            name,
+            found.relative(),
+            &found.path,
+            &self.yaml.get("name").unwrap_or(self.yaml).place,
+        )
     }
 
     pub fn patch_path(&self, globals: &Globals) -> String {
@@ -79,7 +98,8 @@ impl<'p> Patches<'p> {
             }
         }
         let packages = 0..globals.project.packages.len();
-        let basics: Vec<_> = packages.map(|package| Arc::new(globals.basics(package, Usage::Yaml))).collect();
+        let basics: Vec<_> =
+            packages.map(|package| Arc::new(globals.basics(package, Usage::Yaml))).collect();
         for (section, kind) in PATCHING {
             for entry in patches.section(section).to_vec() {
                 notes.keep(patches.add(kind, entry, &basics[entry.package]));
@@ -90,17 +110,27 @@ impl<'p> Patches<'p> {
 
     fn read_file(&mut self, package: usize, file: &'p PropertiesFile, notes: &mut Diagnostics) {
         if !file.yaml.is_map() && !file.yaml.is_null() {
-            return notes.push(file.yaml.error("a properties file must be a mapping, with keys such as `models`"));
+            return notes.push(
+                file.yaml.error("a properties file must be a mapping, with keys such as `models`"),
+            );
         }
         for entry in file.yaml.entries() {
             match SECTIONS.into_iter().find(|section| **section == *entry.name) {
                 Some(section) => {
                     let items = notes.keep(file.yaml.list(section)).unwrap_or_default();
-                    self.sections.entry(section).or_default().extend(items.iter().map(|yaml| Listed { package, file, yaml }));
+                    self.sections
+                        .entry(section)
+                        .or_default()
+                        .extend(items.iter().map(|yaml| Listed { package, file, yaml }));
                 }
                 // Other keys are a usual home for anchors, so only a near miss is worth a word.
-                None if package == 0 && crate::diagnostic::closest(&entry.name, SECTIONS).is_some() => {
-                    let warning = Diagnostic::warning("CustomTopLevelKeyDeprecation", format!("`{}` has no effect here", entry.name));
+                None if package == 0
+                    && crate::diagnostic::closest(&entry.name, SECTIONS).is_some() =>
+                {
+                    let warning = Diagnostic::warning(
+                        "CustomTopLevelKeyDeprecation",
+                        format!("`{}` has no effect here", entry.name),
+                    );
                     notes.push(warning.at(&entry.place).suggest(&entry.name, SECTIONS));
                 }
                 None => {}
@@ -110,28 +140,48 @@ impl<'p> Patches<'p> {
 
     fn add(&mut self, kind: Kind, entry: Listed<'p>, basics: &Arc<Basics>) -> Result<()> {
         let name = basics.text(entry.yaml.require("name", "each entry")?)?;
-        let version = |yaml: &'p Yaml| Ok(PatchVersion { v: basics.render(yaml.require("v", "a version")?)?, yaml });
-        let versions = entry.yaml.list("versions")?.iter().map(version).collect::<Result<Vec<_>>>()?;
-        let highest = versions.iter().map(|version| &version.v).max_by(|a, b| crate::manifest::compare_versions(a, b));
-        let latest = entry.yaml.get("latest_version").map(|latest| basics.render(latest)).transpose()?;
+        let version = |yaml: &'p Yaml| {
+            Ok(PatchVersion { v: basics.render(yaml.require("v", "a version")?)?, yaml })
+        };
+        let versions =
+            entry.yaml.list("versions")?.iter().map(version).collect::<Result<Vec<_>>>()?;
+        let highest = versions
+            .iter()
+            .map(|version| &version.v)
+            .max_by(|a, b| crate::manifest::compare_versions(a, b));
+        let latest =
+            entry.yaml.get("latest_version").map(|latest| basics.render(latest)).transpose()?;
         let latest_version = latest.or(highest.cloned()).unwrap_or_default();
         let mut stems = if versions.is_empty() { vec![(name.clone(), None)] } else { Vec::new() };
         for (at, version) in versions.iter().enumerate() {
             let usual = format!("{name}_v{}", plain_text(&version.v));
             let stem = basics.field(version.yaml, "defined_in")?.unwrap_or(usual);
-            let is_bare = plain_text(&version.v) == plain_text(&latest_version) && !self.stems.contains(&(entry.package, &stem));
+            let is_bare = plain_text(&version.v) == plain_text(&latest_version)
+                && !self.stems.contains(&(entry.package, &stem));
             stems.push((if is_bare { name.clone() } else { stem }, Some(at)));
         }
         for (stem, version) in stems {
             let namesakes = self.by_stem.entry(stem).or_default();
             let mut others = namesakes.iter().filter_map(|(at, _)| self.all.get(*at));
-            if let Some(first) = others.find(|other| other.kind == kind && other.entry.package == entry.package) {
-                let error = Diagnostic::error(format!("`{name}` is described twice")).at(&entry.yaml.place.narrowed_to(&name));
-                return Err(error.also("first here", &first.entry.yaml.place.narrowed_to(&name)).hint("merge the two entries"));
+            if let Some(first) =
+                others.find(|other| other.kind == kind && other.entry.package == entry.package)
+            {
+                let error = Diagnostic::error(format!("`{name}` is described twice"))
+                    .at(&entry.yaml.place.narrowed_to(&name));
+                return Err(error
+                    .also("first here", &first.entry.yaml.place.narrowed_to(&name))
+                    .hint("merge the two entries"));
             }
             namesakes.push((self.all.len(), version));
         }
-        self.all.push(Patch { entry, kind, name, versions, latest_version, is_used: AtomicBool::new(false) });
+        self.all.push(Patch {
+            entry,
+            kind,
+            name,
+            versions,
+            latest_version,
+            is_used: AtomicBool::new(false),
+        });
         Ok(())
     }
 
@@ -140,20 +190,43 @@ impl<'p> Patches<'p> {
     }
 
     /// The entry for a node: its own package's, or that of a package with no such file of its own.
-    pub fn find(&self, kind: Kind, stem: &str, package: usize) -> Option<(&Patch<'p>, Option<&PatchVersion<'p>>)> {
-        let candidates = self.by_stem.get(stem)?.iter().filter_map(|(at, version)| Some((self.all.get(*at)?, *version)));
-        let applies = |patch: &Patch| patch.entry.package == package || !self.stems.contains(&(patch.entry.package, stem));
+    pub fn find(
+        &self,
+        kind: Kind,
+        stem: &str,
+        package: usize,
+    ) -> Option<(&Patch<'p>, Option<&PatchVersion<'p>>)> {
+        let candidates = self
+            .by_stem
+            .get(stem)?
+            .iter()
+            .filter_map(|(at, version)| Some((self.all.get(*at)?, *version)));
+        let applies = |patch: &Patch| {
+            patch.entry.package == package || !self.stems.contains(&(patch.entry.package, stem))
+        };
         let candidates = candidates.filter(|(patch, _)| patch.kind == kind && applies(patch));
-        let (patch, version) = candidates.min_by_key(|(patch, _)| patch.entry.package != package)?;
+        let (patch, version) =
+            candidates.min_by_key(|(patch, _)| patch.entry.package != package)?;
         patch.is_used.store(true, Ordering::Relaxed);
         Some((patch, version.and_then(|at| patch.versions.get(at))))
     }
 
     pub fn unused(&self) -> impl Iterator<Item = Diagnostic> {
         self.all.iter().filter(|patch| !patch.is_used.load(Ordering::Relaxed)).map(|patch| {
-            let message = format!("there is no {} named `{}` for this entry to describe", patch.kind.name(), patch.name);
-            let warning = Diagnostic::warning("NoNodeForYamlKey", message).at(&patch.entry.yaml.place.narrowed_to(&patch.name));
-            warning.suggest(&patch.name, self.stems.iter().map(|(_, stem)| stem).filter(|stem| **stem != patch.name))
+            let message = format!(
+                "there is no {} named `{}` for this entry to describe",
+                patch.kind.name(),
+                patch.name
+            );
+            let warning = Diagnostic::warning("NoNodeForYamlKey", message).at(&patch
+                .entry
+                .yaml
+                .place
+                .narrowed_to(&patch.name));
+            warning.suggest(
+                &patch.name,
+                self.stems.iter().map(|(_, stem)| stem).filter(|stem| **stem != patch.name),
+            )
         })
     }
 }
@@ -163,13 +236,20 @@ impl<'p> Patch<'p> {
     pub fn columns(&self, version: Option<&PatchVersion<'p>>) -> Result<Vec<&'p Yaml>> {
         let shared = self.entry.yaml.list("columns")?;
         let listed = version.map_or(Ok(&[][..]), |version| version.yaml.list("columns"))?;
-        let (own, choices): (Vec<_>, Vec<_>) = listed.iter().partition(|column| column.get("name").is_some());
-        let names = |key| choices.first().and_then(|choice| choice.get(key)).map(|names| text_list(&names.to_json()));
+        let (own, choices): (Vec<_>, Vec<_>) =
+            listed.iter().partition(|column| column.get("name").is_some());
+        let names = |key| {
+            choices
+                .first()
+                .and_then(|choice| choice.get(key))
+                .map(|names| text_list(&names.to_json()))
+        };
         let (included, excluded) = (names("include"), names("exclude").unwrap_or_default());
         let is_kept = |column: &&Yaml| {
             let name = column.get("name").and_then(Yaml::as_str).unwrap_or_default();
-            included.as_ref().is_none_or(|names| names.iter().any(|one| [name, "all", "*"].contains(&one.as_str())))
-                && !excluded.iter().any(|one| one == name)
+            included.as_ref().is_none_or(|names| {
+                names.iter().any(|one| [name, "all", "*"].contains(&one.as_str()))
+            }) && !excluded.iter().any(|one| one == name)
                 && !own.iter().any(|other| other.get("name").and_then(Yaml::as_str) == Some(name))
         };
         Ok(shared.iter().filter(is_kept).chain(own.iter().copied()).collect())
@@ -179,7 +259,9 @@ impl<'p> Patch<'p> {
 pub fn description(yaml: &Yaml, basics: &Arc<Basics>) -> Result<String> {
     let Some(given) = yaml.get("description") else { return Ok(String::new()) };
     match given.as_str() {
-        Some(text) if jinja::has_jinja(text) => basics.interpreter().render(&compile_scalar(text, &given.place)?),
+        Some(text) if jinja::has_jinja(text) => {
+            basics.interpreter().render(&compile_scalar(text, &given.place)?)
+        }
         Some(text) => Ok(text.to_owned()),
         None => basics.text(given),
     }
@@ -189,7 +271,9 @@ pub fn description(yaml: &Yaml, basics: &Arc<Basics>) -> Result<String> {
 pub fn meta_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<JsonMap> {
     let mut meta = JsonMap::new();
     for given in both_places(yaml, "meta") {
-        let Json::Object(fields) = basics.render(given)? else { return Err(given.error("`meta` must be a mapping")) };
+        let Json::Object(fields) = basics.render(given)? else {
+            return Err(given.error("`meta` must be a mapping"));
+        };
         meta.extend(fields);
     }
     Ok(meta)
@@ -198,7 +282,12 @@ pub fn meta_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<JsonMap> {
 pub fn tags_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Vec<String>> {
     let mut tags = Vec::new();
     for given in both_places(yaml, "tags") {
-        tags.extend(text_list(&basics.render(given)?).into_iter().filter(|tag| !tags.contains(tag)).collect::<Vec<_>>());
+        tags.extend(
+            text_list(&basics.render(given)?)
+                .into_iter()
+                .filter(|tag| !tags.contains(tag))
+                .collect::<Vec<_>>(),
+        );
     }
     Ok(tags)
 }
@@ -207,9 +296,22 @@ fn both_places<'y>(yaml: &'y Yaml, key: &str) -> impl Iterator<Item = &'y Yaml> 
     [yaml.get(key), yaml.get("config").and_then(|config| config.get(key))].into_iter().flatten()
 }
 
-pub fn columns<'y>(listed: impl IntoIterator<Item = &'y Yaml>, basics: &Arc<Basics>) -> Result<Vec<Column>> {
-    const READ: [&str; 10] =
-        ["name", "description", "data_type", "quote", "constraints", "meta", "tags", "config", "tests", "data_tests"];
+pub fn columns<'y>(
+    listed: impl IntoIterator<Item = &'y Yaml>,
+    basics: &Arc<Basics>,
+) -> Result<Vec<Column>> {
+    const READ: [&str; 10] = [
+        "name",
+        "description",
+        "data_type",
+        "quote",
+        "constraints",
+        "meta",
+        "tags",
+        "config",
+        "tests",
+        "data_tests",
+    ];
     let mut by_name = indexmap::IndexMap::with_hasher(foldhash::fast::RandomState::default());
     for yaml in listed {
         let others = yaml.entries().iter().filter(|entry| !READ.contains(&&*entry.name));
@@ -217,11 +319,17 @@ pub fn columns<'y>(listed: impl IntoIterator<Item = &'y Yaml>, basics: &Arc<Basi
             name: basics.text(yaml.require("name", "a column")?)?,
             description: description(yaml, basics)?,
             data_type: basics.field(yaml, "data_type")?,
-            quote: yaml.get("quote").map(|quote| basics.render(quote)).transpose()?.and_then(|quote| quote.as_bool()),
+            quote: yaml
+                .get("quote")
+                .map(|quote| basics.render(quote))
+                .transpose()?
+                .and_then(|quote| quote.as_bool()),
             constraints: constraints(yaml, false, basics)?,
             meta: meta_of(yaml, basics)?,
             tags: tags_of(yaml, basics)?,
-            extra: others.map(|entry| Ok((entry.name.to_string(), basics.render(&entry.value)?))).collect::<Result<_>>()?,
+            extra: others
+                .map(|entry| Ok((entry.name.to_string(), basics.render(&entry.value)?)))
+                .collect::<Result<_>>()?,
         };
         by_name.insert(column.name.clone(), column);
     }
@@ -229,7 +337,8 @@ pub fn columns<'y>(listed: impl IntoIterator<Item = &'y Yaml>, basics: &Arc<Basi
 }
 
 pub fn constraints(owner: &Yaml, of_table: bool, basics: &Arc<Basics>) -> Result<Vec<Json>> {
-    const TYPES: [&str; 6] = ["check", "not_null", "unique", "primary_key", "foreign_key", "custom"];
+    const TYPES: [&str; 6] =
+        ["check", "not_null", "unique", "primary_key", "foreign_key", "custom"];
     let constraint = |yaml: &Yaml| {
         let kind = yaml.require("type", "a constraint")?;
         if !kind.as_str().is_some_and(|kind| TYPES.contains(&kind)) {

@@ -13,8 +13,10 @@ pub fn replay_calls(vm: &mut Interpreter, place: &Place) -> Result<()> {
     }
     for (start, _) in bare.match_indices("dbt.") {
         let call = start + "dbt.".len();
-        let is_wanted = ["ref(", "source(", "config("].iter().any(|name| bare[call..].starts_with(name));
-        if !is_wanted || bare[..start].ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c)) {
+        let is_wanted =
+            ["ref(", "source(", "config("].iter().any(|name| bare[call..].starts_with(name));
+        if !is_wanted || bare[..start].ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c))
+        {
             continue;
         }
         let mut depth = 0;
@@ -23,8 +25,11 @@ pub fn replay_calls(vm: &mut Interpreter, place: &Place) -> Result<()> {
             c == ')' && depth == 0
         };
         let end = bare[call..].find(closes).map_or(bare.len(), |at| call + at + 1);
-        let template = Template::compile(&format!("{{{{ {} }}}}", &code[call..end]), &place.slice(start..end));
-        template.and_then(|template| vm.render(&template)).map_err(|error| error.hint("only literals may stand in this call"))?;
+        let template =
+            Template::compile(&format!("{{{{ {} }}}}", &code[call..end]), &place.slice(start..end));
+        template
+            .and_then(|template| vm.render(&template))
+            .map_err(|error| error.hint("only literals may stand in this call"))?;
     }
     Ok(())
 }
@@ -37,7 +42,10 @@ fn blanked(source: &str, strings_too: bool) -> String {
         out += &rest[..start];
         rest = &rest[start..];
         let quote = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote));
-        let length = quote.map_or_else(|| rest.find('\n').unwrap_or(rest.len()), |quote| string_length(rest, quote));
+        let length = quote.map_or_else(
+            || rest.find('\n').unwrap_or(rest.len()),
+            |quote| string_length(rest, quote),
+        );
         match quote.is_none() || strings_too {
             true => out.extend(std::iter::repeat_n(' ', length)),
             false => out += &rest[..length],

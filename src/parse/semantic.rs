@@ -23,10 +23,18 @@ impl Parser<'_> {
         });
         // A measure belongs to a semantic model, so a metric of it depends on that model.
         for metric in metrics.iter_mut().flatten() {
-            for measure in metric.extra["type_params"]["input_measures"].as_array().cloned().unwrap_or_default() {
-                let has_it = |model: &&Node| items(model.extra.get("measures")).any(|own| own["name"] == measure["name"]);
+            for measure in metric.extra["type_params"]["input_measures"]
+                .as_array()
+                .cloned()
+                .unwrap_or_default()
+            {
+                let has_it = |model: &&Node| {
+                    items(model.extra.get("measures")).any(|own| own["name"] == measure["name"])
+                };
                 let owner = nodes.iter().flatten().find(has_it);
-                metric.refs.extend(owner.map(|owner| (Ref::SemanticModel { name: owner.name.clone() }, metric.place.clone())));
+                metric.refs.extend(owner.map(|owner| {
+                    (Ref::SemanticModel { name: owner.name.clone() }, metric.place.clone())
+                }));
             }
         }
         nodes.extend(metrics);
@@ -38,9 +46,12 @@ impl Parser<'_> {
     fn semantic_model(&self, entry: Listed) -> Result<Vec<Result<Node>>> {
         let basics = self.yaml_basics(entry.package);
         let model = entry.yaml.require("model", "a semantic model")?;
-        let mut node = self.declared(Kind::SemanticModel, entry, std::slice::from_ref(model), &basics)?;
+        let mut node =
+            self.declared(Kind::SemanticModel, entry, std::slice::from_ref(model), &basics)?;
         let given = rendered(entry.yaml, &basics)?;
-        let each = |list: &str, keys: &str| items(given.get(list)).map(|item| element(item, keys)).collect::<Json>();
+        let each = |list: &str, keys: &str| {
+            items(given.get(list)).map(|item| element(item, keys)).collect::<Json>()
+        };
         extend(&mut node, picked(&given, "model label defaults primary_entity"));
         let lists = json!({
             "node_relation": null,
@@ -50,14 +61,23 @@ impl Parser<'_> {
         });
         extend(&mut node, lists);
         let mut nodes = Vec::new();
-        for measure in items(given.get("measures")).filter(|measure| measure["create_metric"] == true) {
+        for measure in
+            items(given.get("measures")).filter(|measure| measure["create_metric"] == true)
+        {
             let name = measure["name"].as_str().unwrap_or_default();
-            let mut made = metric(entry.node(Kind::Metric, name, self.globals), &json!({"type": "simple", "type_params": {"measure": name}}));
+            let mut made = metric(
+                entry.node(Kind::Metric, name, self.globals),
+                &json!({"type": "simple", "type_params": {"measure": name}}),
+            );
             made.refs.push((Ref::SemanticModel { name: node.name.clone() }, node.place.clone()));
             self.layers.configure(&mut made, entry.package, &[]);
-            made.config.set("enabled", (made.config.is_enabled() && node.config.is_enabled()).into());
-            let is_declared = |other: &Listed| other.yaml.get("name").and_then(Yaml::as_str) == Some(name);
-            nodes.extend((!self.patches.section("metrics").iter().any(is_declared)).then_some(Ok(made)));
+            made.config
+                .set("enabled", (made.config.is_enabled() && node.config.is_enabled()).into());
+            let is_declared =
+                |other: &Listed| other.yaml.get("name").and_then(Yaml::as_str) == Some(name);
+            nodes.extend(
+                (!self.patches.section("metrics").iter().any(is_declared)).then_some(Ok(made)),
+            );
         }
         nodes.push(Ok(node));
         Ok(nodes)
@@ -69,7 +89,12 @@ impl Parser<'_> {
         let given = rendered(entry.yaml, &basics)?;
         let query = &given["query_params"];
         let metrics = text_list(&query["metrics"]);
-        node.refs.extend(metrics.iter().map(|name| (Ref::Metric { name: name.clone() }, node.place.clone())).collect::<Vec<_>>());
+        node.refs.extend(
+            metrics
+                .iter()
+                .map(|name| (Ref::Metric { name: name.clone() }, node.place.clone()))
+                .collect::<Vec<_>>(),
+        );
         let export = |export: &Json| {
             let setting = |key| export["config"].get(key).unwrap_or(node.config.value(key));
             let config = json!({"export_as": setting("export_as"), "schema_name": setting("schema"), "alias": setting("alias")});
@@ -90,7 +115,9 @@ impl Parser<'_> {
     /// A semantic model repeats the relation of its model, which is known once refs are resolved.
     pub(super) fn complete_semantic_layer(&self, manifest: &mut Manifest) {
         let models = manifest.iter().filter(|(_, node)| node.kind == Kind::SemanticModel);
-        for (id, parent) in models.filter_map(|(id, node)| Some((id, *node.parents.first()?))).collect::<Vec<_>>() {
+        for (id, parent) in
+            models.filter_map(|(id, node)| Some((id, *node.parents.first()?))).collect::<Vec<_>>()
+        {
             let model = &manifest[parent];
             let relation = json!({
                 "alias": model.alias, "schema_name": model.schema, "database": model.database, "relation_name": model.relation_name,
@@ -112,14 +139,18 @@ fn metric(mut node: Node, given: &Json) -> Node {
         shaped["measure"] = measure(given);
     }
     if let Some(given) = params.get("conversion_type_params") {
-        shaped["conversion_type_params"] = picked(given, "entity calculation window constant_properties");
+        shaped["conversion_type_params"] =
+            picked(given, "entity calculation window constant_properties");
         for key in ["base_measure", "conversion_measure"] {
             shaped["conversion_type_params"][key] = measure(&given[key]);
         }
     }
     let mut other_metric = |given: &Json| {
         let shaped = input(given, "alias offset_window offset_to_grain");
-        node.refs.push((Ref::Metric { name: shaped["name"].as_str().unwrap_or_default().to_owned() }, node.place.clone()));
+        node.refs.push((
+            Ref::Metric { name: shaped["name"].as_str().unwrap_or_default().to_owned() },
+            node.place.clone(),
+        ));
         shaped
     };
     for key in ["numerator", "denominator"] {
@@ -127,11 +158,17 @@ fn metric(mut node: Node, given: &Json) -> Node {
     }
     shaped["metrics"] = items(params.get("metrics")).map(other_metric).collect();
     shaped["window"] = picked(params, "window")["window"].take();
-    shaped["cumulative_type_params"] = params.get("cumulative_type_params").map(|given| picked(given, "window grain_to_date period_agg")).into();
+    shaped["cumulative_type_params"] = params
+        .get("cumulative_type_params")
+        .map(|given| picked(given, "window grain_to_date period_agg"))
+        .into();
     shaped["input_measures"] = measures.into();
     let label = given.get("label").cloned().unwrap_or_else(|| node.name.clone().into());
     extend(&mut node, picked(given, "type time_granularity"));
-    extend(&mut node, json!({"label": label, "type_params": shaped, "filter": filter(&given["filter"])}));
+    extend(
+        &mut node,
+        json!({"label": label, "type_params": shaped, "filter": filter(&given["filter"])}),
+    );
     node
 }
 
@@ -142,7 +179,18 @@ fn rendered(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Json> {
         Shape::Map(entries) => {
             let is_filter = |name: &str| matches!(name, "filter" | "where");
             let given = entries.iter().filter(|entry| !entry.value.is_null());
-            given.map(|e| Ok((&*e.name, if is_filter(&e.name) { e.value.to_json() } else { rendered(&e.value, basics)? }))).collect()
+            given
+                .map(|e| {
+                    Ok((
+                        &*e.name,
+                        if is_filter(&e.name) {
+                            e.value.to_json()
+                        } else {
+                            rendered(&e.value, basics)?
+                        },
+                    ))
+                })
+                .collect()
         }
         Shape::Scalar(_) => basics.render(yaml),
     }
@@ -189,6 +237,7 @@ fn input(given: &Json, keys: &str) -> Json {
 }
 
 fn filter(given: &Json) -> Json {
-    let templates: Vec<_> = text_list(given).into_iter().map(|sql| json!({"where_sql_template": sql})).collect();
+    let templates: Vec<_> =
+        text_list(given).into_iter().map(|sql| json!({"where_sql_template": sql})).collect();
     if templates.is_empty() { Json::Null } else { json!({"where_filters": templates}) }
 }

@@ -19,7 +19,8 @@ impl<'p> Parser<'p> {
     /// Each source table, followed by its tests.
     pub(super) fn sources(&self) -> (Vec<Result<Node>>, Diagnostics) {
         let all = self.patches.section("sources");
-        let overrides: Vec<&Listed> = all.iter().filter(|entry| entry.yaml.get("overrides").is_some()).collect();
+        let overrides: Vec<&Listed> =
+            all.iter().filter(|entry| entry.yaml.get("overrides").is_some()).collect();
         let is_for = |change: &Listed, source: &Listed| {
             let package = &self.globals.project.packages[source.package].name;
             source.yaml.get("overrides").is_none()
@@ -29,30 +30,51 @@ impl<'p> Parser<'p> {
         let mut notes = Diagnostics::default();
         for change in &overrides {
             let original = all.iter().find(|source| is_for(change, source));
-            let has_table = |table: &&Yaml| original.is_some_and(|source| table_named(source.yaml, name_of(table)).is_some());
+            let has_table = |table: &&Yaml| {
+                original.is_some_and(|source| table_named(source.yaml, name_of(table)).is_some())
+            };
             let tables = change.yaml.list("tables").unwrap_or_default();
-            let unused = original.is_none().then_some(change.yaml).or(tables.iter().find(|table| !has_table(table)));
+            let unused = original
+                .is_none()
+                .then_some(change.yaml)
+                .or(tables.iter().find(|table| !has_table(table)));
             if let Some(unused) = unused {
                 let name = name_of(unused).unwrap_or_default();
-                let warning = Diagnostic::warning("UnusedTables", format!("the package has no `{name}` for this to override"));
+                let warning = Diagnostic::warning(
+                    "UnusedTables",
+                    format!("the package has no `{name}` for this to override"),
+                );
                 notes.push(warning.at(&unused.place.narrowed_to(name)));
             }
         }
         let nodes = self.each_entry("sources", |entry| {
             let change = overrides.iter().find(|change| is_for(change, &entry)).copied();
-            let tables = if entry.yaml.get("overrides").is_some() { &[] } else { entry.yaml.list("tables")? };
-            let source = change.map_or_else(|| entry.yaml.clone(), |change| entry.yaml.overlaid(change.yaml));
+            let tables = if entry.yaml.get("overrides").is_some() {
+                &[]
+            } else {
+                entry.yaml.list("tables")?
+            };
+            let source = change
+                .map_or_else(|| entry.yaml.clone(), |change| entry.yaml.overlaid(change.yaml));
             let of_table = |table: &Yaml| {
                 let changed = change.and_then(|change| table_named(change.yaml, name_of(table)));
-                let table = changed.map_or_else(|| table.clone(), |changed| table.overlaid(changed));
-                self.source_table(entry, change, &source, &table).unwrap_or_else(|error| vec![Err(error)])
+                let table =
+                    changed.map_or_else(|| table.clone(), |changed| table.overlaid(changed));
+                self.source_table(entry, change, &source, &table)
+                    .unwrap_or_else(|error| vec![Err(error)])
             };
             Ok(tables.par_iter().flat_map_iter(of_table).collect())
         });
         (nodes, notes)
     }
 
-    fn source_table(&self, entry: Listed, change: Option<&Listed>, source: &Yaml, table: &Yaml) -> Result<Vec<Result<Node>>> {
+    fn source_table(
+        &self,
+        entry: Listed,
+        change: Option<&Listed>,
+        source: &Yaml,
+        table: &Yaml,
+    ) -> Result<Vec<Result<Node>>> {
         let basics = self.yaml_basics(change.map_or(entry.package, |change| change.package));
         let source_name = basics.text(source.require("name", "a source")?)?;
         let name = basics.text(table.require("name", "a source's table")?)?;
@@ -61,16 +83,27 @@ impl<'p> Parser<'p> {
         node.fqn.insert(node.fqn.len() - 1, source_name.clone());
         node.path.clone_from(&node.file);
         node.patch_path = change.map(|change| change.file.found.path.clone());
-        node.database = basics.field(source, "database")?.filter(|name| !name.is_empty()).unwrap_or_else(|| self.globals.target.database.clone());
-        node.schema = basics.field(source, "schema")?.filter(|name| !name.is_empty()).unwrap_or_else(|| source_name.clone());
+        node.database = basics
+            .field(source, "database")?
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| self.globals.target.database.clone());
+        node.schema = basics
+            .field(source, "schema")?
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| source_name.clone());
         node.alias = basics.field(table, "identifier")?.unwrap_or_else(|| name.clone());
         node.description = properties::description(table, &basics)?;
         node.columns = properties::columns(table.list("columns")?, &basics)?;
         node.details = Details::Source { source_name: source_name.clone() };
-        self.layers.configure(&mut node, entry.package, &inherited_settings(source, table, &basics)?);
+        self.layers.configure(
+            &mut node,
+            entry.package,
+            &inherited_settings(source, table, &basics)?,
+        );
         merge_freshness(&mut node)?;
 
-        let mut quoting = json!({"database": null, "schema": null, "identifier": null, "column": null});
+        let mut quoting =
+            json!({"database": null, "schema": null, "identifier": null, "column": null});
         for part in source.map("quoting")?.iter().chain(table.map("quoting")?) {
             quoting[&*part.name] = basics.render(&part.value)?;
         }
@@ -86,14 +119,25 @@ impl<'p> Parser<'p> {
             ("source_description", properties::description(source, &basics)?.into()),
             ("source_meta", properties::meta_of(source, &basics)?.into()),
             ("loader", basics.field(source, "loader")?.unwrap_or_default().into()),
-            ("external", table.get("external").map(|external| basics.render(external)).transpose()?.unwrap_or_default()),
+            (
+                "external",
+                table
+                    .get("external")
+                    .map(|external| basics.render(external))
+                    .transpose()?
+                    .unwrap_or_default(),
+            ),
             ("quoting", quoting),
             ("unrendered_database", written("database")),
             ("unrendered_schema", written("schema")),
         ];
         node.extra.extend(extra.map(|(key, value): (_, Json)| (key.to_owned(), value)));
         // What is wrong with its location is an error only for the nodes that read it.
-        node.relation_name = Some(Relation::readable(&node, self.globals).unwrap_or_else(|_| Relation::of(&node, self.globals)).render());
+        node.relation_name = Some(
+            Relation::readable(&node, self.globals)
+                .unwrap_or_else(|_| Relation::of(&node, self.globals))
+                .render(),
+        );
         let tests = self.tests_of(&subject, table, table.list("columns")?.iter().collect())?;
         Ok(std::iter::once(Ok(node)).chain(tests).collect())
     }
@@ -108,25 +152,42 @@ fn table_named<'y>(source: &'y Yaml, name: Option<&str>) -> Option<&'y Yaml> {
 }
 
 fn tags(source: &Yaml, table: &Yaml, basics: &Arc<Basics>) -> Result<Vec<String>> {
-    let mut tags = [properties::tags_of(source, basics)?, properties::tags_of(table, basics)?].concat();
+    let mut tags =
+        [properties::tags_of(source, basics)?, properties::tags_of(table, basics)?].concat();
     tags.sort();
     tags.dedup();
     Ok(tags)
 }
 
 /// The source's config and then the table's. Some keys may stand beside `config` as well.
-fn inherited_settings(source: &Yaml, table: &Yaml, basics: &Arc<Basics>) -> Result<Vec<Arc<Setting>>> {
+fn inherited_settings(
+    source: &Yaml,
+    table: &Yaml,
+    basics: &Arc<Basics>,
+) -> Result<Vec<Arc<Setting>>> {
     let mut settings = Vec::new();
     for owner in [source, table] {
         // Null counts here: it switches off what would be inherited.
-        for entry in ["freshness", "loaded_at_field", "loaded_at_query"].into_iter().filter_map(|key| owner.entry(key)) {
+        for entry in ["freshness", "loaded_at_field", "loaded_at_query"]
+            .into_iter()
+            .filter_map(|key| owner.entry(key))
+        {
             settings.push(layers::setting(&entry.name, entry, Layer::Properties, basics)?);
         }
-        settings.extend(layers::settings_of(owner, &["meta"], basics)?.into_iter().filter(|setting| setting.key != "tags"));
+        settings.extend(
+            layers::settings_of(owner, &["meta"], basics)?
+                .into_iter()
+                .filter(|setting| setting.key != "tags"),
+        );
     }
     let tags = tags(source, table, basics)?;
     if !tags.is_empty() {
-        settings.push(Arc::new(Setting::new("tags", tags.into(), Layer::Properties, &table.place)?));
+        settings.push(Arc::new(Setting::new(
+            "tags",
+            tags.into(),
+            Layer::Properties,
+            &table.place,
+        )?));
     }
     Ok(settings)
 }
@@ -144,9 +205,11 @@ fn merge_freshness(node: &mut Node) -> Result<()> {
             merged = unset.clone();
         }
         for (key, value) in given {
-            let is_threshold = value["count"].is_number() && matches!(value["period"].as_str(), Some("minute" | "hour" | "day"));
+            let is_threshold = value["count"].is_number()
+                && matches!(value["period"].as_str(), Some("minute" | "hour" | "day"));
             if key != "filter" && !value.is_null() && !is_threshold {
-                let message = format!("`{key}` needs a `count` and a `period` of minute, hour or day");
+                let message =
+                    format!("`{key}` needs a `count` and a `period` of minute, hour or day");
                 return Err(Diagnostic::error(message).at(&setting.place));
             }
             merged[key] = value.clone();
@@ -154,7 +217,12 @@ fn merge_freshness(node: &mut Node) -> Result<()> {
     }
     node.config.set("freshness", merged);
     // Of the two ways to learn when a table was loaded, the one given last counts.
-    let mut ways = node.config.settings().iter().rev().filter(|s| s.key.starts_with("loaded_at_") && !s.value.is_null());
+    let mut ways = node
+        .config
+        .settings()
+        .iter()
+        .rev()
+        .filter(|s| s.key.starts_with("loaded_at_") && !s.value.is_null());
     if ways.next().is_some_and(|last| last.key == "loaded_at_field") {
         node.config.set("loaded_at_query", Json::Null);
     }

@@ -17,17 +17,30 @@ impl Parser<'_> {
         self.each_entry("unit_tests", |entry| {
             let basics = self.yaml_basics(entry.package);
             let written = entry.yaml.require("model", "a unit test")?;
-            let (model, package) = (basics.text(written)?, &self.globals.project.packages[entry.package].name);
-            let is_it = |node: &&Arc<Node>| node.kind == Kind::Model && node.package == *package && node.name == model;
-            let mut tested: Vec<_> = manifest.named(&model).map(|(_, node)| node).filter(is_it).collect();
+            let (model, package) =
+                (basics.text(written)?, &self.globals.project.packages[entry.package].name);
+            let is_it = |node: &&Arc<Node>| {
+                node.kind == Kind::Model && node.package == *package && node.name == model
+            };
+            let mut tested: Vec<_> =
+                manifest.named(&model).map(|(_, node)| node).filter(is_it).collect();
             if tested.is_empty() {
                 let disabled = manifest.disabled.iter().find(is_it);
-                tested.push(disabled.ok_or_else(|| manifest.not_found(&Ref::node(&model, None)).at(&written.place))?);
+                tested.push(disabled.ok_or_else(|| {
+                    manifest.not_found(&Ref::node(&model, None)).at(&written.place)
+                })?);
             }
-            let listed = |key| entry.yaml.get("versions").and_then(|versions| versions.get(key)).map(|v| text_list(&v.to_json()));
+            let listed = |key| {
+                entry
+                    .yaml
+                    .get("versions")
+                    .and_then(|versions| versions.get(key))
+                    .map(|v| text_list(&v.to_json()))
+            };
             tested.retain(|node| {
                 let v = node.version().map(|version| plain_text(&version.this)).unwrap_or_default();
-                listed("include").is_none_or(|all| all.contains(&v)) && !listed("exclude").is_some_and(|all| all.contains(&v))
+                listed("include").is_none_or(|all| all.contains(&v))
+                    && !listed("exclude").is_some_and(|all| all.contains(&v))
             });
             Ok(tested.into_iter().map(|model| self.unit_test(entry, model, &basics)).collect())
         })
@@ -43,7 +56,11 @@ impl Parser<'_> {
         node.fqn.insert(node.fqn.len() - 1, model.name.clone());
         node.schema.clone_from(&model.schema);
         node.description = properties::description(yaml, basics)?;
-        let wanted = Ref::Node { package: Some(model.package.to_string()), name: model.name.clone(), version: version.clone() };
+        let wanted = Ref::Node {
+            package: Some(model.package.to_string()),
+            name: model.name.clone(),
+            version: version.clone(),
+        };
         node.refs.push((wanted, node.place.clone()));
         self.layers.configure(&mut node, entry.package, &layers::settings_of(yaml, &[], basics)?);
         if !model.config.is_enabled() {
@@ -57,13 +74,29 @@ impl Parser<'_> {
             given.push(fixture);
         }
         let expect = self.fixture(yaml.require("expect", "a unit test")?, entry.package, basics)?;
-        let overrides = yaml.get("overrides").map(|overrides| basics.render(overrides)).transpose()?.map(|given| {
-            ["macros", "vars", "env_vars"].map(|key| (key, given.get(key).cloned().unwrap_or(json!({})))).into_iter().collect::<Json>()
-        });
-        let says_which_run = overrides.as_ref().is_some_and(|overrides| overrides["macros"]["is_incremental"].is_boolean());
-        if model.macros.iter().any(|id| &**id == "macro.dbt.is_incremental") && !says_which_run && node.config.is_enabled() {
-            let error = Diagnostic::error(format!("`{}` asks is_incremental(), so its unit test must say which run it is", model.name));
-            return Err(error.at(&node.place).hint("add `overrides: {macros: {is_incremental: false}}`"));
+        let overrides =
+            yaml.get("overrides").map(|overrides| basics.render(overrides)).transpose()?.map(
+                |given| {
+                    ["macros", "vars", "env_vars"]
+                        .map(|key| (key, given.get(key).cloned().unwrap_or(json!({}))))
+                        .into_iter()
+                        .collect::<Json>()
+                },
+            );
+        let says_which_run = overrides
+            .as_ref()
+            .is_some_and(|overrides| overrides["macros"]["is_incremental"].is_boolean());
+        if model.macros.iter().any(|id| &**id == "macro.dbt.is_incremental")
+            && !says_which_run
+            && node.config.is_enabled()
+        {
+            let error = Diagnostic::error(format!(
+                "`{}` asks is_incremental(), so its unit test must say which run it is",
+                model.name
+            ));
+            return Err(error
+                .at(&node.place)
+                .hint("add `overrides: {macros: {is_incremental: false}}`"));
         }
         let fields = json!({"model": model.name, "given": given, "expect": expect, "overrides": overrides, "version": version});
         node.checksum = Some(code::sha256(&fields.to_string()));
@@ -78,17 +111,27 @@ impl Parser<'_> {
         let rows = match &file {
             Some(name) => {
                 let files = || self.globals.project.packages[package].files_of(Role::Fixture);
-                let found = files().find(|file| file.found.stem() == name && file.found.has_extension(&format));
-                let missing = || yaml.error(format!("there is no fixture {name}.{format}")).suggest(name, files().map(|f| f.found.stem()));
+                let found = files()
+                    .find(|file| file.found.stem() == name && file.found.has_extension(&format));
+                let missing = || {
+                    yaml.error(format!("there is no fixture {name}.{format}"))
+                        .suggest(name, files().map(|f| f.found.stem()))
+                };
                 found.ok_or_else(missing)?.source.text.trim().into()
             }
-            None => yaml.get("rows").map(|rows| basics.render(rows)).transpose()?.unwrap_or(json!([])),
+            None => {
+                yaml.get("rows").map(|rows| basics.render(rows)).transpose()?.unwrap_or(json!([]))
+            }
         };
         let rows = match (format.as_str(), rows) {
-            ("csv", Json::String(text)) => csv_rows(&text).map_err(|error| yaml.error(format!("invalid CSV: {error}")))?,
+            ("csv", Json::String(text)) => {
+                csv_rows(&text).map_err(|error| yaml.error(format!("invalid CSV: {error}")))?
+            }
             ("dict" | "csv", Json::Array(rows)) if rows.iter().all(Json::is_object) => rows.into(),
             ("sql", Json::String(sql)) => sql.into(),
-            _ => return Err(yaml.error("`rows` is a list of mappings for the format `dict`, and text for `csv` and `sql`")),
+            _ => return Err(yaml.error(
+                "`rows` is a list of mappings for the format `dict`, and text for `csv` and `sql`",
+            )),
         };
         Ok(json!({"rows": rows, "format": format, "fixture": file}))
     }
@@ -98,7 +141,11 @@ fn csv_rows(text: &str) -> Result<Json, csv::Error> {
     let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
     let names = reader.headers()?.clone();
     let row = |record: csv::StringRecord| {
-        names.iter().enumerate().map(|(at, name)| (name, record.get(at).filter(|cell| !cell.is_empty()))).collect::<Json>()
+        names
+            .iter()
+            .enumerate()
+            .map(|(at, name)| (name, record.get(at).filter(|cell| !cell.is_empty())))
+            .collect::<Json>()
     };
     reader.records().map(|record| record.map(row)).collect()
 }

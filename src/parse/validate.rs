@@ -28,7 +28,9 @@ pub fn node(node: &mut Node) -> Result<()> {
     if node.kind == Kind::Test {
         match (node.config.text("store_failures_as"), node.config.flag("store_failures")) {
             (Some(kind), _) => node.config.set("store_failures", (kind != "ephemeral").into()),
-            (None, Some(stores)) => node.config.set("store_failures_as", if stores { "table" } else { "ephemeral" }.into()),
+            (None, Some(stores)) => node
+                .config
+                .set("store_failures_as", if stores { "table" } else { "ephemeral" }.into()),
             (None, None) => {}
         }
     }
@@ -53,12 +55,17 @@ pub fn node(node: &mut Node) -> Result<()> {
         }
     }
     if node.is_microbatch() {
-        ["event_time", "begin", "batch_size"].into_iter().try_for_each(|key| needs(key, "incremental_strategy", "a microbatch model"))?;
+        ["event_time", "begin", "batch_size"]
+            .into_iter()
+            .try_for_each(|key| needs(key, "incremental_strategy", "a microbatch model"))?;
         if !matches!(config.text("batch_size"), Some("hour" | "day" | "month" | "year")) {
             return Err(config.error("batch_size", "`batch_size` is hour, day, month or year"));
         }
     }
-    if node.is_incremental() && config.has_contract() && !matches!(config.text("on_schema_change"), Some("append_new_columns" | "fail")) {
+    if node.is_incremental()
+        && config.has_contract()
+        && !matches!(config.text("on_schema_change"), Some("append_new_columns" | "fail"))
+    {
         return Err(config.error("contract", "an incremental model with a contract needs `on_schema_change`: append_new_columns or fail"));
     }
     Ok(())
@@ -68,17 +75,49 @@ pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnos
     let (mut relations, mut names) = (HashMap::default(), HashMap::default());
     for node in manifest.nodes() {
         let writes = node.has_relation() || node.stores_failures(&globals.invocation.options);
-        if let Some(first) = writes.then(|| relations.insert(node.relation().folded(), node)).flatten() {
-            let message = format!("`{}` and `{}` would both write {}", first.label(), node.label(), node.relation());
-            let place = |node: &Node| node.config.origin("alias").map_or(&node.place, |setting| &setting.place).clone();
-            notes.push(Diagnostic::error(message).at(&place(node)).also("the other", &place(first)).hint("change one's `alias` or `schema`"));
-        } else if let Some(first) = node.kind.is_refable().then(|| names.insert((&node.package, node.label()), node)).flatten() {
-            let message = format!("a {} and a {} are both named `{}`", first.kind.name(), node.kind.name(), node.name);
+        if let Some(first) =
+            writes.then(|| relations.insert(node.relation().folded(), node)).flatten()
+        {
+            let message = format!(
+                "`{}` and `{}` would both write {}",
+                first.label(),
+                node.label(),
+                node.relation()
+            );
+            let place = |node: &Node| {
+                node.config.origin("alias").map_or(&node.place, |setting| &setting.place).clone()
+            };
+            notes.push(
+                Diagnostic::error(message)
+                    .at(&place(node))
+                    .also("the other", &place(first))
+                    .hint("change one's `alias` or `schema`"),
+            );
+        } else if let Some(first) = node
+            .kind
+            .is_refable()
+            .then(|| names.insert((&node.package, node.label()), node))
+            .flatten()
+        {
+            let message = format!(
+                "a {} and a {} are both named `{}`",
+                first.kind.name(),
+                node.kind.name(),
+                node.name
+            );
             notes.push(Diagnostic::error(message).at(&node.place).also("the other", &first.place));
         }
-        if let Some(group) = node.config.text("group").filter(|name| !manifest.groups.values().any(|group| group["name"] == *name)) {
+        if let Some(group) = node
+            .config
+            .text("group")
+            .filter(|name| !manifest.groups.values().any(|group| group["name"] == *name))
+        {
             let known = manifest.groups.values().filter_map(|group| group["name"].as_str());
-            notes.push(node.config.error("group", format!("there is no group `{group}`")).suggest(group, known));
+            notes.push(
+                node.config
+                    .error("group", format!("there is no group `{group}`"))
+                    .suggest(group, known),
+            );
         }
         notes.0.extend(deprecation(node, globals));
     }
@@ -89,13 +128,25 @@ pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnos
 
 fn deprecation(node: &Node, globals: &Globals) -> Option<Diagnostic> {
     let date = node.extra.get("deprecation_date")?.as_str()?;
-    let is_past = crate::invocation::parse_time(date).is_some_and(|date| date < globals.invocation.started);
-    is_past.then(|| Diagnostic::warning("DeprecatedModel", format!("`{}` was to be retired on {date}", node.label())).at(&node.place))
+    let is_past =
+        crate::invocation::parse_time(date).is_some_and(|date| date < globals.invocation.started);
+    is_past.then(|| {
+        Diagnostic::warning(
+            "DeprecatedModel",
+            format!("`{}` was to be retired on {date}", node.label()),
+        )
+        .at(&node.place)
+    })
 }
 
 fn name_what_is_not_honoured(manifest: &Manifest, notes: &mut Diagnostics) {
     let (mut for_warehouses, mut said) = (BTreeSet::new(), BTreeSet::new());
-    for setting in manifest.nodes().iter().filter(|node| node.kind != Kind::Test).flat_map(|node| node.config.settings()) {
+    for setting in manifest
+        .nodes()
+        .iter()
+        .filter(|node| node.kind != Kind::Test)
+        .flat_map(|node| node.config.settings())
+    {
         let key = setting.key.as_str();
         if matches!(&setting.value, Json::Null | Json::Bool(false)) || !said.insert(key) {
             continue;
@@ -103,11 +154,16 @@ fn name_what_is_not_honoured(manifest: &Manifest, notes: &mut Diagnostics) {
         if FOR_WAREHOUSES.split(' ').any(|known| known == key) {
             for_warehouses.insert(key);
         } else if let Some((_, instead)) = NOT_HONOURED.iter().find(|(known, _)| *known == key) {
-            notes.push(Diagnostic::info(format!("`{key}` has no effect in pintail: {instead}")).at(&setting.place));
+            notes.push(
+                Diagnostic::info(format!("`{key}` has no effect in pintail: {instead}"))
+                    .at(&setting.place),
+            );
         }
     }
     if !for_warehouses.is_empty() {
         let keys = for_warehouses.into_iter().collect::<Vec<_>>().join(", ");
-        notes.push(Diagnostic::info(format!("for a warehouse only, and without effect on DuckDB: {keys}")));
+        notes.push(Diagnostic::info(format!(
+            "for a warehouse only, and without effect on DuckDB: {keys}"
+        )));
     }
 }

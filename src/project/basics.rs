@@ -55,7 +55,14 @@ impl Basics {
     /// Sees the variables of the command line only.
     pub fn new(invocation: &Arc<Invocation>, usage: Usage) -> Self {
         let vars = invocation.vars.clone();
-        Self { invocation: invocation.clone(), usage, vars, names: Vec::new(), env: None, inputs: Mutex::default() }
+        Self {
+            invocation: invocation.clone(),
+            usage,
+            vars,
+            names: Vec::new(),
+            env: None,
+            inputs: Mutex::default(),
+        }
     }
 
     pub fn with(mut self, name: &'static str, value: Value) -> Self {
@@ -86,7 +93,9 @@ impl Basics {
                 })
             }
             (Shape::List(items), _) => items.iter().map(|item| self.render(item)).collect(),
-            (Shape::Map(entries), _) => entries.iter().map(|e| Ok((&*e.name, self.render(&e.value)?))).collect(),
+            (Shape::Map(entries), _) => {
+                entries.iter().map(|e| Ok((&*e.name, self.render(&e.value)?))).collect()
+            }
             _ => Ok(yaml.to_json()),
         }
     }
@@ -94,7 +103,9 @@ impl Basics {
     /// A scalar, rendered, as text.
     pub fn text(self: &Arc<Self>, yaml: &Yaml) -> Result<String> {
         match self.render(yaml)? {
-            Json::Array(_) | Json::Object(_) => Err(yaml.error("expected text here, not a list or mapping")),
+            Json::Array(_) | Json::Object(_) => {
+                Err(yaml.error("expected text here, not a list or mapping"))
+            }
             scalar => Ok(plain_text(&scalar)),
         }
     }
@@ -122,13 +133,19 @@ impl Basics {
         let in_sql = matches!(self.usage, Usage::Parsing | Usage::Running);
         match (found, default) {
             // A variable may hold a call such as `{{ ref('orders') }}`, made where it is used.
-            (Some(Value::Str(text)), _) if in_sql && jinja::has_jinja(&text) => Ok(render_text(vm, &text)?.into()),
+            (Some(Value::Str(text)), _) if in_sql && jinja::has_jinja(&text) => {
+                Ok(render_text(vm, &text)?.into())
+            }
             (Some(value), _) | (None, Some(value)) => Ok(value),
             (None, None) if self.usage == Usage::Parsing => Ok(Value::None),
             (None, None) => {
                 let known = self.vars.entries().into_iter().map(|(name, _)| name.to_string());
-                let error = Diagnostic::error(format!("the variable `{name}` is not set and has no default"));
-                Err(error.hint(format!("set it with --vars '{{{name}: ...}}'")).suggest(&name, known))
+                let error = Diagnostic::error(format!(
+                    "the variable `{name}` is not set and has no default"
+                ));
+                Err(error
+                    .hint(format!("set it with --vars '{{{name}: ...}}'"))
+                    .suggest(&name, known))
             }
         }
     }
@@ -141,10 +158,12 @@ impl Basics {
         }
         self.note_input(Input::Env(name.clone()));
         let stand_in = self.env.as_ref().and_then(|env| env.get(&name));
-        stand_in.or_else(|| std::env::var(&name).ok().map(Value::from)).or(default).ok_or_else(|| {
-            Diagnostic::error(format!("the environment variable `{name}` is not set"))
-                .hint(format!("export it, or give a default: env_var('{name}', '...')"))
-        })
+        stand_in.or_else(|| std::env::var(&name).ok().map(Value::from)).or(default).ok_or_else(
+            || {
+                Diagnostic::error(format!("the environment variable `{name}` is not set"))
+                    .hint(format!("export it, or give a default: env_var('{name}', '...')"))
+            },
+        )
     }
 
     fn log(&self, _: &mut Interpreter, args: Args) -> Result<Value> {
@@ -166,7 +185,9 @@ impl Basics {
 
 impl Host for Arc<Basics> {
     fn lookup(&self, name: &str) -> Option<Value> {
-        let method = |call| Some(Value::object(Method { basics: self.clone(), is_var: name == "var", call }));
+        let method = |call| {
+            Some(Value::object(Method { basics: self.clone(), is_var: name == "var", call }))
+        };
         let function = |call: jinja::NativeFn| Some(Value::Function(call));
         let args = &self.invocation.args;
         match name {
@@ -180,16 +201,28 @@ impl Host for Arc<Basics> {
             "thread_id" => Some(std::thread::current().name().unwrap_or("MainThread").into()),
             "modules" => Some(jinja::modules()),
             "flags" => Some(Value::object(Flags(self.invocation.clone()))),
-            "invocation_args_dict" => Some(Value::dict(args.iter().map(|(k, v)| (k, Value::from_json(v))))),
+            "invocation_args_dict" => {
+                Some(Value::dict(args.iter().map(|(k, v)| (k, Value::from_json(v)))))
+            }
             "tojson" => function(|_, args| dump("tojson", args, jinja::to_json_text)),
-            "toyaml" => function(|_, args| dump("toyaml", args, |value, sort| Ok(jinja::to_yaml_text(value, sort)))),
-            "fromjson" => function(|_, args| load("fromjson", "string", args, jinja::from_json_text)),
+            "toyaml" => function(|_, args| {
+                dump("toyaml", args, |value, sort| Ok(jinja::to_yaml_text(value, sort)))
+            }),
+            "fromjson" => {
+                function(|_, args| load("fromjson", "string", args, jinja::from_json_text))
+            }
             "fromyaml" => function(|_, args| {
-                load("fromyaml", "value", args, |text| Ok(Yaml::parse_text("fromyaml", text)?.to_value()))
+                load("fromyaml", "value", args, |text| {
+                    Ok(Yaml::parse_text("fromyaml", text)?.to_value())
+                })
             }),
             "set" => function(|_, args| {
                 let [items, default] = args.bind("set", 1, ["value", "default"])?;
-                Ok(items.unwrap_or_default().items().and_then(jinja::set_of).unwrap_or(default.unwrap_or_default()))
+                Ok(items
+                    .unwrap_or_default()
+                    .items()
+                    .and_then(jinja::set_of)
+                    .unwrap_or(default.unwrap_or_default()))
             }),
             "set_strict" => function(|_, args| {
                 let [items] = args.bind("set_strict", 1, ["value"])?;
@@ -267,17 +300,23 @@ fn load(name: &str, parameter: &str, args: Args, read: fn(&str) -> Result<Value>
 fn zip(sequences: &[Value]) -> Result<Value> {
     let columns = sequences.iter().map(Value::items).collect::<Result<Vec<_>>>()?;
     let length = columns.iter().map(Vec::len).min().unwrap_or(0);
-    Ok((0..length).map(|at| Value::tuple(columns.iter().map(|column| column[at].clone()))).collect())
+    Ok((0..length)
+        .map(|at| Value::tuple(columns.iter().map(|column| column[at].clone())))
+        .collect())
 }
 
 /// For each key of the first mapping, the items that the second lacks, letter case aside.
 fn diff_of_two_dicts(_: &mut Interpreter, args: Args) -> Result<Value> {
     let dicts = args.bind("diff_of_two_dicts", 2, ["dict_a", "dict_b"])?;
-    let [first, second] = dicts.map(|dict| dict.as_ref().and_then(Value::as_dict).map_or(Vec::new(), Dict::entries));
+    let [first, second] =
+        dicts.map(|dict| dict.as_ref().and_then(Value::as_dict).map_or(Vec::new(), Dict::entries));
     let same = |a: &Value, b: &Value| a.to_string().to_lowercase() == b.to_string().to_lowercase();
     let difference = Dict::default();
     for (key, items) in first {
-        let others = second.iter().find(|(other, _)| same(&key, other)).map_or(Ok(Vec::new()), |(_, v)| v.items())?;
+        let others = second
+            .iter()
+            .find(|(other, _)| same(&key, other))
+            .map_or(Ok(Vec::new()), |(_, v)| v.items())?;
         let mut items = items.items()?;
         items.retain(|item| !others.iter().any(|other| same(item, other)));
         if !items.is_empty() {

@@ -24,7 +24,9 @@ pub fn read_text(path: &Path, name: &str) -> Result<Arc<SourceFile>> {
     let file = SourceFile::new(name, text);
     if malformed {
         let place = Place::whole(&file).narrowed_to("\u{FFFD}");
-        return Err(Diagnostic::error("this file is not UTF-8 text").at(&place).hint("save it again as UTF-8"));
+        return Err(Diagnostic::error("this file is not UTF-8 text")
+            .at(&place)
+            .hint("save it again as UTF-8"));
     }
     Ok(file)
 }
@@ -49,7 +51,9 @@ impl Found {
     }
 
     pub fn has_extension(&self, wanted: &str) -> bool {
-        self.path.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case(wanted))
+        self.path
+            .rsplit_once('.')
+            .is_some_and(|(_, extension)| extension.eq_ignore_ascii_case(wanted))
     }
 }
 
@@ -82,14 +86,21 @@ impl Finder {
         }
         // As in dbt, a link to a file counts and a link to a folder is not followed.
         for entry in walkdir::WalkDir::new(&start) {
-            let entry = entry.map_err(|error| Diagnostic::error(format!("cannot list {folder}: {error}")))?;
-            let is_editor_litter = matches!(entry.file_name().as_encoded_bytes(), [b'.' | b'#' | b'~', ..]);
+            let entry = entry
+                .map_err(|error| Diagnostic::error(format!("cannot list {folder}: {error}")))?;
+            let is_editor_litter =
+                matches!(entry.file_name().as_encoded_bytes(), [b'.' | b'#' | b'~', ..]);
             if entry.file_type().is_dir() || is_editor_litter {
                 continue;
             }
-            let relative = entry.path().strip_prefix(&start).unwrap_or(entry.path()).to_string_lossy();
+            let relative =
+                entry.path().strip_prefix(&start).unwrap_or(entry.path()).to_string_lossy();
             let path = format!("{prefix}{}", relative.replace(std::path::MAIN_SEPARATOR, "/"));
-            if !self.ignored.matched_path_or_any_parents(path.trim_start_matches('/'), false).is_ignore() {
+            if !self
+                .ignored
+                .matched_path_or_any_parents(path.trim_start_matches('/'), false)
+                .is_ignore()
+            {
                 found.push(Found { path, below_folder: prefix.len() });
             }
         }

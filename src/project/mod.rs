@@ -14,12 +14,14 @@ pub mod yaml;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use basics::{Basics, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list};
+pub use basics::{
+    Basics, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
+};
 pub use files::{Found, read_text};
-pub use package::{PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
+pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
 pub use profile::Profile;
 pub use settings::{Policy, Settings, TargetRole};
-pub use target::{Target, database_name, is_sensitive};
+pub use target::{FieldOrigin, MEMORY, Target, database_name, is_sensitive};
 use yaml::Yaml;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -47,7 +49,12 @@ impl Project {
     }
 
     /// `root` is the opened root project, and `notes` what opening it found.
-    pub fn load(mut root: Package, mut notes: Diagnostics, invocation: &Arc<Invocation>) -> Result<Project, Diagnostics> {
+    pub fn load(
+        mut root: Package,
+        settings: Settings,
+        mut notes: Diagnostics,
+        invocation: &Arc<Invocation>,
+    ) -> Result<Project, Diagnostics> {
         let basics = Arc::new(Basics::new(invocation, Usage::Yaml));
         root.read_files(&basics, &mut notes)?;
         let mut packages = installed_packages(&root, &basics, &mut notes)?;
@@ -55,12 +62,16 @@ impl Project {
             package.read_files(&basics, &mut notes)?;
         }
         let selectors = read_optional(&root.root, "selectors.yml", &mut notes)?;
-        let settings = Settings::read(&root.root, &mut notes)?;
         packages.insert(0, root);
         for (at, package) in packages.iter().enumerate() {
             if let Some(twin) = packages[..at].iter().find(|earlier| earlier.name == package.name) {
-                let error = package.spec.error(format!("two packages are both named `{}`", package.name));
-                notes.push(error.also("the other", &twin.spec.place).hint("remove one, or run `pintail deps` again"));
+                let error =
+                    package.spec.error(format!("two packages are both named `{}`", package.name));
+                notes.push(
+                    error
+                        .also("the other", &twin.spec.place)
+                        .hint("remove one, or run `pintail deps` again"),
+                );
             }
         }
         if notes.has_errors() {
@@ -96,10 +107,18 @@ pub fn install_path(root: &Package, basics: &Arc<Basics>) -> Result<String> {
     Ok(basics.field(&root.spec, "packages-install-path")?.unwrap_or_else(|| "dbt_packages".into()))
 }
 
-fn installed_packages(root: &Package, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<Vec<Package>> {
+fn installed_packages(
+    root: &Package,
+    basics: &Arc<Basics>,
+    notes: &mut Diagnostics,
+) -> Result<Vec<Package>> {
     let folder = install_path(root, basics)?;
-    let mut paths: Vec<PathBuf> =
-        std::fs::read_dir(root.root.join(&folder)).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(root.root.join(&folder))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.retain(|path| path.join(PROJECT_FILE).is_file());
     paths.sort();
     let declared = declared_packages(&root.root, notes)?;

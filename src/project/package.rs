@@ -20,6 +20,18 @@ const KNOWN_KEYS: &str = "name version config-version profile model-paths source
     models seeds snapshots analyses sources tests data_tests unit_tests metrics semantic-models saved-queries \
     exposures functions vars flags restrict-access dbt-cloud packages project-root groups anchors";
 
+/// The keys that name a package's folders, each with its default.
+pub const FOLDERS: [(&str, &str); 8] = [
+    ("model-paths", "models"),
+    ("seed-paths", "seeds"),
+    ("snapshot-paths", "snapshots"),
+    ("analysis-paths", "analyses"),
+    ("macro-paths", "macros"),
+    ("test-paths", "tests"),
+    ("function-paths", "functions"),
+    ("docs-paths", ""),
+];
+
 /// What a file is to the project.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -49,8 +61,6 @@ pub struct Package {
     pub root: PathBuf,
     /// `dbt_project.yml`, not rendered.
     pub spec: Yaml,
-    /// The folders that hold its files, from `root`.
-    pub folders: Vec<String>,
     pub files: Vec<TextFile>,
     pub properties: Vec<PropertiesFile>,
     pub seeds: Vec<Found>,
@@ -64,17 +74,40 @@ impl Package {
         let file = read_text(&root.join(PROJECT_FILE), &format!("{shown_as}{PROJECT_FILE}"))?;
         let spec = Yaml::parse(&file, notes)?;
         let name = spec.require("name", PROJECT_FILE)?.as_str().unwrap_or_default().into();
-        let (folders, files, properties, seeds) = Default::default();
-        Ok(Package { name, root: root.to_owned(), spec, folders, files, properties, seeds, shown_as: shown_as.into() })
+        let (files, properties, seeds) = Default::default();
+        Ok(Package {
+            name,
+            root: root.to_owned(),
+            spec,
+            files,
+            properties,
+            seeds,
+            shown_as: shown_as.into(),
+        })
+    }
+
+    /// The package as it was when it had just been opened.
+    pub fn unread(&self) -> Package {
+        let (files, properties, seeds) = Default::default();
+        let (name, root, spec, shown_as) =
+            (self.name.clone(), self.root.clone(), self.spec.clone(), self.shown_as.clone());
+        Package { name, root, spec, files, properties, seeds, shown_as }
     }
 
     /// Checks `dbt_project.yml`, and reads every other file.
     pub fn read_files(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<()> {
         self.check_spec(basics, notes)?;
         let (texts, properties) = self.find_files(basics, notes)?;
-        let read = |found: &Found| read_text(&self.root.join(&found.path), &format!("{}{}", self.shown_as, found.path));
+        let read = |found: &Found| {
+            read_text(&self.root.join(&found.path), &format!("{}{}", self.shown_as, found.path))
+        };
         let (texts, properties): (Vec<_>, Vec<_>) = rayon::join(
-            || texts.into_par_iter().map(|(role, found)| Ok(TextFile { role, source: read(&found)?, found })).collect(),
+            || {
+                texts
+                    .into_par_iter()
+                    .map(|(role, found)| Ok(TextFile { role, source: read(&found)?, found }))
+                    .collect()
+            },
             || {
                 let parse = |found: Found| {
                     let mut warnings = Diagnostics::default();
@@ -115,46 +148,58 @@ impl Package {
         let is_name = self.name.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && self.name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         if !is_name {
-            return Err(name.error("a project's name has letters, digits and underscores, and no digit first"));
+            return Err(name.error(
+                "a project's name has letters, digits and underscores, and no digit first",
+            ));
         }
         for entry in self.spec.entries() {
             if !KNOWN_KEYS.split(' ').any(|key| key == &*entry.name) && !entry.value.is_null() {
-                let message = format!("`{}` is not a key of {PROJECT_FILE}, and has no effect", entry.name);
-                let warning = Diagnostic::warning("CustomTopLevelKeyDeprecation", message).at(&entry.place);
+                let message =
+                    format!("`{}` is not a key of {PROJECT_FILE}, and has no effect", entry.name);
+                let warning =
+                    Diagnostic::warning("CustomTopLevelKeyDeprecation", message).at(&entry.place);
                 notes.push(warning.suggest(&entry.name, KNOWN_KEYS.split(' ')));
             }
         }
         if let Some(entry) = self.spec.entry("query-comment").filter(|_| self.shown_as.is_empty()) {
-            notes.push(Diagnostic::info("`query-comment` is not used: DuckDB keeps no query history").at(&entry.place));
+            notes.push(
+                Diagnostic::info("`query-comment` is not used: DuckDB keeps no query history")
+                    .at(&entry.place),
+            );
         }
-        let required = self.spec.get("require-dbt-version").filter(|_| basics.invocation.options.version_check);
+        let required = self
+            .spec
+            .get("require-dbt-version")
+            .filter(|_| basics.invocation.options.version_check);
         if let Some(required) = required {
             let ranges = text_list(&basics.render(required)?);
-            if !Requirement::parse(&ranges).map_err(|error| error.at(&required.place))?.allows_text(DBT_VERSION) {
+            if !Requirement::parse(&ranges)
+                .map_err(|error| error.at(&required.place))?
+                .allows_text(DBT_VERSION)
+            {
                 let wanted = ranges.join(", ");
-                let message = format!("`{}` requires dbt {wanted}, and pintail is dbt {DBT_VERSION}", self.name);
-                return Err(required.error(message).hint("pass --no-version-check to go on regardless"));
+                let message = format!(
+                    "`{}` requires dbt {wanted}, and pintail is dbt {DBT_VERSION}",
+                    self.name
+                );
+                return Err(required
+                    .error(message)
+                    .hint("pass --no-version-check to go on regardless"));
             }
         }
         Ok(())
     }
 
     /// The text files with their roles, and the properties files. Seeds are only listed.
-    fn find_files(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<(Vec<(Role, Found)>, Vec<Found>)> {
+    fn find_files(
+        &mut self,
+        basics: &Arc<Basics>,
+        notes: &mut Diagnostics,
+    ) -> Result<(Vec<(Role, Found)>, Vec<Found>)> {
         let finder = Finder::new(&self.root)?;
         let (mut texts, mut properties, mut shared) = (Vec::new(), Vec::new(), HashSet::default());
         let has_docs_paths = self.spec.get("docs-paths").is_some();
-        let kinds = [
-            ("model-paths", "models"),
-            ("seed-paths", "seeds"),
-            ("snapshot-paths", "snapshots"),
-            ("analysis-paths", "analyses"),
-            ("macro-paths", "macros"),
-            ("test-paths", "tests"),
-            ("function-paths", "functions"),
-            ("docs-paths", ""),
-        ];
-        for (key, kind) in kinds {
+        for (key, kind) in FOLDERS {
             for folder in self.paths(basics, key, kind)? {
                 for found in finder.below(&folder)? {
                     let is = |extension| found.has_extension(extension);
@@ -165,18 +210,31 @@ impl Package {
                             properties.extend(is_new().then_some(found));
                             continue;
                         }
-                        _ if is("md") && (kind.is_empty() || !has_docs_paths) && is_new() => Role::Docs,
+                        _ if is("md") && (kind.is_empty() || !has_docs_paths) && is_new() => {
+                            Role::Docs
+                        }
                         "seeds" if is("csv") => {
                             self.seeds.push(found);
                             continue;
                         }
                         "functions" if is("sql") || is("py") => {
-                            let message = format!("{} is not built: dbt-duckdb has no user-defined functions", found.path);
-                            notes.push(Diagnostic::warning("Unsupported", message).hint("use `materialized: table_function`"));
+                            let message = format!(
+                                "{} is not built: dbt-duckdb has no user-defined functions",
+                                found.path
+                            );
+                            notes.push(
+                                Diagnostic::warning("Unsupported", message)
+                                    .hint("use `materialized: table_function`"),
+                            );
                             continue;
                         }
                         "models" if is("sql") || is("py") => Role::Model,
-                        "tests" if found.relative().starts_with("fixtures/") && (is("sql") || is("csv")) => Role::Fixture,
+                        "tests"
+                            if found.relative().starts_with("fixtures/")
+                                && (is("sql") || is("csv")) =>
+                        {
+                            Role::Fixture
+                        }
                         _ if !is("sql") => continue,
                         "tests" if found.relative().starts_with("generic/") => Role::GenericTests,
                         "tests" => Role::Test,
@@ -187,7 +245,6 @@ impl Package {
                     };
                     texts.push((role, found));
                 }
-                self.folders.push(folder);
             }
         }
         Ok((texts, properties))

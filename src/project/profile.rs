@@ -32,18 +32,33 @@ impl Profile {
         std::path::absolute(&folder).unwrap_or(folder)
     }
 
-    pub fn load(folder: &Path, chosen: Option<&str>, root: &Package, invocation: &Arc<Invocation>) -> Result<Profile> {
+    pub fn load(
+        folder: &Path,
+        chosen: Option<&str>,
+        root: &Package,
+        invocation: &Arc<Invocation>,
+    ) -> Result<Profile> {
         let name = match chosen {
             Some(name) => name.to_owned(),
-            None => Arc::new(Basics::new(invocation, Usage::Yaml)).text(root.spec.require("profile", "the project")?)?,
+            None => Arc::new(Basics::new(invocation, Usage::Yaml))
+                .text(root.spec.require("profile", "the project")?)?,
         };
         let path = folder.join(PROFILES_FILE);
         if !path.is_file() {
             let hint = match root.root.join(PROFILES_FILE).is_file() {
-                true => format!("the project has one: run this in {}, or pass --profiles-dir", root.root.display()),
-                false => "put one in the current folder or in ~/.dbt, or pass --profiles-dir".to_owned(),
+                true => format!(
+                    "the project has one: run this in {}, or pass --profiles-dir",
+                    root.root.display()
+                ),
+                false => {
+                    "put one in the current folder or in ~/.dbt, or pass --profiles-dir".to_owned()
+                }
             };
-            return Err(Diagnostic::error(format!("there is no {PROFILES_FILE} in {}", folder.display())).hint(hint));
+            return Err(Diagnostic::error(format!(
+                "there is no {PROFILES_FILE} in {}",
+                folder.display()
+            ))
+            .hint(hint));
         }
         let shown = path.strip_prefix(&root.root).unwrap_or(&path).to_string_lossy();
         let mut notes = Diagnostics::default();
@@ -74,14 +89,19 @@ impl Profile {
     pub fn output(&self, name: &str) -> Result<&Entry> {
         self.outputs().iter().find(|entry| &*entry.name == name).ok_or_else(|| {
             let known = self.target_names();
-            let message = format!("the profile `{}` has no target `{name}`; it has {}", self.name, known.join(", "));
+            let message = format!(
+                "the profile `{}` has no target `{name}`; it has {}",
+                self.name,
+                known.join(", ")
+            );
             Diagnostic::error(message).suggest(name, known)
         })
     }
 
     /// The target named, or the profile's default.
     pub fn target(&self, name: Option<&str>, invocation: &Arc<Invocation>) -> Result<Target> {
-        let name = name.map_or_else(|| self.default_target(invocation), |name| Ok(name.to_owned()))?;
+        let name =
+            name.map_or_else(|| self.default_target(invocation), |name| Ok(name.to_owned()))?;
         Target::resolve(&self.name, self.output(&name)?, invocation)
     }
 }

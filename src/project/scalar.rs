@@ -21,8 +21,12 @@ impl Scalar {
     pub fn from_plain(text: &str) -> Scalar {
         match text {
             "" | "~" | "null" | "Null" | "NULL" => Scalar::Null,
-            "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Scalar::Bool(true),
-            "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Scalar::Bool(false),
+            "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
+                Scalar::Bool(true)
+            }
+            "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => {
+                Scalar::Bool(false)
+            }
             _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
                 moment(text).or_else(|| number(text)).unwrap_or_else(|| Scalar::Text(text.into()))
             }
@@ -46,7 +50,9 @@ impl Scalar {
     pub fn to_json(&self) -> Json {
         match self {
             Scalar::Text(text) => Json::from(&**text),
-            Scalar::Date(_) | Scalar::DateTime(_) | Scalar::Instant(_) => self.to_value().to_string().into(),
+            Scalar::Date(_) | Scalar::DateTime(_) | Scalar::Instant(_) => {
+                self.to_value().to_string().into()
+            }
             _ => self.to_value().to_json(),
         }
     }
@@ -77,8 +83,13 @@ fn number(text: &str) -> Option<Scalar> {
     let digits = unsigned.replace('_', "");
     if digits.contains('.') {
         // Unlike in YAML 1.2, an exponent needs its sign: `1.0e3` is text.
-        let signed_exponent = digits.split_once(['e', 'E']).is_none_or(|(_, power)| power.starts_with(['+', '-']));
-        return digits.parse::<f64>().ok().filter(|_| signed_exponent).map(|size| Scalar::Float(f64::from(sign) * size));
+        let signed_exponent =
+            digits.split_once(['e', 'E']).is_none_or(|(_, power)| power.starts_with(['+', '-']));
+        return digits
+            .parse::<f64>()
+            .ok()
+            .filter(|_| signed_exponent)
+            .map(|size| Scalar::Float(f64::from(sign) * size));
     }
     if digits.contains(['+', '-']) {
         return None;
@@ -92,7 +103,8 @@ fn number(text: &str) -> Option<Scalar> {
             let mut parts = digits.split(':');
             let first = parts.next()?.parse::<i128>().ok()?;
             parts.try_fold(first, |total, part| {
-                let part = part.parse::<i128>().ok().filter(|value| *value < 60 && part.len() <= 2)?;
+                let part =
+                    part.parse::<i128>().ok().filter(|value| *value < 60 && part.len() <= 2)?;
                 total.checked_mul(60)?.checked_add(part)
             })?
         }

@@ -47,8 +47,7 @@ pub struct Settings {
     /// `check.rules`: for each rule, a level, or `level` and `exempt`.
     pub rules: Vec<Entry>,
     pub policies: Vec<Policy>,
-    /// Each target that the file names, so that a slip in `protected` is not passed over.
-    pub named_targets: Vec<(String, Place)>,
+    named_targets: Vec<(String, Place)>,
 }
 
 /// One entry of `check.require`.
@@ -61,9 +60,37 @@ pub struct Policy {
 }
 
 impl Settings {
-    pub fn read(root: &Path, notes: &mut Diagnostics) -> Result<Settings> {
+    /// `targets` are those of the profile.
+    pub fn read(root: &Path, targets: &[&str]) -> Result<Settings> {
+        let mut repeated_keys = Diagnostics::default();
+        let Some(file) = super::read_optional(root, "pintail.yml", &mut repeated_keys)? else {
+            return Ok(Settings::default());
+        };
+        if let Some(mut repeated) = repeated_keys.0.pop() {
+            repeated.level = crate::diagnostic::Level::Error;
+            return Err(repeated);
+        }
+        let settings = Settings::of(&file)?;
+        // A profile may lack a teammate's targets, but a near miss would leave one unprotected.
+        for (name, place) in
+            settings.named_targets.iter().filter(|(name, _)| !targets.contains(&name.as_str()))
+        {
+            let unnamed = targets
+                .iter()
+                .filter(|target| !settings.named_targets.iter().any(|(named, _)| named == *target));
+            if let Some(meant) = crate::diagnostic::closest(name, unnamed) {
+                let error =
+                    Diagnostic::error(format!("the profile has no target `{name}`")).at(place);
+                return Err(error.hint(format!(
+                    "did you mean `{meant}`? If not, name `{meant}` under `roles` too"
+                )));
+            }
+        }
+        Ok(settings)
+    }
+
+    fn of(file: &Yaml) -> Result<Settings> {
         let mut settings = Settings::default();
-        let Some(file) = super::read_optional(root, "pintail.yml", notes)? else { return Ok(settings) };
         file.allow_keys(&["roles", "protected", "python", "check"])?;
         settings.python = file.get("python").map(|python| plain_text(&python.to_json()));
         settings.protected = settings.name_targets(file.get("protected"));
@@ -75,7 +102,8 @@ impl Settings {
         settings.rules = check.map("rules")?.to_vec();
         for policy in check.list("require")? {
             policy.allow_keys(&["target", "select", "materialized", "schema"])?;
-            let texts = |key| policy.get(key).map_or(Vec::new(), |value| text_list(&value.to_json()));
+            let texts =
+                |key| policy.get(key).map_or(Vec::new(), |value| text_list(&value.to_json()));
             let policy = Policy {
                 targets: settings.name_targets(policy.get("target")),
                 select: texts("select"),
@@ -84,7 +112,8 @@ impl Settings {
                 place: policy.place.clone(),
             };
             if policy.materialized.is_empty() && policy.schema.is_none() {
-                return Err(Diagnostic::error("a policy needs `materialized` or `schema`").at(&policy.place));
+                return Err(Diagnostic::error("a policy needs `materialized` or `schema`")
+                    .at(&policy.place));
             }
             settings.policies.push(policy);
         }
@@ -115,7 +144,8 @@ impl Settings {
 
     fn name_targets(&mut self, names: Option<&Yaml>) -> Vec<String> {
         let names = names.map_or(&[][..], Yaml::one_or_many);
-        let named: Vec<_> = names.iter().map(|name| (plain_text(&name.to_json()), name.place.clone())).collect();
+        let named: Vec<_> =
+            names.iter().map(|name| (plain_text(&name.to_json()), name.place.clone())).collect();
         self.named_targets.extend(named.clone());
         named.into_iter().map(|(name, _)| name).collect()
     }

@@ -36,10 +36,15 @@ pub struct FieldOrigin {
 }
 
 impl Target {
-    pub(super) fn resolve(profile: &str, output: &Entry, invocation: &Arc<Invocation>) -> Result<Target> {
+    pub(super) fn resolve(
+        profile: &str,
+        output: &Entry,
+        invocation: &Arc<Invocation>,
+    ) -> Result<Target> {
         let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
         let adapter = basics.field(&output.value, "type")?;
-        let adapter = adapter.ok_or_else(|| Diagnostic::error("a target needs a `type`").at(&output.place))?;
+        let adapter = adapter
+            .ok_or_else(|| Diagnostic::error("a target needs a `type`").at(&output.place))?;
         let (database_keys, schema_keys) = naming_keys(&adapter);
         let (mut fields, mut origins) = (JsonMap::new(), Vec::new());
         for entry in output.value.entries() {
@@ -53,9 +58,15 @@ impl Target {
             };
             register_secrets(key, &value, &invocation.secrets);
             fields.insert(key.to_owned(), value);
-            origins.push(FieldOrigin { key: key.to_owned(), place: entry.place.clone(), inputs: basics.take_inputs() });
+            origins.push(FieldOrigin {
+                key: key.to_owned(),
+                place: entry.place.clone(),
+                inputs: basics.take_inputs(),
+            });
         }
-        let first = |keys: &[&str]| keys.iter().find_map(|key| fields.get(*key).filter(|v| !v.is_null()).map(plain_text));
+        let first = |keys: &[&str]| {
+            keys.iter().find_map(|key| fields.get(*key).filter(|v| !v.is_null()).map(plain_text))
+        };
         let mut target = Target {
             name: output.name.to_string(),
             profile: profile.to_owned(),
@@ -69,7 +80,9 @@ impl Target {
         };
         if let Some(threads) = target.fields.get("threads").filter(|threads| !threads.is_null()) {
             let count = plain_text(threads).parse().ok().filter(|count| *count > 0);
-            target.threads = count.ok_or_else(|| target.error("threads", "`threads` must be a whole number above 0"))?;
+            target.threads = count.ok_or_else(|| {
+                target.error("threads", "`threads` must be a whole number above 0")
+            })?;
         }
         target.threads = invocation.options.threads.unwrap_or(target.threads);
         if target.is_duckdb() {
@@ -88,7 +101,10 @@ impl Target {
             return Err(self.error("path", "no database name can be made from this path"));
         }
         if self.database != own && !self.attachments().any(|(name, _)| name == self.database) {
-            let error = self.error("database", &format!("`database` must be `{own}`, after `path`, or an attachment"));
+            let error = self.error(
+                "database",
+                &format!("`database` must be `{own}`, after `path`, or an attachment"),
+            );
             return Err(error.hint("leave `database` out"));
         }
         Ok(())
@@ -132,7 +148,8 @@ impl Target {
 
     /// The file behind one of this target's databases, spelled the same for every path to it.
     pub fn file_of(&self, database: &str) -> Option<PathBuf> {
-        let path = self.path_of(database).filter(|path| !path.starts_with(MEMORY) && !has_scheme(path))?;
+        let path =
+            self.path_of(database).filter(|path| !path.starts_with(MEMORY) && !has_scheme(path))?;
         let path = match path.strip_prefix("~/") {
             Some(rest) => std::env::home_dir()?.join(rest),
             None => std::path::absolute(path).ok()?,
@@ -159,7 +176,10 @@ impl Target {
     /// `target`, as templates see it: without secrets.
     pub fn to_value(&self) -> Value {
         let mut fields: JsonMap = match self.is_duckdb() {
-            true => [("path", MEMORY), ("external_root", ".")].into_iter().map(|(k, v)| (k.into(), v.into())).collect(),
+            true => [("path", MEMORY), ("external_root", ".")]
+                .into_iter()
+                .map(|(k, v)| (k.into(), v.into()))
+                .collect(),
             false => JsonMap::new(),
         };
         let public = self.fields.iter().filter(|(key, _)| !is_sensitive(key));
@@ -169,7 +189,13 @@ impl Target {
             "name": self.name, "target_name": self.name, "profile_name": self.profile, "type": self.adapter,
             "database": database, "schema": self.schema, "threads": self.threads,
         });
-        fields.extend(given.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())));
+        fields.extend(
+            given
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, value)| (key.clone(), value.clone())),
+        );
         Value::from_json(&Json::Object(fields))
     }
 }
@@ -184,7 +210,8 @@ fn naming_keys(adapter: &str) -> (&'static [&'static str], &'static [&'static st
 }
 
 fn has_scheme(path: &str) -> bool {
-    path.split_once(':').is_some_and(|(scheme, _)| scheme.len() > 1 && scheme.chars().all(char::is_alphanumeric))
+    path.split_once(':')
+        .is_some_and(|(scheme, _)| scheme.len() > 1 && scheme.chars().all(char::is_alphanumeric))
 }
 
 /// The name that DuckDB gives the database at `path`.
@@ -194,7 +221,10 @@ pub fn database_name(path: &str) -> String {
     }
     let is_motherduck = path.starts_with("md:") || path.starts_with("motherduck:");
     let location = if has_scheme(path) { path.split('?').next().unwrap_or(path) } else { path };
-    let file = location.rsplit(|c| c == '/' || c == '\\' || (c == ':' && has_scheme(path))).next().unwrap_or_default();
+    let file = location
+        .rsplit(|c| c == '/' || c == '\\' || (c == ':' && has_scheme(path)))
+        .next()
+        .unwrap_or_default();
     match file.trim_start_matches('.').split('.').next().unwrap_or_default() {
         "" if is_motherduck => "my_db".into(),
         reserved @ ("main" | "temp" | "system") => format!("{reserved}_db"),
@@ -205,8 +235,19 @@ pub fn database_name(path: &str) -> String {
 /// Whether a key of a profile holds a password, a token or a key.
 pub fn is_sensitive(key: &str) -> bool {
     const WORDS: [&str; 13] = [
-        "password", "pass", "passwd", "pwd", "passphrase", "secret", "secrets", "token", "key", "keyfile", "apikey",
-        "credentials", "authorization",
+        "password",
+        "pass",
+        "passwd",
+        "pwd",
+        "passphrase",
+        "secret",
+        "secrets",
+        "token",
+        "key",
+        "keyfile",
+        "apikey",
+        "credentials",
+        "authorization",
     ];
     let key = key.to_ascii_lowercase();
     key == "connection_string" || key.split(['_', '-']).any(|word| WORDS.contains(&word))
@@ -214,30 +255,40 @@ pub fn is_sensitive(key: &str) -> bool {
 
 /// The credentials inside a URL or connection string: `user:PASSWORD@host`, `token=TOKEN`.
 fn embedded_secrets(text: &str) -> impl Iterator<Item = &str> {
-    let user_info = text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
-    let password = user_info.map(|(user, _)| user.split_once(':').map_or(user, |(_, password)| password));
+    let user_info =
+        text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    let password =
+        user_info.map(|(user, _)| user.split_once(':').map_or(user, |(_, password)| password));
     let pairs = text.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('='));
-    let values = pairs.filter(|(key, _)| is_sensitive(key.rsplit(':').next().unwrap_or(key))).map(|(_, value)| value);
+    let values = pairs
+        .filter(|(key, _)| is_sensitive(key.rsplit(':').next().unwrap_or(key)))
+        .map(|(_, value)| value);
     password.into_iter().chain(values).filter(|secret| !secret.is_empty())
 }
 
 fn register_secrets(key: &str, value: &Json, secrets: &Secrets) {
     match value {
         Json::Array(items) => items.iter().for_each(|item| register_secrets(key, item, secrets)),
-        Json::Object(fields) => fields.iter().for_each(|(key, value)| register_secrets(key, value, secrets)),
+        Json::Object(fields) => {
+            fields.iter().for_each(|(key, value)| register_secrets(key, value, secrets))
+        }
         Json::Null | Json::Bool(_) => {}
         _ if is_sensitive(key) => secrets.add(&plain_text(value)),
-        _ => embedded_secrets(value.as_str().unwrap_or_default()).for_each(|secret| secrets.add(secret)),
+        _ => embedded_secrets(value.as_str().unwrap_or_default())
+            .for_each(|secret| secrets.add(secret)),
     }
 }
 
 fn without_secrets(value: &Json) -> Json {
     match value {
         Json::Array(items) => items.iter().map(without_secrets).collect(),
-        Json::Object(fields) => {
-            fields.iter().map(|(key, v)| (key, if is_sensitive(key) { MASK.into() } else { without_secrets(v) })).collect()
-        }
-        Json::String(text) => embedded_secrets(text).fold(text.clone(), |text, secret| text.replace(secret, MASK)).into(),
+        Json::Object(fields) => fields
+            .iter()
+            .map(|(key, v)| (key, if is_sensitive(key) { MASK.into() } else { without_secrets(v) }))
+            .collect(),
+        Json::String(text) => embedded_secrets(text)
+            .fold(text.clone(), |text, secret| text.replace(secret, MASK))
+            .into(),
         other => other.clone(),
     }
 }

@@ -23,8 +23,13 @@ impl Requirement {
         ];
         let bound = |text: &str| {
             let text = text.trim();
-            let found = OPERATORS.iter().find_map(|(sign, orders)| Some((*orders, parse_version(text.strip_prefix(sign)?)?)));
-            found.ok_or_else(|| Diagnostic::error(format!("`{text}` is not a version range")).hint("write one like \">=1.2.0\""))
+            let found = OPERATORS.iter().find_map(|(sign, orders)| {
+                Some((*orders, parse_version(text.strip_prefix(sign)?)?))
+            });
+            found.ok_or_else(|| {
+                Diagnostic::error(format!("`{text}` is not a version range"))
+                    .hint("write one like \">=1.2.0\"")
+            })
         };
         ranges.iter().flat_map(|range| range.split(',')).map(bound).collect::<Result<_>>().map(Self)
     }

@@ -40,7 +40,8 @@ pub struct Entry {
 impl Yaml {
     /// Repeated keys are noted in `warnings`.
     pub fn parse(file: &Arc<SourceFile>, warnings: &mut Diagnostics) -> Result<Yaml> {
-        let mut loader = Loader { file, warnings, open: Vec::new(), anchors: HashMap::default(), aliased: 0 };
+        let mut loader =
+            Loader { file, warnings, open: Vec::new(), anchors: HashMap::default(), aliased: 0 };
         let mut document = None;
         for event in Parser::new_from_str(&file.text) {
             let (event, span) = event.map_err(|error| {
@@ -48,15 +49,22 @@ impl Yaml {
                 let place = Place::new(file, at..at + 1);
                 let error = Diagnostic::error(format!("invalid YAML: {}", error.info())).at(&place);
                 match file.text.lines().nth(place.line() - 1) {
-                    Some(line) if line.contains(": {{") => error.hint("put quotes around a value that starts with Jinja"),
-                    Some(line) if line.starts_with('\t') => error.hint("indent YAML with spaces, not tabs"),
+                    Some(line) if line.contains(": {{") => {
+                        error.hint("put quotes around a value that starts with Jinja")
+                    }
+                    Some(line) if line.starts_with('\t') => {
+                        error.hint("indent YAML with spaces, not tabs")
+                    }
                     _ => error,
                 }
             })?;
             if let Some(whole) = loader.take(event, span)?.filter(|whole| !whole.is_null())
                 && document.replace(whole.clone()).is_some()
             {
-                return Err(Diagnostic::error("a second YAML document starts here; a file holds one").at(&whole.place));
+                return Err(Diagnostic::error(
+                    "a second YAML document starts here; a file holds one",
+                )
+                .at(&whole.place));
             }
         }
         Ok(document.unwrap_or_else(|| Yaml::null(Place::new(file, 0..0))))
@@ -115,14 +123,18 @@ impl Yaml {
         match self.get(key) {
             None => Ok(&[]),
             Some(Yaml { shape: Shape::List(items), .. }) => Ok(items),
-            Some(other) => Err(other.error(format!("`{key}` must be a list")).hint("start each item with `- `")),
+            Some(other) => Err(other
+                .error(format!("`{key}` must be a list"))
+                .hint("start each item with `- `")),
         }
     }
 
     /// The entries under `key`, none if it is absent.
     pub fn map(&self, key: &str) -> Result<&[Entry]> {
         match self.get(key) {
-            Some(other) if !other.is_map() => Err(other.error(format!("`{key}` must be a mapping"))),
+            Some(other) if !other.is_map() => {
+                Err(other.error(format!("`{key}` must be a mapping")))
+            }
             found => Ok(found.map_or(&[], Yaml::entries)),
         }
     }
@@ -133,7 +145,9 @@ impl Yaml {
         if !self.is_map() && !self.is_null() {
             return Err(self.error("expected a mapping").hint(listed()));
         }
-        let Some(entry) = self.entries().iter().find(|entry| !known.contains(&&*entry.name)) else { return Ok(()) };
+        let Some(entry) = self.entries().iter().find(|entry| !known.contains(&&*entry.name)) else {
+            return Ok(());
+        };
         let error = Diagnostic::error(format!("unknown key `{}`", entry.name)).at(&entry.place);
         Err(error.hint(listed()).suggest(&entry.name, known))
     }
@@ -150,7 +164,10 @@ impl Yaml {
     /// This mapping with `other`'s entries in place of its own.
     pub fn overlaid(&self, other: &Yaml) -> Yaml {
         let kept = self.entries().iter().filter(|entry| other.entry(&entry.name).is_none());
-        Yaml { shape: Shape::Map(kept.chain(other.entries()).cloned().collect()), place: self.place.clone() }
+        Yaml {
+            shape: Shape::Map(kept.chain(other.entries()).cloned().collect()),
+            place: self.place.clone(),
+        }
     }
 
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
@@ -162,7 +179,9 @@ impl Yaml {
         match &self.shape {
             Shape::Scalar(scalar) => scalar.to_json(),
             Shape::List(items) => items.iter().map(Yaml::to_json).collect(),
-            Shape::Map(entries) => entries.iter().map(|entry| (&*entry.name, entry.value.to_json())).collect(),
+            Shape::Map(entries) => {
+                entries.iter().map(|entry| (&*entry.name, entry.value.to_json())).collect()
+            }
         }
     }
 
@@ -172,7 +191,10 @@ impl Yaml {
             Shape::Scalar(scalar) => scalar.to_value(),
             Shape::List(items) => items.iter().map(Yaml::to_value).collect(),
             Shape::Map(entries) => Value::dict(entries.iter().map(|entry| {
-                let key = entry.typed_key.as_ref().map_or_else(|| Value::from(&*entry.name), |key| key.to_value());
+                let key = entry
+                    .typed_key
+                    .as_ref()
+                    .map_or_else(|| Value::from(&*entry.name), |key| key.to_value());
                 (key, entry.value.to_value())
             })),
         }
@@ -224,19 +246,34 @@ impl Loader<'_> {
                     Some(tag) => tag.suffix() == "str",
                     None => !matches!(style, ScalarStyle::Plain { .. }),
                 };
-                let scalar = if is_text { Scalar::Text(value.into()) } else { Scalar::from_plain(&value) };
-                let yaml = Yaml { shape: Shape::Scalar(scalar), place: Place::new(self.file, range) };
+                let scalar =
+                    if is_text { Scalar::Text(value.into()) } else { Scalar::from_plain(&value) };
+                let yaml =
+                    Yaml { shape: Shape::Scalar(scalar), place: Place::new(self.file, range) };
                 (Measured { yaml, size: 1, depth: 0 }, anchor_id)
             }
-            Event::Alias { anchor_id, .. } => (self.alias(anchor_id, &Place::new(self.file, range))?, 0),
-            Event::SequenceStart { anchor_id: anchor, .. } | Event::MappingStart { anchor_id: anchor, .. } => {
+            Event::Alias { anchor_id, .. } => {
+                (self.alias(anchor_id, &Place::new(self.file, range))?, 0)
+            }
+            Event::SequenceStart { anchor_id: anchor, .. }
+            | Event::MappingStart { anchor_id: anchor, .. } => {
                 self.check_depth(1, &Place::new(self.file, range.clone()))?;
-                self.open.push(OpenCollection { items: Vec::new(), anchor, start: range.start, size: 1, depth: 0 });
+                self.open.push(OpenCollection {
+                    items: Vec::new(),
+                    anchor,
+                    start: range.start,
+                    size: 1,
+                    depth: 0,
+                });
                 return Ok(None);
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(open) = self.open.pop() else { return Ok(None) };
-                let end = open.items.last().map_or(range.end, |last| last.place.range().end).max(open.start);
+                let end = open
+                    .items
+                    .last()
+                    .map_or(range.end, |last| last.place.range().end)
+                    .max(open.start);
                 let shape = match event {
                     Event::SequenceEnd { .. } => Shape::List(open.items.into()),
                     _ => Shape::Map(self.entries(open.items)?.into()),
@@ -258,11 +295,14 @@ impl Loader<'_> {
 
     fn alias(&mut self, anchor: usize, place: &Place) -> Result<Measured> {
         let Some(found) = self.anchors.get(&anchor).cloned() else {
-            return Err(Diagnostic::error("this alias stands inside the value that it names").at(place));
+            return Err(
+                Diagnostic::error("this alias stands inside the value that it names").at(place)
+            );
         };
         self.aliased += found.size;
         if self.aliased > MAX_ALIASED_VALUES {
-            let message = format!("this file's aliases expand past the limit of {MAX_ALIASED_VALUES} values");
+            let message =
+                format!("this file's aliases expand past the limit of {MAX_ALIASED_VALUES} values");
             return Err(Diagnostic::error(message).at(place));
         }
         self.check_depth(found.depth, place)?;
@@ -271,7 +311,10 @@ impl Loader<'_> {
 
     fn check_depth(&self, more: usize, place: &Place) -> Result<()> {
         if self.open.len() + more > MAX_DEPTH {
-            return Err(Diagnostic::error(format!("YAML is nested past the limit of {MAX_DEPTH} levels")).at(place));
+            return Err(Diagnostic::error(format!(
+                "YAML is nested past the limit of {MAX_DEPTH} levels"
+            ))
+            .at(place));
         }
         Ok(())
     }
@@ -287,19 +330,32 @@ impl Loader<'_> {
             match scalar {
                 // Of several merged mappings the first wins, so it goes last.
                 Scalar::Text(name) if &*name == "<<" => {
-                    merged.extend(value.one_or_many().iter().rev().flat_map(Yaml::entries).cloned());
+                    merged
+                        .extend(value.one_or_many().iter().rev().flat_map(Yaml::entries).cloned());
                 }
-                Scalar::Text(name) => own.push(Entry { name, typed_key: None, place: key.place, value }),
+                Scalar::Text(name) => {
+                    own.push(Entry { name, typed_key: None, place: key.place, value })
+                }
                 other => {
                     let name = key.place.text().into();
-                    own.push(Entry { name, typed_key: Some(Box::new(other)), place: key.place, value });
+                    own.push(Entry {
+                        name,
+                        typed_key: Some(Box::new(other)),
+                        place: key.place,
+                        value,
+                    });
                 }
             }
         }
         let own = keep_last(own, |earlier, later| {
-            let message = format!("the key '{}' stands twice, and only the later one counts", later.name);
+            let message =
+                format!("the key '{}' stands twice, and only the later one counts", later.name);
             let warning = Diagnostic::warning(DUPLICATE_KEY, message).at(&later.place);
-            self.warnings.push(warning.also("this one is lost", &earlier.place).hint("merge the two under one key"));
+            self.warnings.push(
+                warning
+                    .also("this one is lost", &earlier.place)
+                    .hint("merge the two under one key"),
+            );
         });
         if merged.is_empty() {
             return Ok(own);
@@ -312,7 +368,9 @@ impl Loader<'_> {
 /// One entry for each key: the last one's value in the first one's position.
 fn keep_last(entries: Vec<Entry>, mut repeated: impl FnMut(&Entry, &Entry)) -> Vec<Entry> {
     const FEW: usize = 12;
-    let is_first = |(at, entry): (usize, &Entry)| entries[..at].iter().all(|earlier| earlier.name != entry.name);
+    let is_first = |(at, entry): (usize, &Entry)| {
+        entries[..at].iter().all(|earlier| earlier.name != entry.name)
+    };
     if entries.len() <= FEW && entries.iter().enumerate().all(is_first) {
         return entries;
     }

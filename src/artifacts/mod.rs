@@ -1,0 +1,121 @@
+//! What a command leaves under `target/`. Nothing here decides anything.
+
+pub mod catalog;
+mod manifest;
+pub mod page;
+mod results;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::invocation::{Invocation, custom_environment};
+use crate::manifest::{Node, iso_time};
+use crate::{DBT_VERSION, Json};
+
+#[derive(Clone)]
+pub struct Artifacts {
+    pub folder: PathBuf,
+    /// The folder as messages and artifacts name it.
+    pub shown: String,
+    pub invocation: Arc<Invocation>,
+}
+
+impl Artifacts {
+    /// `stage` is `compiled` or `run`.
+    pub fn write_sql(&self, stage: &str, node: &Node, sql: &str) -> Result<()> {
+        let path = self.folder.join(stage).join(node.output_path());
+        let sql = self.invocation.secrets.mask_environment(sql);
+        // There are thousands of these, so a rename is spent only on replacing one that differs.
+        let written = match in_new_folder(&path, || File::create_new(&path)) {
+            Ok(mut file) => {
+                file.write_all(sql.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
+            }
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            Err(_) if fs::read(&path).is_ok_and(|old| old == sql.as_bytes()) => Ok(()),
+            Err(_) => replace(&path, |file| file.write_all(sql.as_bytes())),
+        };
+        written.map_err(|error| unwritable(&path, &error))
+    }
+
+    /// Writes the pieces as one file, which readers see whole or not at all.
+    pub fn write<T: AsRef<str>>(
+        &self,
+        name: &str,
+        pieces: impl IntoIterator<Item = T>,
+    ) -> Result<()> {
+        let path = self.folder.join(name);
+        let write_all = |file: &mut File| {
+            let mut out = io::BufWriter::with_capacity(1 << 16, file);
+            let mask = &self.invocation.secrets;
+            pieces.into_iter().try_for_each(|piece| {
+                out.write_all(mask.mask_environment(piece.as_ref()).as_bytes())
+            })?;
+            out.flush()
+        };
+        replace(&path, write_all).map_err(|error| unwritable(&path, &error))
+    }
+
+    /// `schema` is the likes of `manifest/v12`.
+    pub fn metadata(&self, schema: &str) -> Json {
+        json!({
+            "dbt_schema_version": format!("https://schemas.getdbt.com/dbt/{schema}.json"),
+            "dbt_version": DBT_VERSION,
+            "generated_at": iso_time(Timestamp::now()),
+            "invocation_id": self.invocation.id,
+            "invocation_started_at": iso_time(self.invocation.started),
+            "env": custom_environment().collect::<Json>(),
+        })
+    }
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::io("write", path, error).hint(match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::FileTooLarge => "free some disk space and run again",
+        _ => "--target-path puts artifacts in another folder",
+    })
+}
+
+/// Makes the folder for `path` only if `create` turns out to need it.
+fn in_new_folder<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match (create(), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(folder).and_then(|()| create())
+        }
+        (created, _) => created,
+    }
+}
+
+fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    // Opened by us, so that it gets the permissions of any new file and not a temporary file's.
+    let mut scratch = in_new_folder(path, || {
+        tempfile::Builder::new().prefix(".partial-").make_in(folder, |name| File::create_new(name))
+    })?;
+    write(scratch.as_file_mut())?;
+    scratch.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Serializes `items` on all cores, as pieces that make a comma-separated list.
+fn joined<T: Sync>(
+    items: &[T],
+    write: impl Fn(&T, &mut Vec<u8>) -> serde_json::Result<()> + Sync,
+) -> Vec<String> {
+    use rayon::prelude::*;
+    const ITEMS_IN_A_PIECE: usize = 128;
+    let piece = |(number, items): (usize, &[T])| {
+        let mut out = Vec::with_capacity(items.len() * 2048);
+        for (at, item) in items.iter().enumerate() {
+            out.extend((number + at > 0).then_some(b','));
+            // Writing to memory cannot fail, and every key is text.
+            write(item, &mut out).ok();
+        }
+        String::from_utf8(out).unwrap_or_default()
+    };
+    items.par_chunks(ITEMS_IN_A_PIECE).enumerate().map(piece).collect()
+}

@@ -1,0 +1,104 @@
+//! `run_results.json` and `sources.json`.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Artifacts, joined};
+use crate::Json;
+use crate::diagnostic::Result;
+use crate::invocation::Period;
+use crate::manifest::{NodeResult, Status, iso_time};
+
+#[derive(Serialize)]
+struct ResultJson<'r> {
+    status: &'r str,
+    timing: Vec<Step>,
+    thread_id: &'r str,
+    execution_time: f64,
+    adapter_response: Json,
+    message: &'r Option<String>,
+    failures: Option<i64>,
+    unique_id: &'r str,
+    compiled: Option<bool>,
+    compiled_code: Option<&'r str>,
+    relation_name: &'r Option<String>,
+    batch_results: Option<Json>,
+}
+
+#[derive(Serialize)]
+struct Step {
+    name: &'static str,
+    started_at: String,
+    completed_at: String,
+}
+
+fn steps(result: &NodeResult) -> Vec<Step> {
+    result
+        .steps()
+        .map(|(name, start, end)| Step {
+            name,
+            started_at: iso_time(start),
+            completed_at: iso_time(end),
+        })
+        .collect()
+}
+
+fn periods(batches: &[Period]) -> Json {
+    batches.iter().map(|period| json!([iso_time(period.start), iso_time(period.end)])).collect()
+}
+
+impl Artifacts {
+    pub fn write_run_results(&self, results: &[&NodeResult]) -> Result<()> {
+        let listed = joined(results, |result, out| {
+            let batches = result.batches.as_ref();
+            let listed = ResultJson {
+                status: result.status.name(),
+                timing: steps(result),
+                thread_id: &result.thread,
+                execution_time: result.elapsed().as_secs_f64(),
+                adapter_response: result.adapter_response(),
+                message: &result.message,
+                failures: result.failures,
+                unique_id: &result.node.id,
+                compiled: result.compiled.as_ref().map(|_| true),
+                compiled_code: result.compiled.as_ref().map(|compiled| compiled.sql()),
+                relation_name: &result.node.relation_name,
+                batch_results: batches.map(|all| json!({"successful": periods(&all.successful), "failed": periods(&all.failed)})),
+            };
+            serde_json::to_writer(out, &listed)
+        });
+        let opening = format!("{{\"metadata\":{},\"results\":[", self.metadata("run-results/v6"));
+        let closing = format!(
+            "],\"elapsed_time\":{},\"args\":{}}}",
+            self.elapsed(),
+            Json::Object(self.invocation.args.clone())
+        );
+        self.write("run_results.json", [opening].into_iter().chain(listed).chain([closing]))
+    }
+
+    /// `name` may be a path of its own, from `--output`.
+    pub fn write_freshness(&self, name: &str, results: &[NodeResult]) -> Result<()> {
+        let listed = |result: &NodeResult| {
+            let Some(mut found) = result.findings.clone() else {
+                return json!({"unique_id": &*result.node.id, "error": result.message, "status": Status::RuntimeError.name()});
+            };
+            found["unique_id"] = (*result.node.id).into();
+            found["status"] = result.status.name().into();
+            found["criteria"] = result.node.config.value("freshness").clone();
+            found["adapter_response"] = json!({"_message": "OK"});
+            found["timing"] = json!(steps(result));
+            found["thread_id"] = result.thread.as_str().into();
+            found["execution_time"] = result.elapsed().as_secs_f64().into();
+            found
+        };
+        let sources =
+            results.iter().filter(|result| result.node.kind == crate::manifest::Kind::Source);
+        let all = json!({"metadata": self.metadata("sources/v3"), "results": sources.map(listed).collect::<Json>(), "elapsed_time": self.elapsed()});
+        self.write(name, [all.to_string()])
+    }
+
+    fn elapsed(&self) -> f64 {
+        Timestamp::now().duration_since(self.invocation.started).as_secs_f64()
+    }
+}

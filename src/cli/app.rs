@@ -1,0 +1,298 @@
+//! One invocation, and the steps that its commands share: load, parse, select.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::console::Console;
+use super::flags::{Flags, words};
+use super::{Exit, Outcome, commands, resolve};
+use crate::artifacts::Artifacts;
+use crate::diagnostic::{Diagnostic, Diagnostics, Level, Result};
+use crate::graph::{Dag, Indirect, NodeSet, SavedState, Selector, Spec, members};
+use crate::invocation::{Invocation, Listener, Secrets};
+use crate::manifest::Kind;
+use crate::parse::{Parsed, Workspace};
+use crate::project::{Basics, Package, Profile, Project, Settings, Usage};
+use crate::{Json, JsonMap, counted};
+
+const MOST_ERRORS_SHOWN: usize = 25;
+
+pub struct App {
+    /// As they were given, for the commands that start another invocation.
+    pub given: JsonMap,
+    pub flags: Flags,
+    pub invocation: Arc<Invocation>,
+    pub console: Arc<Console>,
+    /// `dbt_project.yml`, with the warnings from reading it.
+    root: Result<(Package, Vec<Diagnostic>)>,
+}
+
+impl App {
+    pub fn run(given: JsonMap) -> Exit {
+        App::run_with(given, commands::dispatch)
+    }
+
+    /// Starts an invocation with these flags, does `command` in it, and shows its errors.
+    pub fn run_with(given: JsonMap, command: impl FnOnce(&App) -> Outcome) -> Exit {
+        let secrets = Arc::new(Secrets::from_environment());
+        let (console, outcome) = match App::start(given, &secrets) {
+            Ok(app) => (app.console.clone(), command(&app)),
+            Err(error) => {
+                (Arc::new(Console::new(&Flags::default(), &secrets, "")), Err(error.into()))
+            }
+        };
+        let exit = outcome.unwrap_or_else(|Diagnostics(all)| {
+            let (errors, others): (Vec<_>, Vec<_>) =
+                all.into_iter().partition(Diagnostic::is_error);
+            others
+                .iter()
+                .chain(errors.iter().take(MOST_ERRORS_SHOWN))
+                .for_each(|diagnostic| console.diagnostic(diagnostic));
+            if errors.len() > MOST_ERRORS_SHOWN {
+                console.diagnostic(&Diagnostic::error(format!(
+                    "and {} like these",
+                    counted(errors.len() - MOST_ERRORS_SHOWN, "more error")
+                )));
+            }
+            Exit::Error
+        });
+        console.flush();
+        exit
+    }
+
+    fn start(given: JsonMap, secrets: &Arc<Secrets>) -> Result<App> {
+        let (started, id) = (Timestamp::now(), uuid::Uuid::new_v4().to_string());
+        let variable = || {
+            ["DBT_ENGINE_PROJECT_DIR", "DBT_PROJECT_DIR"]
+                .into_iter()
+                .filter_map(std::env::var_os)
+                .find(|value| !value.is_empty())
+        };
+        let folder = given
+            .get("project_dir")
+            .and_then(Json::as_str)
+            .map(PathBuf::from)
+            .or_else(|| variable().map(PathBuf::from));
+        let mut notes = Diagnostics::default();
+        let root = Project::locate(folder.as_deref())
+            .and_then(|folder| Package::open(&folder, "", &mut notes));
+        let root = root.map(|root| (root, std::mem::take(&mut notes.0)));
+        let package = root.as_ref().ok().map(|(package, _)| package);
+
+        let resolve::Resolved { mut args, vars } =
+            resolve::resolve(given.clone(), package.map(|root| &root.spec), &mut notes)?;
+        let flags: Flags = serde_json::from_value(Json::Object(args.clone()))
+            .map_err(|error| Diagnostic::error(format!("invalid flags: {error}")))?;
+        args.extend(
+            package.map(|root| ("project_dir".to_owned(), root.root.to_string_lossy().into())),
+        );
+        args.insert(
+            "profiles_dir".into(),
+            Profile::folder(flags.profiles_dir.as_deref()).to_string_lossy().into(),
+        );
+        args.insert(
+            "invocation_command".into(),
+            std::env::args_os()
+                .skip(1)
+                .fold("dbt".to_owned(), |line, word| format!("{line} {}", word.display()))
+                .into(),
+        );
+        if flags.which == "run-operation" {
+            args.insert("macro".into(), flags.names.concat().into());
+        }
+        let console = Arc::new(Console::new(&flags, secrets, &id));
+        let options = resolve::options(&args, started)?;
+        let invocation = Arc::new(Invocation {
+            id,
+            started,
+            vars,
+            options,
+            args,
+            secrets: secrets.clone(),
+            listener: console.clone(),
+        });
+        let app = App { given, flags, invocation, console, root };
+        if app.root.is_ok() && !matches!(app.flags.which.as_str(), "init" | "completions" | "clean")
+        {
+            let folder = app.folder(app.flags.log_path.as_ref(), "log-path", "logs")?.0;
+            app.console.open_log(
+                &folder,
+                &app.flags,
+                resolve::number(&app.invocation.args, "log_file_max_bytes")?,
+            );
+            app.console.debug(&format!(
+                "pintail {}, invocation {}",
+                env!("CARGO_PKG_VERSION"),
+                app.invocation.id
+            ));
+        }
+        notes.0.iter().for_each(|note| app.console.diagnostic(note));
+        Ok(app)
+    }
+
+    pub fn root(&self) -> Result<&Package> {
+        self.root.as_ref().map(|(root, _)| root).map_err(Diagnostic::clone)
+    }
+
+    pub fn basics(&self) -> Arc<Basics> {
+        Arc::new(Basics::new(&self.invocation, Usage::Yaml))
+    }
+
+    /// A folder that a flag or `dbt_project.yml` may move: its path, and its name as given.
+    pub fn folder(
+        &self,
+        flag: Option<&String>,
+        key: &str,
+        default: &str,
+    ) -> Result<(PathBuf, String)> {
+        let root = self.root()?;
+        let name = flag
+            .cloned()
+            .map_or_else(|| self.basics().field(&root.spec, key), |name| Ok(Some(name)))?
+            .unwrap_or_else(|| default.into());
+        Ok((root.root.join(&name), name))
+    }
+
+    pub fn artifacts(&self) -> Result<Artifacts> {
+        let (folder, shown) =
+            self.folder(self.flags.target_path.as_ref(), "target-path", "target")?;
+        Ok(Artifacts { folder, shown, invocation: self.invocation.clone() })
+    }
+
+    pub fn profile(&self) -> Result<Profile> {
+        Profile::load(
+            &Profile::folder(self.flags.profiles_dir.as_deref()),
+            self.flags.profile.as_deref(),
+            self.root()?,
+            &self.invocation,
+        )
+    }
+
+    pub fn settings(&self, profile: &Profile) -> Result<Settings> {
+        Settings::read(&self.root()?.root, &profile.target_names())
+    }
+
+    pub fn workspace(&self) -> Result<Workspace, Diagnostics> {
+        let profile = self.profile()?;
+        let settings = self.settings(&profile)?;
+        self.load(profile, settings)
+    }
+
+    pub fn load(&self, profile: Profile, settings: Settings) -> Result<Workspace, Diagnostics> {
+        let (root, notes) = self.root.as_ref().map_err(Diagnostic::clone)?;
+        let project =
+            Project::load(root.unread(), settings, Diagnostics(notes.clone()), &self.invocation)?;
+        Ok(Workspace::new(project, profile, &self.invocation))
+    }
+
+    /// Parses for the chosen target, and tells of the warnings.
+    pub fn parse(&self, workspace: &Workspace) -> Result<(Parsed, Dag), Diagnostics> {
+        let parsed = workspace.parse_with(
+            workspace.target(self.flags.target.as_deref())?,
+            self.flags.inline.as_deref(),
+        )?;
+        let mut raised = Diagnostics::default();
+        for note in workspace.notes.iter().chain(&parsed.notes) {
+            match note.level {
+                Level::Info => self.console.diagnostic(note),
+                _ => drop(raised.keep(self.invocation.warn(note.clone()))),
+            }
+        }
+        if raised.has_errors() {
+            return Err(raised);
+        }
+        let dag = Dag::new(&parsed.manifest)?;
+        Ok((parsed, dag))
+    }
+
+    /// `folder` is relative to the project, as in dbt.
+    pub fn saved_state(&self, folder: Option<&String>) -> Result<Option<SavedState>> {
+        folder
+            .map(|folder| {
+                Ok(SavedState::new(
+                    self.root()?.root.join(Path::new(folder)),
+                    self.artifacts()?.folder,
+                ))
+            })
+            .transpose()
+    }
+
+    pub fn spec(&self, parsed: &Parsed) -> Result<Spec> {
+        let flags = &self.flags;
+        let is_spelled_out = !flags.select.is_empty() || !flags.exclude.is_empty();
+        let from_file = || {
+            Spec::from_file(
+                parsed.globals.project.selectors.as_ref(),
+                flags.selector.as_deref(),
+                &Arc::new(parsed.globals.project_basics()),
+            )
+        };
+        if flags.selector.is_some() && is_spelled_out {
+            self.console.diagnostic(&Diagnostic::info(
+                "--select and --exclude have no effect beside --selector",
+            ));
+        }
+        let named = if flags.selector.is_some() || !is_spelled_out { from_file()? } else { None };
+        named.map_or_else(|| Spec::from_arguments(&flags.select, &flags.exclude), Ok)
+    }
+
+    pub fn selector<'s>(
+        &self,
+        parsed: &'s Parsed,
+        dag: &'s Dag,
+        state: Option<&'s SavedState>,
+    ) -> Selector<'s> {
+        let indirect =
+            <Indirect as clap::ValueEnum>::from_str(&self.flags.indirect_selection, true)
+                .unwrap_or_default();
+        Selector { parsed, dag, state, indirect }
+    }
+
+    /// The nodes of these kinds that the flags select.
+    pub fn select(&self, parsed: &Parsed, dag: &Dag, kinds: &[Kind]) -> Result<NodeSet> {
+        let state = self.saved_state(self.flags.state.as_ref())?;
+        let selected = self.selector(parsed, dag, state.as_ref()).select(&self.spec(parsed)?)?;
+        Ok(dag.set_of(members(&selected).filter(|id| kinds.contains(&parsed.manifest[*id].kind))))
+    }
+
+    /// `usual`, or those of `possible` that `--resource-type` names, less `--exclude-resource-type`.
+    pub fn kinds(&self, usual: &[Kind], possible: &[Kind]) -> Result<Vec<Kind>> {
+        let named = |list: &[String]| {
+            let kinds = |name: &str| match (name, Kind::from_name(name)) {
+                ("all", _) => Ok(possible.to_vec()),
+                ("default", _) => Ok(usual.to_vec()),
+                ("function", _) => Ok(Vec::new()),
+                (_, Some(kind)) => Ok(vec![kind]),
+                (_, None) => Err(Diagnostic::error(format!("`{name}` is no resource type"))
+                    .suggest(name, Kind::all().map(Kind::name))),
+            };
+            words(list)
+                .into_iter()
+                .map(kinds)
+                .collect::<Result<Vec<_>>>()
+                .map(|kinds| kinds.concat())
+        };
+        let mut kinds = if self.flags.resource_types.is_empty() {
+            usual.to_vec()
+        } else {
+            named(&self.flags.resource_types)?
+        };
+        let excluded = named(&self.flags.exclude_resource_types)?;
+        kinds.retain(|kind| possible.contains(kind) && !excluded.contains(kind));
+        Ok(kinds)
+    }
+
+    /// Freeing a large project piece by piece takes a tenth of the time of parsing it. The process
+    /// is about to end, unless it is watching.
+    pub fn leave_to_exit<T>(&self, large: T) {
+        if !self.given.contains_key("watch") {
+            std::mem::forget(large);
+        }
+    }
+
+    pub fn wants_json(&self) -> bool {
+        self.flags.output == "json"
+    }
+}

@@ -1,0 +1,142 @@
+//! `docs generate` and `docs serve`.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::process::{Command, Stdio};
+
+use tiny_http::{Header, Response, Server};
+
+use super::execute::{Opened, elsewhere, kinds_of, open_and_parse};
+use crate::artifacts::{catalog, page};
+use crate::cli::app::App;
+use crate::cli::progress::Display;
+use crate::cli::{Exit, Outcome, resolve};
+use crate::db::Session;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::graph::{members, read_artifact};
+use crate::invocation::Listener;
+use crate::manifest::Kind;
+use crate::run::{self, Request, Task};
+use crate::{Json, envs};
+
+pub fn generate(app: &App) -> Outcome {
+    let Opened { workspace, parsed, dag, engine } = open_and_parse(app, false)?;
+    let (artifacts, target) = (app.artifacts()?, &parsed.globals.target);
+    let selected = app.select(&parsed, &dag, &[kinds_of("generate"), &[Kind::Source]].concat())?;
+    let mut outcome =
+        run::Outcome { compiled: vec![None; parsed.manifest.len()], ..Default::default() };
+    if app.invocation.flag("compile") && !selected.is_clear() {
+        let compilable =
+            dag.set_of(members(&selected).filter(|id| parsed.manifest[*id].kind != Kind::Source));
+        let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, compilable);
+        (request.elsewhere, request.artifacts) =
+            (elsewhere(app, &workspace, &parsed)?, Some(artifacts.clone()));
+        outcome =
+            run::execute(request, &Display::new(&app.console)).inspect_err(|_| engine.close())?;
+    }
+    let nodes: Vec<_> = members(&selected)
+        .map(|id| &*parsed.manifest[id])
+        .filter(|node| node.has_relation() || node.kind == Kind::Source)
+        .collect();
+    let has_database = target.file_of(&target.database).is_none_or(|file| file.exists())
+        && !app.invocation.flag("empty_catalog");
+    let empty = || Ok(serde_json::json!({"nodes": {}, "sources": {}, "errors": null}));
+    let listed =
+        if has_database { catalog::catalog(&nodes, &Session::new(&engine)) } else { empty() };
+    engine.close();
+    if outcome.has_failures() {
+        return Err(Diagnostics(
+            outcome.results.into_iter().filter_map(|result| result.problem).collect(),
+        ));
+    }
+    let mut listed = listed?;
+    listed["metadata"] = artifacts.metadata("catalog/v1");
+
+    let others: Vec<&str> =
+        workspace.profile.target_names().into_iter().filter(|name| *name != target.name).collect();
+    let others = envs::resolve(&workspace, &others);
+    let view = |name: &str| match others.iter().find(|other| other.name == name) {
+        Some(other) => other.parsed.as_ref().map_err(|_| other.why_not(&app.invocation)),
+        None => Ok(&parsed),
+    };
+    let targets: Vec<_> = workspace
+        .profile
+        .target_names()
+        .into_iter()
+        .map(|name| (name.to_owned(), view(name)))
+        .collect();
+    let last_run = read_artifact::<Json>(&artifacts.folder.join("run_results.json")).ok();
+    let html = page::render(&page::Site {
+        current: &parsed,
+        targets: &targets,
+        compiled: &outcome.compiled,
+        catalog: &listed,
+        last_run: last_run.as_ref(),
+    });
+    artifacts.write("index.html", [&html])?;
+    if app.invocation.flag("static") {
+        artifacts.write("static_index.html", [&html])?;
+    }
+    artifacts.write("catalog.json", [listed.to_string()])?;
+    artifacts.write_manifest(&parsed, &dag, &outcome.compiled)?;
+    app.console.info(&format!(
+        "Wrote {0}/catalog.json and {0}/index.html; open the page, or run `pintail docs serve`",
+        artifacts.shown
+    ));
+    Ok(Exit::Success)
+}
+
+pub fn serve(app: &App) -> Outcome {
+    let artifacts = app.artifacts()?;
+    if !artifacts.folder.join("index.html").is_file() {
+        return Err(Diagnostic::error(format!("there is no page in {}", artifacts.shown))
+            .hint("run `pintail docs generate`")
+            .into());
+    }
+    let host = match app.flags.host.as_deref() {
+        None | Some("localhost") => Some(IpAddr::from(Ipv4Addr::LOCALHOST)),
+        Some(host) => host.parse().ok().filter(IpAddr::is_loopback),
+    };
+    let host = host.ok_or_else(|| {
+        Diagnostic::error("the page is served on loopback only")
+            .hint("to share it, copy index.html: it needs no other file")
+    })?;
+    let port: u16 = resolve::number(&app.invocation.args, "port")?.unwrap_or(8080);
+    let server = Server::http((host, port)).map_err(|error| {
+        Diagnostic::error(format!("cannot listen on port {port}: {error}"))
+            .hint("choose another with --port")
+    })?;
+    let address = format!("http://{}", server.server_addr());
+    app.console.answer(&format!("Serving {address} until Ctrl-C"));
+    app.console.flush();
+    if app.invocation.flag("browser") {
+        let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+        Command::new(opener).arg(&address).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
+    }
+    for request in server.incoming_requests() {
+        // A site whose name has been pointed at this machine must not read the project.
+        let asked_for = request
+            .headers()
+            .iter()
+            .find(|header| header.field.equiv("host"))
+            .map_or("", |header| header.value.as_str());
+        let is_for_us =
+            asked_for.rsplit_once(':').map_or(asked_for, |(name, _)| name).trim_matches(['[', ']']);
+        let is_for_us = is_for_us == "localhost" || is_for_us.parse::<IpAddr>().is_ok();
+        let (name, kind) = match request.url().split('?').next().unwrap_or_default() {
+            "/" | "/index.html" => ("index.html", "text/html; charset=utf-8"),
+            "/manifest.json" => ("manifest.json", "application/json"),
+            "/catalog.json" => ("catalog.json", "application/json"),
+            _ => ("", ""),
+        };
+        let file = std::fs::read(artifacts.folder.join(name))
+            .ok()
+            .filter(|_| is_for_us)
+            .zip(Header::from_bytes("content-type", kind).ok());
+        let response = file.map_or_else(
+            || Response::from_string("not found").with_status_code(404),
+            |(bytes, kind)| Response::from_data(bytes).with_header(kind),
+        );
+        request.respond(response).ok();
+    }
+    Ok(Exit::Success)
+}

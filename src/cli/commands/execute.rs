@@ -1,0 +1,298 @@
+//! `build`, `run`, `test`, `seed`, `snapshot`, `clone`, `compile`, `show` and `source freshness`.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{preview, protect};
+use crate::cli::app::App;
+use crate::cli::progress::{self, BOLD, Display};
+use crate::cli::{Exit, Outcome, end_gently_on_signals, resolve};
+use crate::db::{self, Engine};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
+use crate::invocation::{Listener, Period};
+use crate::manifest::{Kind, Node};
+use crate::parse::{Parsed, Workspace};
+use crate::run::{self, Elsewhere, Request, Task};
+use crate::{HashMap, counted, envs};
+
+/// A limit on the selection, beyond what the flags say.
+pub enum Narrowing {
+    None,
+    /// For `retry`: these nodes, whatever was selected, and of a microbatch model these batches.
+    Exactly(Vec<String>, HashMap<String, Vec<Period>>),
+    /// For `--watch`: what differs from this state or reads these files, and what lies below.
+    Changed(SavedState, Vec<String>),
+}
+
+pub fn execute(app: &App, narrowing: Narrowing) -> Outcome {
+    let task = task(app)?;
+    let Opened { workspace, parsed, dag, engine } = open_and_parse(app, task != Task::Compile)?;
+    let mut request = Request::new(&parsed, &dag, &engine, task, dag.set_of([]));
+    select(app, &mut request, narrowing)?;
+    request.tests_gate = app.flags.which == "build";
+    request.elsewhere = elsewhere(app, &workspace, &parsed)?;
+    request.artifacts = Some(app.artifacts()?);
+    if !matches!(task, Task::Compile | Task::Show(_)) {
+        announce(app, &parsed);
+    }
+
+    let outcome =
+        run::execute(request, &Display::new(&app.console)).inspect_err(|_| engine.close())?;
+
+    let close = || {
+        envs::record(&parsed, &engine, &outcome.results)
+            .unwrap_or_else(|error| app.console.debug(&error.message));
+        engine.close();
+    };
+    let ((), written) = rayon::join(close, || write_artifacts(app, &parsed, &dag, &outcome, task));
+    let exit = report(app, &parsed, &outcome, task);
+    written?;
+    app.leave_to_exit((workspace, parsed, outcome));
+    exit
+}
+
+pub struct Opened {
+    pub workspace: Workspace,
+    pub parsed: Parsed,
+    pub dag: Dag,
+    pub engine: Arc<Engine>,
+}
+
+/// With `opens_ahead`, the database opens while the project is read, if that makes no new file.
+pub fn open_and_parse(app: &App, opens_ahead: bool) -> Result<Opened, Diagnostics> {
+    let profile = app.profile()?;
+    let (target, settings) =
+        (profile.target(app.flags.target.as_deref(), &app.invocation)?, app.settings(&profile)?);
+    let mut setup = run::setup_for(&target, &app.invocation)?;
+    protect::guard(app, &target, &settings, &mut setup)?;
+    let engine = Engine::new(setup, &app.invocation);
+    let databases = [crate::project::database_name(target.path())]
+        .into_iter()
+        .chain(target.attachments().map(|(name, _)| name));
+    let all_exist = databases.into_iter().all(|name| {
+        target.is_in_memory(&name) || target.file_of(&name).is_some_and(|file| file.is_file())
+    });
+    end_gently_on_signals();
+    let opener = engine.clone();
+    let opening = opens_ahead.then(|| {
+        std::thread::spawn(move || if all_exist { opener.open_ahead() } else { db::warm_up() })
+    });
+    let parsed =
+        app.load(profile, settings).and_then(|workspace| Ok((app.parse(&workspace)?, workspace)));
+    let ((parsed, dag), workspace) = parsed.inspect_err(|_| {
+        opening.map(std::thread::JoinHandle::join);
+        engine.close();
+    })?;
+    Ok(Opened { workspace, parsed, dag, engine })
+}
+
+fn task(app: &App) -> Result<Task> {
+    Ok(match app.flags.which.as_str() {
+        "compile" => Task::Compile,
+        "show" => Task::Show(
+            usize::try_from(resolve::number::<i64>(&app.invocation.args, "limit")?.unwrap_or(5))
+                .ok(),
+        ),
+        "clone" => Task::Clone,
+        "freshness" => Task::Freshness,
+        _ => Task::Execute,
+    })
+}
+
+/// The kinds of node that a command works on.
+pub fn kinds_of(command: &str) -> &'static [Kind] {
+    match command {
+        "run" => &[Kind::Model],
+        "seed" => &[Kind::Seed],
+        "snapshot" => &[Kind::Snapshot],
+        "test" => &[Kind::Test, Kind::UnitTest],
+        "clone" => &[Kind::Model, Kind::Seed, Kind::Snapshot],
+        "freshness" => &[Kind::Source],
+        "compile" | "generate" => {
+            &[Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Test, Kind::Analysis, Kind::Operation]
+        }
+        "show" => &[Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Test, Kind::Analysis],
+        _ => &[
+            Kind::Model,
+            Kind::Seed,
+            Kind::Snapshot,
+            Kind::Test,
+            Kind::UnitTest,
+            Kind::Exposure,
+            Kind::SavedQuery,
+        ],
+    }
+}
+
+fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> {
+    let (parsed, dag, flags) = (request.parsed, request.dag, &app.flags);
+    let those = |is_wanted: &dyn Fn(&Node) -> bool| {
+        dag.set_of(parsed.manifest.iter().filter(|(_, node)| is_wanted(node)).map(|(id, _)| id))
+    };
+    if flags.inline.is_some() {
+        request.selected = those(&|node| node.kind == Kind::Inline);
+        return Ok(());
+    }
+    if let Narrowing::Exactly(ids, batches) = narrowing {
+        (request.selected, request.batches) =
+            (dag.set_of(ids.iter().filter_map(|id| parsed.manifest.id_of(id))), batches);
+        return Ok(());
+    }
+    if flags.which == "show" && flags.select.is_empty() && flags.selector.is_none() {
+        return Err(Diagnostic::error("there is nothing to show")
+            .hint("pass --select MODEL or --inline SQL"));
+    }
+    let usual = kinds_of(&flags.which);
+    request.selected = app.select(parsed, dag, &app.kinds(usual, usual)?)?;
+    let state = app.saved_state(flags.state.as_ref())?;
+    for spec in app.spec(parsed)?.exclusions() {
+        request
+            .excluded
+            .union_with(&app.selector(parsed, dag, state.as_ref()).select_quietly(spec)?);
+    }
+    match request.task {
+        Task::Freshness => {
+            request.selected &= those(&|node| {
+                ["warn_after", "error_after"]
+                    .iter()
+                    .any(|key| node.config.value("freshness")[key]["count"].is_number())
+            })
+        }
+        Task::Clone => request.selected &= those(&Node::has_relation),
+        // The tests that come along with a model are not what was asked to be seen.
+        Task::Show(_)
+            if !(&request.selected & &those(&|node| node.kind != Kind::Test)).is_clear() =>
+        {
+            request.selected &= those(&|node| node.kind != Kind::Test)
+        }
+        _ => {}
+    }
+    if let Narrowing::Changed(state, files) = narrowing {
+        request.selected &= changed(app, request, &state, &files)?;
+    }
+    Ok(())
+}
+
+fn changed(app: &App, request: &Request, state: &SavedState, files: &[String]) -> Result<NodeSet> {
+    let (parsed, dag) = (request.parsed, request.dag);
+    // With no manifest from an earlier build, everything is new.
+    let spec = if state.nodes().is_ok() {
+        Spec::from_arguments(&["state:modified".into()], &[])?
+    } else {
+        Spec::All
+    };
+    let mut changed = app.selector(parsed, dag, Some(state)).select_quietly(&spec)?;
+    let reads = |node: &Node, file: &String| match node.kind {
+        Kind::Source => {
+            node.relation_name.as_ref().is_some_and(|location| location.contains(file.as_str()))
+        }
+        Kind::Test => node.generic_test().is_none() && node.file == *file,
+        kind => kind.is_refable() && node.file == *file,
+    };
+    changed.extend(
+        parsed
+            .manifest
+            .iter()
+            .filter(|(_, node)| files.iter().any(|file| reads(node, file)))
+            .map(|(id, _)| id.index()),
+    );
+    Ok(dag.set_of(members(&dag.with_descendants(&changed, usize::MAX))))
+}
+
+/// The environment to defer to, or to clone.
+pub fn elsewhere(
+    app: &App,
+    workspace: &Workspace,
+    parsed: &Parsed,
+) -> Result<Option<Elsewhere>, Diagnostics> {
+    let flags = &app.flags;
+    let is_needed = flags.defer || flags.which == "clone";
+    let mut elsewhere = match (
+        flags.defer_to.as_ref().or(flags.from.as_ref()),
+        app.saved_state(flags.defer_state.as_ref().or(flags.state.as_ref()))?,
+    ) {
+        (Some(name), _) => {
+            Elsewhere::from_target(&workspace.parse(workspace.target(Some(name))?)?, parsed)?
+        }
+        (None, Some(state)) if is_needed => Elsewhere::from_state(&state, parsed, workspace)?,
+        (None, None) if is_needed => {
+            let other = if flags.which == "clone" { "--from" } else { "--defer-to" };
+            return Err(Diagnostic::error("which environment is meant?")
+                .hint(format!("pass {other} TARGET, or --state with a saved manifest"))
+                .into());
+        }
+        _ => return Ok(None),
+    };
+    elsewhere.is_favoured = flags.favor_state;
+    Ok(Some(elsewhere))
+}
+
+pub fn announce(app: &App, parsed: &Parsed) {
+    let kinds = [Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Source, Kind::Test, Kind::UnitTest];
+    let counts = kinds.map(|kind| {
+        (kind, parsed.manifest.nodes().iter().filter(|node| node.kind == kind).count())
+    });
+    let found: Vec<_> = counts
+        .iter()
+        .filter(|(kind, count)| *count > 0 || *kind == Kind::Model)
+        .map(|(kind, count)| counted(*count, &kind.name().replace('_', " ")))
+        .collect();
+    let (project, target) =
+        (parsed.globals.root_name(), app.console.paint(BOLD, &parsed.globals.target.name));
+    app.console.info(&format!("{project}, target {target}: {}", found.join(", ")));
+}
+
+fn write_artifacts(
+    app: &App,
+    parsed: &Parsed,
+    dag: &Dag,
+    outcome: &run::Outcome,
+    task: Task,
+) -> Result<()> {
+    if !app.flags.write_json {
+        return Ok(());
+    }
+    let artifacts = app.artifacts()?;
+    let results = || match task {
+        Task::Freshness if app.flags.output.is_empty() => {
+            artifacts.write_freshness("sources.json", &outcome.results)
+        }
+        Task::Freshness => artifacts.write_freshness(
+            &std::path::absolute(&app.flags.output).unwrap_or_default().to_string_lossy(),
+            &outcome.results,
+        ),
+        Task::Compile => {
+            let listed = outcome
+                .results
+                .iter()
+                .filter(|result| !result.node.is_ephemeral() || !app.flags.select.is_empty());
+            artifacts.write_run_results(&listed.collect::<Vec<_>>())
+        }
+        _ => artifacts.write_run_results(&outcome.results.iter().collect::<Vec<_>>()),
+    };
+    let (results, manifest) =
+        rayon::join(results, || artifacts.write_manifest(parsed, dag, &outcome.compiled));
+    results.and(manifest)
+}
+
+fn report(app: &App, parsed: &Parsed, outcome: &run::Outcome, task: Task) -> Outcome {
+    let (console, results) = (&app.console, &outcome.results);
+    if matches!(task, Task::Compile | Task::Show(_)) {
+        return preview::show(app, results, task);
+    }
+    progress::show_problems(console, results);
+    progress::show_written(console, results, &parsed.globals.target);
+    progress::show_totals(
+        console,
+        results,
+        Timestamp::now().duration_since(app.invocation.started).unsigned_abs(),
+    );
+    if db::is_interrupted() {
+        return Err(Diagnostic::error("interrupted; what was running has been rolled back")
+            .hint("`pintail retry` carries on from here")
+            .into());
+    }
+    Ok(Exit::failing_if(outcome.has_failures()))
+}

@@ -1,0 +1,99 @@
+//! What `compile` and `show` print.
+
+use serde_json::json;
+
+use crate::cli::app::App;
+use crate::cli::console::Loudness;
+use crate::cli::progress::BOLD;
+use crate::cli::{Exit, Outcome};
+use crate::context::text_table;
+use crate::diagnostic::Diagnostics;
+use crate::invocation::Listener;
+use crate::manifest::{Kind, NodeResult};
+use crate::project::text_list;
+use crate::run::Task;
+use crate::{Json, counted};
+
+pub fn show(app: &App, results: &[NodeResult], task: Task) -> Outcome {
+    let problems: Vec<_> = results
+        .iter()
+        .filter(|result| result.status.is_failure())
+        .filter_map(|result| result.problem.clone())
+        .collect();
+    if !problems.is_empty() {
+        return Err(Diagnostics(problems));
+    }
+    let is_named = |result: &&NodeResult| {
+        result.node.kind == Kind::Inline
+            || app
+                .flags
+                .select
+                .iter()
+                .flat_map(|words| words.split(' '))
+                .any(|word| word == result.node.name || word == result.node.label())
+    };
+    let mut shown: Vec<_> =
+        results
+            .iter()
+            .filter(|result| {
+                if task == Task::Compile { is_named(result) } else { result.findings.is_some() }
+            })
+            .collect();
+    if task == Task::Compile && shown.is_empty() {
+        // A selection that comes to one model is as good as its name.
+        let models: Vec<_> = results
+            .iter()
+            .filter(|result| result.node.kind != Kind::Test && !app.flags.select.is_empty())
+            .collect();
+        shown.extend(models.first().filter(|_| models.len() == 1));
+        let count = results.iter().filter(|result| result.compiled.is_some()).count();
+        app.console.info(&format!(
+            "Compiled {} into {}/compiled",
+            counted(count, "node"),
+            app.artifacts()?.shown
+        ));
+    }
+    for result in &shown {
+        let node = &result.node;
+        let (event, key, value, text) = match (&result.findings, &result.compiled) {
+            (Some(found), _) => ("ShowNode", "show", records(found), table(found)),
+            (None, Some(compiled)) => (
+                "CompiledNode",
+                "compiled",
+                compiled.sql().into(),
+                compiled.sql().trim().to_owned(),
+            ),
+            (None, None) => continue,
+        };
+        let named = (node.kind != Kind::Inline).then(|| ("node", Json::from(node.name.as_str())));
+        let text = if app.wants_json() {
+            format!("{:#}", named.into_iter().chain([(key, value.clone())]).collect::<Json>())
+        } else {
+            text
+        };
+        if shown.len() > 1 && !app.wants_json() {
+            app.console.answer(&app.console.paint(BOLD, &format!("-- {}", node.label())));
+        }
+        let data = || json!({"node_name": node.name, "unique_id": &*node.id, "is_inline": node.kind == Kind::Inline, "preview": value.to_string(), key: value});
+        app.console.event(Loudness::Answer, event, &text, data);
+    }
+    Ok(Exit::Success)
+}
+
+fn rows<'f>(found: &'f Json, key: &str) -> impl Iterator<Item = &'f Json> {
+    found[key].as_array().into_iter().flatten()
+}
+
+fn records(found: &Json) -> Json {
+    let record = |row: &Json| {
+        text_list(&found["names"])
+            .into_iter()
+            .zip(row.as_array().cloned().unwrap_or_default())
+            .collect::<Json>()
+    };
+    rows(found, "rows").map(record).collect()
+}
+
+fn table(found: &Json) -> String {
+    text_table(text_list(&found["names"]), rows(found, "texts").map(text_list))
+}

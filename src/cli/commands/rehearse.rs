@@ -1,0 +1,102 @@
+//! `rehearse`.
+
+use serde_json::json;
+
+use super::execute::kinds_of;
+use crate::cli::app::App;
+use crate::cli::progress::{self, BOLD, Display, GREEN, RED};
+use crate::cli::{Exit, Outcome, end_gently_on_signals};
+use crate::diagnostic::Diagnostic;
+use crate::envs::rehearse::{Rehearsal, on_duckdb};
+use crate::graph::Dag;
+use crate::invocation::Listener;
+use crate::manifest::{NodeResult, Status};
+use crate::project::TargetRole;
+use crate::{counted, db};
+
+pub fn rehearse(app: &App) -> Outcome {
+    let (workspace, console) = (app.workspace()?, &app.console);
+    let prod = workspace
+        .profile
+        .target_names()
+        .into_iter()
+        .find(|name| workspace.project.settings.role(name) == TargetRole::Prod);
+    let target = workspace.target(app.flags.target.as_deref().or(prod))?;
+    let warehouse = Some(target.adapter.clone()).filter(|_| !target.is_duckdb());
+    let (parsed, data) = (
+        workspace.parse(on_duckdb(target))?,
+        workspace.parse(workspace.target(app.flags.data.as_deref())?)?,
+    );
+    let dag = Dag::new(&parsed.manifest)?;
+    let selected = app.select(&parsed, &dag, kinds_of("build"))?;
+    end_gently_on_signals();
+    let rehearsal = Rehearsal::new(&parsed, &dag, &data)?;
+    let [name, data_name] =
+        [&parsed, &data].map(|parsed| console.paint(BOLD, &parsed.globals.target.name));
+    console
+        .info(&format!("Rehearsing {name} in a throwaway database, on the sources of {data_name}"));
+
+    let mut runs = vec![rehearsal.build(selected, &Display::new(console))?];
+    let again = rehearsal.to_repeat(&runs[0]);
+    if !again.is_clear() && !db::is_interrupted() {
+        console.info("Running the incremental models again");
+        runs.push(rehearsal.build_again(again, &Display::new(console))?);
+    }
+    for (number, results) in runs.iter_mut().enumerate() {
+        results
+            .iter_mut()
+            .for_each(|result| explain_failure(result, number > 0, warehouse.as_deref()));
+        progress::show_problems(console, results);
+    }
+    let python = runs[0]
+        .iter()
+        .filter(|result| result.node.is_python() && result.status == Status::Skipped)
+        .map(|result| format!("the Python model {}", result.node.name));
+    let skipped: Vec<String> = python.chain(rehearsal.skipped_statements()).collect();
+    if app.wants_json() {
+        for (number, result) in runs
+            .iter()
+            .enumerate()
+            .flat_map(|(number, results)| results.iter().map(move |result| (number + 1, result)))
+        {
+            console.answer(&json!({"unique_id": &*result.node.id, "run": number, "status": result.status.name(), "message": result.message}).to_string());
+        }
+        skipped.iter().for_each(|what| {
+            console.answer(&json!({"status": "skipped", "statement": what}).to_string())
+        });
+    }
+    if !skipped.is_empty() {
+        let listed: String = skipped
+            .iter()
+            .map(|what| format!("\n  {}", &what[..what.floor_char_boundary(160)]))
+            .collect();
+        console.info(&format!("Skipped, since it could write outside the rehearsal:{listed}"));
+    }
+    if db::is_interrupted() {
+        return Err(Diagnostic::error("interrupted").into());
+    }
+    let failures = runs.iter().flatten().filter(|result| result.status.is_failure()).count();
+    let verdict = match failures {
+        0 => console.paint(GREEN, "The rehearsal passed."),
+        _ => console.paint(RED, &format!("The rehearsal had {}.", counted(failures, "failure"))),
+    };
+    console.info(&format!("{verdict} Nothing real was written."));
+    Ok(Exit::failing_if(failures > 0))
+}
+
+fn explain_failure(result: &mut NodeResult, is_second_run: bool, warehouse: Option<&str>) {
+    let Some(problem) = &mut result.problem else { return };
+    let is_dialect =
+        ["Parser Error", "Function with name", "Type with name", "No function matches"]
+            .iter()
+            .any(|words| problem.message.contains(words));
+    if let Some(warehouse) = warehouse.filter(|_| is_dialect) {
+        problem.hint = Some(format!(
+            "SQL that only {warehouse} understands cannot be rehearsed on DuckDB; leave the model out with --exclude"
+        ));
+    }
+    if is_second_run && problem.hint.is_none() {
+        problem.hint =
+            Some("this happened on the second run, when is_incremental() is true".into());
+    }
+}

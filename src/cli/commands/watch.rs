@@ -1,0 +1,104 @@
+//! `--watch`: builds, then builds again what each save changes. Each build is an invocation of its
+//! own, so the database is closed in between and an error ends only that build.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use notify::{Event, RecursiveMode, Watcher};
+
+use super::execute::{Narrowing, execute};
+use super::protect;
+use crate::cli::app::App;
+use crate::cli::{Exit, Outcome, end_gently_on_signals};
+use crate::db;
+use crate::diagnostic::Diagnostic;
+use crate::graph::SavedState;
+use crate::invocation::Listener;
+
+/// An editor's save is several events, and a checkout is many saves.
+const QUIET: Duration = Duration::from_millis(25);
+
+pub fn watch(app: &App) -> Outcome {
+    let (root, artifacts) = (&app.root()?.root, app.artifacts()?.folder);
+    let profile = app.profile()?;
+    let target = profile.target(app.flags.target.as_deref(), &app.invocation)?;
+    protect::guard(app, &target, &app.settings(&profile)?, &mut Default::default())?;
+    let mut given = app.given.clone();
+    // Asked once, above. The manifest of each build is what the next is compared with.
+    given.extend([("yes".to_owned(), true.into()), ("write_json".to_owned(), true.into())]);
+
+    let (sender, events) = mpsc::channel::<notify::Result<Event>>();
+    let unwatchable = |error: notify::Error| {
+        Diagnostic::error(format!("cannot watch {}: {error}", root.display()))
+    };
+    let mut watcher = notify::recommended_watcher(sender).map_err(unwatchable)?;
+    watcher.watch(root, RecursiveMode::NonRecursive).map_err(unwatchable)?;
+    let mut watched = BTreeSet::new();
+    end_gently_on_signals();
+    let mut saved_files: Option<BTreeSet<String>> = None;
+    loop {
+        for folder in source_folders(root, &artifacts)
+            .into_iter()
+            .filter(|folder| watched.insert(folder.clone()))
+        {
+            watcher.watch(&folder, RecursiveMode::Recursive).map_err(unwatchable)?;
+        }
+        let narrowing = saved_files.clone().map_or(Narrowing::None, |files| {
+            Narrowing::Changed(
+                SavedState::new(artifacts.clone(), artifacts.clone()),
+                files.into_iter().collect(),
+            )
+        });
+        // After a build that could not start, its saves are still to be built.
+        if App::run_with(given.clone(), |app| execute(app, narrowing)) != Exit::Error {
+            saved_files = Some(BTreeSet::new());
+        }
+        app.console.info("Watching for changes; Ctrl-C stops");
+        let mut fresh = BTreeSet::new();
+        loop {
+            match events.recv_timeout(QUIET) {
+                _ if db::is_interrupted() => return Ok(Exit::Success),
+                Ok(Ok(event)) if !event.kind.is_access() => {
+                    fresh.extend(event.paths.iter().filter_map(|path| source_file(root, path)))
+                }
+                Ok(_) => {}
+                Err(_) if fresh.is_empty() => {}
+                Err(_) => break,
+            }
+        }
+        app.console.info(&format!(
+            "\nSaved: {}",
+            fresh.iter().take(5).cloned().collect::<Vec<_>>().join(", ")
+        ));
+        saved_files.iter_mut().for_each(|files| files.extend(fresh.clone()));
+    }
+}
+
+fn source_folders(root: &Path, artifacts: &Path) -> Vec<PathBuf> {
+    let is_source = |folder: &PathBuf| {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        folder.is_dir()
+            && folder != artifacts
+            && !name.starts_with('.')
+            && !["logs", "node_modules"].contains(&&*name)
+            && !name.ends_with(".tmp")
+            && !folder.join("pyvenv.cfg").exists()
+    };
+    std::fs::read_dir(root)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(is_source)
+        .collect()
+}
+
+fn source_file(root: &Path, path: &Path) -> Option<String> {
+    let relative = path.strip_prefix(root).ok()?.to_str()?;
+    let is_hidden = relative.split('/').any(|part| part.starts_with(['.', '#']));
+    let is_read = ["sql", "yml", "yaml", "py", "csv", "md", "json", "parquet"]
+        .contains(&path.extension()?.to_str()?);
+    (is_read && !is_hidden).then(|| relative.to_owned())
+}

@@ -1,0 +1,257 @@
+//! Everything that pintail prints or logs goes through here, and has its secrets masked on the way.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anstyle::Style;
+use indicatif::ProgressBar;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::flags::Flags;
+use super::snippet;
+use crate::diagnostic::{Diagnostic, Level};
+use crate::invocation::{Listener, Secrets};
+use crate::manifest::iso_time;
+use crate::{HashSet, Json, lock};
+
+const DEFAULT_LOG_BYTES: u64 = 10 << 20;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Loudness {
+    Debug,
+    Info,
+    Warn,
+    Error,
+    /// What the command was asked for, which is printed whatever the level.
+    Answer,
+}
+
+impl Loudness {
+    const NAMES: [&str; 5] = ["debug", "info", "warn", "error", "info"];
+
+    fn least(name: &str, default: Loudness) -> Loudness {
+        let levels = [
+            ("debug", Self::Debug),
+            ("info", Self::Info),
+            ("warn", Self::Warn),
+            ("error", Self::Error),
+            ("none", Self::Answer),
+        ];
+        levels.into_iter().find(|(known, _)| *known == name).map_or(default, |(_, level)| level)
+    }
+}
+
+pub struct Console {
+    secrets: Arc<Secrets>,
+    invocation_id: String,
+    least: Loudness,
+    as_json: bool,
+    shows_prints: bool,
+    /// Standard output is for the command's answer alone, so the rest goes to standard error.
+    keeps_stdout_clean: bool,
+    pub in_colour: bool,
+    pub is_interactive: bool,
+    screen: Mutex<Screen>,
+    log: Mutex<Option<Log>>,
+    said: Mutex<HashSet<String>>,
+}
+
+#[derive(Default)]
+struct Screen {
+    /// Lines for standard output, written in batches while a run is busy.
+    pending: String,
+    bar: Option<ProgressBar>,
+    is_closed: bool,
+}
+
+struct Log {
+    file: BufWriter<File>,
+    least: Loudness,
+    as_json: bool,
+}
+
+impl Console {
+    pub fn new(flags: &Flags, secrets: &Arc<Secrets>, invocation_id: &str) -> Console {
+        const ANSWERING: &str = "list compile show graph envs explain check diff prune completions";
+        let least = match (flags.quiet, flags.debug) {
+            (true, _) => Loudness::Error,
+            (_, true) => Loudness::Debug,
+            _ => Loudness::least(&flags.log_level, Loudness::Info),
+        };
+        let as_json = flags.log_format == "json";
+        Console {
+            secrets: secrets.clone(),
+            invocation_id: invocation_id.to_owned(),
+            least,
+            as_json,
+            shows_prints: flags.print,
+            keeps_stdout_clean: ANSWERING.split(' ').any(|command| command == flags.which)
+                || flags.output == "json",
+            in_colour: flags.use_colors
+                && !as_json
+                && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
+            is_interactive: least == Loudness::Info
+                && !as_json
+                && io::stdout().is_terminal()
+                && io::stderr().is_terminal(),
+            screen: Mutex::default(),
+            log: Mutex::default(),
+            said: Mutex::default(),
+        }
+    }
+
+    pub fn open_log(&self, folder: &Path, flags: &Flags, most_bytes: Option<u64>) {
+        let least = Loudness::least(&flags.log_level_file, Loudness::Debug);
+        let path = folder.join("dbt.log");
+        let open = || {
+            fs::create_dir_all(folder)?;
+            if path.metadata().is_ok_and(|log| {
+                log.len() > most_bytes.filter(|most| *most > 0).unwrap_or(DEFAULT_LOG_BYTES)
+            }) {
+                fs::rename(&path, folder.join("dbt.log.1"))?;
+            }
+            File::options().create(true).append(true).open(&path)
+        };
+        let as_json =
+            flags.log_format_file == "json" || (flags.log_format_file.is_empty() && self.as_json);
+        match (least != Loudness::Answer).then(open) {
+            Some(Ok(file)) => {
+                *lock(&self.log) =
+                    Some(Log { file: BufWriter::with_capacity(1 << 16, file), least, as_json })
+            }
+            Some(Err(error)) => self.diagnostic(&Diagnostic::info(format!(
+                "nothing is logged: cannot write {}: {error}",
+                path.display()
+            ))),
+            None => {}
+        }
+    }
+
+    pub fn paint(&self, style: Style, text: &str) -> String {
+        if self.in_colour { format!("{style}{text}{style:#}") } else { text.to_owned() }
+    }
+
+    /// What the command was asked for.
+    pub fn answer(&self, text: &str) {
+        self.event(Loudness::Answer, "PrintEvent", text, || json!({"msg": text}));
+    }
+
+    /// `name` and `data` are for `--log-format json`, as dbt's event of that name has them.
+    /// The text may wait for the next `flush`.
+    pub fn event(&self, loudness: Loudness, name: &str, text: &str, data: impl Fn() -> Json) {
+        let as_record = || {
+            self.secrets.mask(&self.record(loudness, name, text, data()).to_string()).into_owned()
+        };
+        if let Some(log) = lock(&self.log).as_mut().filter(|log| loudness >= log.least) {
+            // A log that cannot be written must not stop a build.
+            let _ = match log.as_json {
+                true => writeln!(log.file, "{}", as_record()),
+                false => {
+                    let (now, level) =
+                        (iso_time(Timestamp::now()), Loudness::NAMES[loudness as usize]);
+                    writeln!(
+                        log.file,
+                        "{now} [{level:5}] {}",
+                        anstream::adapter::strip_str(&self.secrets.mask(text))
+                    )
+                }
+            };
+        }
+        if loudness < self.least {
+            return;
+        }
+        let line = if self.as_json { as_record().into() } else { self.secrets.mask(text) };
+        let is_problem = matches!(name, "MainEncounteredError" | "Note")
+            || (name.ends_with("Warning") && loudness == Loudness::Warn);
+        let mut screen = lock(&self.screen);
+        if self.as_json || loudness == Loudness::Answer || !(is_problem || self.keeps_stdout_clean)
+        {
+            screen.pending.extend([&line, "\n"]);
+        } else {
+            self.flush_screen(&mut screen);
+            around_bar(&screen.bar, || writeln!(io::stderr(), "{line}")).ok();
+        }
+    }
+
+    fn record(&self, loudness: Loudness, name: &str, text: &str, data: Json) -> Json {
+        let info = json!({
+            "category": "", "code": "", "extra": crate::invocation::custom_environment().collect::<Json>(),
+            "invocation_id": self.invocation_id, "level": Loudness::NAMES[loudness as usize], "msg": text, "name": name,
+            "pid": std::process::id(), "thread": std::thread::current().name(), "ts": iso_time(Timestamp::now()),
+        });
+        json!({"data": data, "info": info})
+    }
+
+    pub fn flush(&self) {
+        self.flush_screen(&mut lock(&self.screen));
+        lock(&self.log).iter_mut().for_each(|log| drop(log.file.flush()));
+    }
+
+    fn flush_screen(&self, screen: &mut Screen) {
+        let pending = std::mem::take(&mut screen.pending);
+        if pending.is_empty() || screen.is_closed {
+            return;
+        }
+        if let Err(error) = around_bar(&screen.bar, || io::stdout().write_all(pending.as_bytes())) {
+            screen.is_closed = true;
+            // `pintail ls | head` is no mishap, but a build that can no longer report should say so.
+            if !self.keeps_stdout_clean || error.kind() != io::ErrorKind::BrokenPipe {
+                writeln!(io::stderr(), "note: standard output cannot be written ({error}); the command goes on, and the log has the rest").ok();
+            }
+        }
+    }
+
+    pub fn set_bar(&self, bar: Option<ProgressBar>) {
+        std::mem::replace(&mut lock(&self.screen).bar, bar)
+            .iter()
+            .for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+fn around_bar<T>(bar: &Option<ProgressBar>, write: impl FnOnce() -> T) -> T {
+    match bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+impl Listener for Console {
+    /// Each is told once: a macro that 500 models call may warn in all of them.
+    fn diagnostic(&self, diagnostic: &Diagnostic) {
+        let place = diagnostic.place.as_ref().map(|place| (&place.file.name, place.range()));
+        if !lock(&self.said).insert(format!("{}{place:?}", diagnostic.message)) {
+            return;
+        }
+        let (loudness, name) = match diagnostic.level {
+            Level::Error => (Loudness::Error, "MainEncounteredError"),
+            Level::Warning => (Loudness::Warn, "JinjaLogWarning"),
+            Level::Info => (Loudness::Info, "Note"),
+        };
+        let spacing = if diagnostic.level == Level::Info || self.as_json { "" } else { "\n" };
+        let text = snippet::render(diagnostic, self.in_colour) + spacing;
+        self.event(
+            loudness,
+            name,
+            &text,
+            || json!({"msg": diagnostic.message, "event": diagnostic.event}),
+        );
+    }
+
+    fn info(&self, text: &str) {
+        self.event(Loudness::Info, "JinjaLogInfo", text, || json!({"msg": text}));
+        self.flush_screen(&mut lock(&self.screen));
+    }
+
+    fn debug(&self, text: &str) {
+        self.event(Loudness::Debug, "SQLQuery", text, || json!({"sql": text}));
+    }
+
+    fn print(&self, text: &str) {
+        if self.shows_prints {
+            self.answer(text);
+        }
+    }
+}

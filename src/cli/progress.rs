@@ -1,0 +1,204 @@
+//! A run as it goes: a line for each node, a bar on a terminal, and the summary.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::console::{Console, Loudness};
+use crate::invocation::Listener;
+use crate::manifest::{Kind, Node, NodeResult, Status, iso_time};
+use crate::project::Target;
+use crate::run::Progress;
+use crate::{Json, counted};
+
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const BOLD: Style = Style::new().bold();
+
+pub struct Display<'d> {
+    console: &'d Console,
+    total: Cell<usize>,
+    done: Cell<usize>,
+    running: RefCell<Vec<String>>,
+    bar: RefCell<Option<ProgressBar>>,
+    flushed: Cell<Instant>,
+}
+
+impl<'d> Display<'d> {
+    pub fn new(console: &'d Console) -> Display<'d> {
+        let (total, done, running, bar) = Default::default();
+        Display { console, total, done, running, bar, flushed: Cell::new(Instant::now()) }
+    }
+}
+
+impl Drop for Display<'_> {
+    fn drop(&mut self) {
+        self.console.set_bar(None);
+    }
+}
+
+impl Progress for Display<'_> {
+    fn planned(&self, total: usize) {
+        self.total.set(total);
+        let style =
+            ProgressStyle::with_template("{bar:24.cyan/dim} {pos}/{len} {elapsed:.dim} {wide_msg}")
+                .ok();
+        if let Some(style) = style.filter(|_| self.console.is_interactive) {
+            let bar = ProgressBar::new(total as u64).with_style(style.progress_chars("━╸─"));
+            self.console.set_bar(Some(bar.clone()));
+            self.bar.replace(Some(bar));
+        }
+        self.console.flush();
+    }
+
+    fn started(&self, node: &Node) {
+        self.running.borrow_mut().push(node.label());
+        let data = || json!({"index": self.done.get() + 1, "total": self.total.get(), "node_info": node_info(node, "started")});
+        self.console.event(Loudness::Debug, "LogStartLine", &format!("starting {}", node.id), data);
+    }
+
+    fn finished(&self, result: &NodeResult) {
+        let (node, console) = (&result.node, self.console);
+        self.done.set(self.done.get() + 1);
+        let label = node.label();
+        self.running.borrow_mut().retain(|running| *running != label);
+        let (word, style, loudness) = match result.status {
+            Status::Success => ("OK", GREEN, Loudness::Info),
+            Status::Pass => ("PASS", GREEN, Loudness::Info),
+            Status::Warn => ("WARN", YELLOW, Loudness::Warn),
+            Status::Skipped => ("SKIP", DIM, Loudness::Info),
+            Status::NoOp => ("NO-OP", DIM, Loudness::Info),
+            Status::Fail => ("FAIL", RED, Loudness::Error),
+            Status::Error | Status::RuntimeError | Status::PartialSuccess => {
+                ("ERROR", RED, Loudness::Error)
+            }
+        };
+        let (kind, name) = match node.kind {
+            Kind::Operation => ("hook", label),
+            _ if node.has_relation() => {
+                (node.materialized(), format!("{}.{}", node.schema, node.alias))
+            }
+            kind => (kind.name(), label),
+        };
+        let remark = match (result.rows_affected, result.failures, &result.message) {
+            (Some(rows), ..) => Some(counted(rows as usize, "row")),
+            (_, Some(failures), _) if failures != 0 && node.kind == Kind::Test => {
+                Some(counted(failures.unsigned_abs() as usize, "result"))
+            }
+            (_, _, Some(message))
+                if result.findings.is_some()
+                    || result.problem.is_none() && !matches!(&**message, "OK" | "NO-OP") =>
+            {
+                Some(message.clone())
+            }
+            _ => None,
+        };
+        let took = result.timing.map(|_| format!("{:.2}s", result.elapsed().as_secs_f64()));
+        let details: Vec<String> = remark.into_iter().chain(took).collect();
+        let (done, total) = (self.done.get(), self.total.get());
+        let width = total.to_string().len();
+        let line = format!(
+            "{done:>width$}/{total} {} {kind:11} {name} {}",
+            console.paint(style, &format!("{word:5}")),
+            console.paint(DIM, &details.join(", "))
+        );
+        console.event(loudness, event_name(node.kind), line.trim_end(), || {
+            let mut info = node_info(node, result.status.name());
+            info["node_started_at"] = result.timing.map(|timing| iso_time(timing.started)).into();
+            info["node_finished_at"] = result.timing.map(|timing| iso_time(timing.finished)).into();
+            json!({
+                "index": done, "total": total, "status": result.status.name(), "name": node.name, "num_failures": result.failures,
+                "execution_time": result.elapsed().as_secs_f64(), "node_info": info,
+            })
+        });
+        if self.flushed.get().elapsed() > Duration::from_millis(40) {
+            self.idle();
+        }
+    }
+
+    fn idle(&self) {
+        if let Some(bar) = &*self.bar.borrow() {
+            bar.set_position(self.done.get() as u64);
+            bar.set_message(self.running.borrow().join(", "));
+        }
+        self.console.flush();
+        self.flushed.set(Instant::now());
+    }
+}
+
+fn event_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Test | Kind::UnitTest => "LogTestResult",
+        Kind::Seed => "LogSeedResult",
+        Kind::Snapshot => "LogSnapshotResult",
+        Kind::Source => "LogFreshnessResult",
+        Kind::Operation => "LogHookEndLine",
+        _ => "LogModelResult",
+    }
+}
+
+fn node_info(node: &Node, status: &str) -> Json {
+    json!({
+        "unique_id": &*node.id, "node_name": node.name, "node_path": node.path, "resource_type": node.kind.name(),
+        "materialized": node.config.value("materialized"), "node_status": status, "meta": node.config.value("meta"),
+        "node_relation": {"database": node.database, "schema": node.schema, "alias": node.alias, "relation_name": node.relation_name},
+    })
+}
+
+/// What went wrong, each with its place.
+pub fn show_problems(console: &Console, results: &[NodeResult]) {
+    let mut problems = results.iter().filter_map(|result| result.problem.as_ref()).peekable();
+    if problems.peek().is_some() && console.is_interactive {
+        console.info("");
+    }
+    problems.for_each(|problem| console.diagnostic(problem));
+}
+
+/// Which files and schemas were written.
+pub fn show_written(console: &Console, results: &[NodeResult], target: &Target) {
+    let mut schemas: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for node in results.iter().filter(|result| result.is_written).map(|result| &result.node) {
+        schemas.entry(&node.database).or_default().insert(&node.schema);
+    }
+    for (database, schemas) in schemas {
+        let place = if target.is_in_memory(database) {
+            "memory, which is now gone"
+        } else {
+            target.path_of(database).unwrap_or(database)
+        };
+        let schemas = schemas.into_iter().collect::<Vec<_>>().join(", ");
+        console.info(&format!(
+            "Wrote to {}: {schemas}",
+            console.paint(BOLD, place.trim_start_matches("./"))
+        ));
+    }
+}
+
+/// In the words that scripts look for in dbt's output.
+pub fn show_totals(console: &Console, results: &[NodeResult], elapsed: Duration) {
+    let count =
+        |is_it: fn(Status) -> bool| results.iter().filter(|result| is_it(result.status)).count();
+    let totals = [
+        ("PASS", "pass", count(|status| matches!(status, Status::Success | Status::Pass)), GREEN),
+        ("WARN", "warn", count(|status| status == Status::Warn), YELLOW),
+        ("ERROR", "error", count(Status::is_failure), RED),
+        ("SKIP", "skip", count(|status| status == Status::Skipped), YELLOW),
+        ("NO-OP", "noop", count(|status| status == Status::NoOp), Style::new()),
+        ("TOTAL", "total", results.len(), Style::new()),
+    ];
+    let shown = totals.map(|(word, _, count, style)| {
+        console.paint(if count > 0 { style } else { DIM }, &format!("{word}={count}"))
+    });
+    let line = format!(
+        "Done. {} {}",
+        shown.join(" "),
+        console.paint(DIM, &format!("in {:.2}s", elapsed.as_secs_f64()))
+    );
+    console.event(Loudness::Info, "StatsLine", &line, || json!({"stats": totals.iter().map(|(_, key, count, _)| (*key, *count)).collect::<Json>()}));
+}

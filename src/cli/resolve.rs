@@ -1,0 +1,224 @@
+//! Settles each flag: the command line beats `DBT_*` variables, which beat the project's `flags:`.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::flags::{BEHAVIOURS, FLAGS, Flag, Takes};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::invocation::{Options, Period, WarningPolicy, parse_time};
+use crate::jinja::Dict;
+use crate::project::yaml::Yaml;
+use crate::project::{plain_text, text_list};
+use crate::{Json, JsonMap, bail};
+
+const DEFAULT_LOCK_TIMEOUT_SECONDS: f64 = 10.0;
+
+pub struct Resolved {
+    pub args: JsonMap,
+    pub vars: Dict,
+}
+
+/// What has no effect is named in `notes`.
+pub fn resolve(
+    mut args: JsonMap,
+    project: Option<&Yaml>,
+    notes: &mut Diagnostics,
+) -> Result<Resolved> {
+    let which = args.get("which").map(plain_text).unwrap_or_default();
+    let in_project = project.and_then(|spec| spec.get("flags"));
+    let mut vars = Dict::default();
+    for flag in FLAGS {
+        let key = flag.key();
+        if flag.is_for(&which) {
+            let from_project =
+                || in_project?.get(&key).filter(|_| flag.commands.is_empty()).map(Yaml::to_json);
+            let value =
+                args.get(&key).cloned().or_else(|| from_environment(flag)).or_else(from_project);
+            if let Some(value) = value.filter(|value| !value.is_null()) {
+                if key == "vars" {
+                    vars = mapping(flag, &value)?.to_value().as_dict().cloned().unwrap_or_default();
+                }
+                let value = typed(flag, value)?;
+                if flag.help.is_empty() && value != false {
+                    notes.push(Diagnostic::info(format!(
+                        "--{} has no effect in pintail",
+                        flag.name
+                    )));
+                }
+                args.insert(key.clone(), value);
+            }
+        }
+        if let Takes::Switch(default) = flag.takes {
+            args.entry(key).or_insert(default.into());
+        }
+    }
+    for (key, default) in [
+        ("vars", Json::Object(JsonMap::new())),
+        ("select", Json::Array(Vec::new())),
+        ("exclude", Json::Array(Vec::new())),
+    ] {
+        args.entry(key).or_insert(default);
+    }
+    args.extend(BEHAVIOURS.map(|(key, default, _)| (key.to_owned(), default.into())));
+    for entry in in_project
+        .map_or(&[][..], Yaml::entries)
+        .iter()
+        .filter(|entry| !FLAGS.iter().any(|flag| flag.key() == *entry.name))
+    {
+        let (value, known) =
+            (entry.value.to_json(), BEHAVIOURS.iter().find(|(key, ..)| **key == *entry.name));
+        if known
+            .map_or(value != false, |(_, default, is_honoured)| !is_honoured && value != *default)
+        {
+            notes.push(
+                Diagnostic::info(format!("the flag `{}` has no effect in pintail", entry.name))
+                    .at(&entry.place),
+            );
+        }
+        args.insert(entry.name.to_string(), value);
+    }
+    Ok(Resolved { args, vars })
+}
+
+fn from_environment(flag: &Flag) -> Option<Json> {
+    let name = flag.has_variable().then(|| flag.key().to_uppercase())?;
+    let mut values = ["DBT_ENGINE_", "DBT_"]
+        .into_iter()
+        .filter_map(|prefix| std::env::var(format!("{prefix}{name}")).ok());
+    values.find(|value| !value.is_empty()).map(Json::from)
+}
+
+fn mapping(flag: &Flag, value: &Json) -> Result<Yaml> {
+    let yaml = Yaml::parse_text(
+        &format!("--{}", flag.name),
+        &value.as_str().map_or_else(|| value.to_string(), String::from),
+    )?;
+    if !yaml.is_map() && !yaml.is_null() {
+        return Err(yaml
+            .error(format!("--{} takes a YAML mapping", flag.name))
+            .hint("write one like '{name: value}', with a space after each colon"));
+    }
+    Ok(yaml)
+}
+
+fn typed(flag: &Flag, value: Json) -> Result<Json> {
+    let text = plain_text(&value);
+    Ok(match flag.takes {
+        Takes::Switch(_) => match text.to_lowercase().trim() {
+            "true" | "t" | "yes" | "y" | "on" | "1" => true.into(),
+            "false" | "f" | "no" | "n" | "off" | "0" => false.into(),
+            _ => bail!("DBT_{} must be true or false, and is `{text}`", flag.key().to_uppercase()),
+        },
+        Takes::Choice(choices) if choices.contains(&text.to_lowercase().as_str()) => {
+            text.to_lowercase().into()
+        }
+        Takes::Choice(choices) => {
+            bail!("--{} is one of {}, and not `{text}`", flag.name, choices.join(", "))
+        }
+        Takes::Many(_) => text_list(&value).into(),
+        Takes::Mapping => Some(mapping(flag, &value)?.to_json())
+            .filter(Json::is_object)
+            .unwrap_or(Json::Object(JsonMap::new())),
+        Takes::One("COUNT" | "ROWS") => text.parse::<i64>().map_or(value, Json::from),
+        Takes::One(_) if value.is_object() => value,
+        Takes::One(_) => text.into(),
+    })
+}
+
+pub fn number<T: FromStr>(args: &JsonMap, key: &str) -> Result<Option<T>> {
+    let parse = |text: String| {
+        text.parse().map_err(|_| {
+            Diagnostic::error(format!("--{} cannot be `{text}`", key.replace('_', "-")))
+        })
+    };
+    args.get(key).map(plain_text).map(parse).transpose()
+}
+
+pub fn options(args: &JsonMap, now: Timestamp) -> Result<Options> {
+    let is_on = |key: &str| args.get(key) == Some(&Json::Bool(true));
+    let timeout = number(args, "lock_timeout")?.unwrap_or(DEFAULT_LOCK_TIMEOUT_SECONDS);
+    Ok(Options {
+        full_refresh: is_on("full_refresh"),
+        empty: is_on("empty"),
+        fail_fast: is_on("fail_fast"),
+        store_failures: is_on("store_failures"),
+        introspect: is_on("introspect"),
+        inject_ephemeral_ctes: is_on("inject_ephemeral_ctes"),
+        version_check: is_on("version_check"),
+        sample: args.get("sample").map(|sample| sample_period(sample, now)).transpose()?,
+        event_time: match (args.get("event_time_start"), args.get("event_time_end")) {
+            (None, None) => None,
+            (Some(start), Some(end)) => Some(period(start, end)?),
+            _ => bail!("--event-time-start and --event-time-end go together"),
+        },
+        threads: number::<std::num::NonZeroUsize>(args, "threads")?.map(usize::from),
+        lock_timeout: Duration::try_from_secs_f64(timeout)
+            .map_err(|_| Diagnostic::error("--lock-timeout takes seconds, from 0 up"))?,
+        warnings: warning_policy(
+            args.get("warn_error_options").unwrap_or(&Json::Null),
+            is_on("warn_error"),
+        )?,
+    })
+}
+
+fn period(start: &Json, end: &Json) -> Result<Period> {
+    let time = |value: &Json| {
+        parse_time(&plain_text(value)).ok_or_else(|| {
+            Diagnostic::error(format!("{value} is no time"))
+                .hint("write 2024-01-31 or '2024-01-31 06:00:00'")
+        })
+    };
+    let period = Period { start: time(start)?, end: time(end)? };
+    if period.start >= period.end {
+        bail!("the period from {start} to {end} is empty");
+    }
+    Ok(period)
+}
+
+/// `3 days`, or `{start: ..., end: ...}`.
+fn sample_period(sample: &Json, now: Timestamp) -> Result<Period> {
+    let sample = sample.as_str().map_or_else(
+        || Ok(sample.clone()),
+        |text| Yaml::parse_text("--sample", text).map(|yaml| yaml.to_json()),
+    )?;
+    if sample.is_object() {
+        return period(&sample["start"], &sample["end"]);
+    }
+    let span = plain_text(&sample)
+        .to_lowercase()
+        .parse::<jiff::Span>()
+        .ok()
+        .filter(|span| span.is_positive());
+    let start = span.and_then(|span| {
+        parse_time(&jiff::tz::TimeZone::UTC.to_datetime(now).checked_sub(span).ok()?.to_string())
+    });
+    let unreadable = || {
+        Diagnostic::error(format!("--sample cannot be {sample}"))
+            .hint("write '3 days', or '{start: 2024-01-01, end: 2024-02-01}'")
+    };
+    Ok(Period { start: start.ok_or_else(unreadable)?, end: now })
+}
+
+fn warning_policy(options: &Json, warn_error: bool) -> Result<WarningPolicy> {
+    let keys = ["error", "include", "warn", "exclude", "silence"];
+    if let Some(unknown) = options
+        .as_object()
+        .into_iter()
+        .flat_map(JsonMap::keys)
+        .find(|key| !keys.contains(&key.as_str()))
+    {
+        bail!("--warn-error-options has `error`, `warn` and `silence`, and no `{unknown}`");
+    }
+    let names =
+        |key: &str, older: &str| [text_list(&options[key]), text_list(&options[older])].concat();
+    let error = names("error", "include");
+    let error_on_all = warn_error || error.iter().any(|name| name == "all" || name == "*");
+    Ok(WarningPolicy {
+        error_on_all,
+        error,
+        warn: names("warn", "exclude"),
+        silence: text_list(&options["silence"]),
+    })
+}

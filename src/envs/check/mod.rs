@@ -1,0 +1,269 @@
+//! Mistakes in how a project's targets are set up, found by looking at all of them at once.
+
+mod code;
+mod materializations;
+mod names;
+
+use std::sync::Arc;
+
+use super::{Environment, matrix, resolved};
+use crate::HashSet;
+use crate::diagnostic::{Diagnostic, Level, Place, Result};
+use crate::graph::{Dag, Indirect, Selector, Spec, members};
+use crate::manifest::Node;
+use crate::parse::{Parsed, UNUSED_CONFIG, Workspace};
+use crate::project::yaml::{DUPLICATE_KEY, Yaml};
+use crate::project::{TargetRole, plain_text, text_list};
+
+type Rule = fn(&Subject) -> Result<Vec<Finding>>;
+
+const RULES: [(&str, Level, Rule); 20] = [
+    ("target-collision", Level::Error, names::target_collision),
+    ("hardcoded-schema", Level::Error, names::hardcoded_schema),
+    ("personal-name-in-prod", Level::Error, names::personal_name_in_prod),
+    ("ci-reads-user", Level::Error, names::ci_reads_user),
+    ("unknown-target", Level::Error, code::unknown_target),
+    ("duplicate-key", Level::Error, duplicate_key),
+    ("require", Level::Error, materializations::require),
+    ("unresolved-target", Level::Error, unresolved_target),
+    ("differs-under-dbt", Level::Warning, code::differs_under_dbt),
+    ("shared-dev-schema", Level::Warning, names::shared_dev_schema),
+    ("unused-config", Level::Warning, unused_config),
+    ("hardcoded-relation", Level::Warning, code::hardcoded_relation),
+    ("prefixed-prod-schema", Level::Warning, names::prefixed_prod_schema),
+    ("incremental-not-in-ci", Level::Warning, materializations::incremental_not_in_ci),
+    ("incremental-in-dev", Level::Warning, materializations::incremental_in_dev),
+    ("incremental-without-filter", Level::Warning, materializations::incremental_without_filter),
+    ("view-mart-in-prod", Level::Warning, materializations::view_mart_in_prod),
+    ("table-everywhere", Level::Warning, materializations::table_everywhere),
+    ("stray-full-refresh", Level::Warning, materializations::stray_full_refresh),
+    ("materialization-from-var", Level::Warning, materializations::materialization_from_var),
+];
+
+pub struct Finding {
+    pub rule: &'static str,
+    pub level: Level,
+    pub node: Option<Arc<Node>>,
+    /// The first target in which it shows.
+    pub target: Option<String>,
+    pub place: Place,
+    pub message: String,
+    pub fix: String,
+}
+
+impl Finding {
+    fn new(place: &Place, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding {
+            rule: "",
+            level: Level::Error,
+            node: None,
+            target: None,
+            place: place.clone(),
+            message: message.into(),
+            fix: fix.into(),
+        }
+    }
+
+    /// At the place that set `key`, or at the node if nothing did.
+    fn about(
+        node: &Arc<Node>,
+        key: &str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Finding {
+        Finding::new(
+            node.config.origin(key).map_or(&node.place, |setting| &setting.place),
+            message,
+            fix,
+        )
+        .of(node)
+    }
+
+    fn of(mut self, node: &Arc<Node>) -> Finding {
+        self.node = Some(node.clone());
+        self
+    }
+
+    fn within(mut self, environment: &Environment) -> Finding {
+        self.target = Some(environment.name.clone());
+        self
+    }
+
+    /// For a finding that is milder than its rule's usual.
+    fn only_a_warning(mut self, is_mild: bool) -> Finding {
+        self.level = if is_mild { Level::Warning } else { self.level };
+        self
+    }
+}
+
+struct Subject<'s> {
+    workspace: &'s Workspace,
+    environments: &'s [Environment],
+    /// What has or could have a relation, in every target.
+    rows: Vec<matrix::Row<'s>>,
+}
+
+impl<'s> Subject<'s> {
+    fn with_role(&self, role: TargetRole) -> impl Iterator<Item = (&'s Environment, &'s Parsed)> {
+        resolved(self.environments).filter(move |(environment, _)| environment.role == role)
+    }
+
+    /// The row's enabled nodes, each with its target.
+    fn cells(&self, row: &matrix::Row<'s>) -> Vec<(&'s Environment, &'s Arc<Node>)> {
+        let cells = self
+            .environments
+            .iter()
+            .zip(&row.cells)
+            .filter_map(|(environment, node)| Some((environment, (*node)?)));
+        cells.filter(|(_, node)| node.config.is_enabled()).collect()
+    }
+
+    /// Advice is only for the project's own nodes: a package's cannot be edited.
+    fn own_rows(&self) -> impl Iterator<Item = &matrix::Row<'s>> {
+        self.rows.iter().filter(|row| row.node.package == self.workspace.project.root().name)
+    }
+}
+
+/// With no `rules` named, all that `pintail.yml` leaves on.
+pub fn check(
+    workspace: &Workspace,
+    environments: &[Environment],
+    rules: &[&str],
+) -> Result<Vec<Finding>> {
+    let known = || RULES.iter().map(|(name, ..)| *name);
+    let unknown = |name: &str| {
+        Diagnostic::error(format!("there is no rule `{name}`"))
+            .hint(format!("the rules are {}", known().collect::<Vec<_>>().join(", ")))
+            .suggest(name, known())
+    };
+    let adjustments = &workspace.project.settings.rules;
+    if let Some(name) = rules.iter().find(|name| !known().any(|rule| rule == **name)) {
+        return Err(unknown(name));
+    }
+    if let Some(entry) = adjustments.iter().find(|entry| !known().any(|rule| *rule == *entry.name))
+    {
+        return Err(unknown(&entry.name).at(&entry.place));
+    }
+    let subject = Subject {
+        workspace,
+        environments,
+        rows: matrix::rows(environments, &|node| node.kind.is_refable()),
+    };
+    let mut findings = Vec::new();
+    for (rule, usual, find) in
+        RULES.into_iter().filter(|(name, ..)| rules.is_empty() || rules.contains(name))
+    {
+        let adjustment =
+            adjustments.iter().find(|entry| *entry.name == *rule).map(|entry| &entry.value);
+        let Adjustment { level, is_off, exempt } = Adjustment::read(adjustment, environments)?;
+        let mut seen = HashSet::default();
+        for mut finding in if is_off { Vec::new() } else { find(&subject)? } {
+            let id = finding.node.as_ref().map(|node| node.id.clone());
+            let is_exempt = id.as_ref().is_some_and(|id| exempt.contains(id));
+            if !is_exempt
+                && seen.insert((
+                    id,
+                    finding.place.file.name.clone(),
+                    finding.place.range(),
+                    finding.fix.clone(),
+                ))
+            {
+                (finding.rule, finding.level) = (rule, level.unwrap_or(finding.level.max(usual)));
+                findings.push(finding);
+            }
+        }
+    }
+    findings.sort_by_key(|finding| finding.level);
+    Ok(findings)
+}
+
+/// What `pintail.yml` says of a rule.
+#[derive(Default)]
+struct Adjustment {
+    level: Option<Level>,
+    is_off: bool,
+    exempt: HashSet<Arc<str>>,
+}
+
+impl Adjustment {
+    fn read(yaml: Option<&Yaml>, environments: &[Environment]) -> Result<Adjustment> {
+        let mut adjustment = Adjustment::default();
+        let Some(yaml) = yaml else { return Ok(adjustment) };
+        if yaml.is_map() {
+            yaml.allow_keys(&["level", "exempt"])?;
+        }
+        if let Some(level) = if yaml.is_map() { yaml.get("level") } else { Some(yaml) } {
+            match plain_text(&level.to_json()).as_str() {
+                "error" => adjustment.level = Some(Level::Error),
+                "warning" | "warn" => adjustment.level = Some(Level::Warning),
+                // YAML reads a bare `off` as false.
+                "off" | "False" => adjustment.is_off = true,
+                _ => return Err(level.error("a rule's level is error, warning or off")),
+            }
+        }
+        for (exempt, (_, parsed)) in yaml
+            .get("exempt")
+            .into_iter()
+            .flat_map(|exempt| resolved(environments).map(move |found| (exempt, found)))
+        {
+            let nodes = selection(parsed, &text_list(&exempt.to_json()))
+                .map_err(|error| error.at(&exempt.place))?;
+            adjustment.exempt.extend(nodes.into_iter().map(|node| node.id.clone()));
+        }
+        Ok(adjustment)
+    }
+}
+
+fn selection<'p>(parsed: &'p Parsed, select: &[String]) -> Result<Vec<&'p Arc<Node>>> {
+    let dag = Dag::new(&parsed.manifest)?;
+    let selected = Selector { parsed, dag: &dag, state: None, indirect: Indirect::Empty }
+        .select_quietly(&Spec::from_arguments(select, &[])?)?;
+    Ok(members(&selected).map(|id| &parsed.manifest[id]).collect())
+}
+
+fn from_warning(warning: &Diagnostic) -> Option<Finding> {
+    let earlier = warning
+        .related
+        .first()
+        .map(|(_, place)| format!(" (the other is on line {})", place.line()))
+        .unwrap_or_default();
+    Some(Finding::new(
+        warning.place.as_ref()?,
+        format!("{}{earlier}", warning.message),
+        warning.hint.clone().unwrap_or_default(),
+    ))
+}
+
+fn duplicate_key(subject: &Subject) -> Result<Vec<Finding>> {
+    let packages = &subject.workspace.project.packages[1..];
+    let is_in_package = |finding: &Finding| {
+        packages.iter().any(|package| finding.place.file.name.starts_with(&package.shown_as))
+    };
+    let warnings = subject.workspace.notes.iter().filter(|note| note.event == DUPLICATE_KEY);
+    Ok(warnings.filter_map(from_warning).filter(|finding| !is_in_package(finding)).collect())
+}
+
+fn unused_config(subject: &Subject) -> Result<Vec<Finding>> {
+    let notes = resolved(subject.environments).take(1).flat_map(|(_, parsed)| &parsed.notes);
+    Ok(notes.filter(|note| note.event == UNUSED_CONFIG).filter_map(from_warning).collect())
+}
+
+fn unresolved_target(subject: &Subject) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for environment in subject.environments {
+        let Err(unresolved) = &environment.parsed else { continue };
+        let entry = subject.workspace.profile.output(&environment.name)?;
+        findings.extend(unresolved.errors.iter().map(|error| {
+            let message = format!(
+                "the target `{}` could not be checked: {}",
+                environment.name, error.message
+            );
+            let fix =
+                error.hint.as_deref().unwrap_or("mend it, or leave the target out with --targets");
+            Finding::new(error.place.as_ref().unwrap_or(&entry.place), message, fix)
+                .within(environment)
+                .only_a_warning(unresolved.is_in_profile)
+        }));
+    }
+    Ok(findings)
+}

@@ -1,0 +1,93 @@
+//! Environments made visible and safe. All of it is `parse` called once for each target, and `run`
+//! given another plan: there is no second parser or executor here.
+
+pub mod check;
+pub mod diff;
+pub mod explain;
+pub mod matrix;
+pub mod prune;
+mod records;
+pub mod rehearse;
+
+use rayon::prelude::*;
+
+pub use records::record;
+
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::graph::Dag;
+use crate::invocation::Invocation;
+use crate::parse::{Parsed, Workspace};
+use crate::project::TargetRole;
+
+/// The project as one target has it.
+pub struct Environment {
+    pub name: String,
+    pub role: TargetRole,
+    pub parsed: Result<Parsed, Unresolved>,
+}
+
+pub struct Unresolved {
+    pub errors: Vec<Diagnostic>,
+    /// Whether the fault is in the target's own entry, as a variable that is not set here would be.
+    pub is_in_profile: bool,
+}
+
+impl Environment {
+    pub fn why_not(&self, invocation: &Invocation) -> String {
+        let first = self.parsed.as_ref().err().and_then(|unresolved| unresolved.errors.first());
+        first
+            .map(|error| invocation.secrets.mask(&error.to_string()).into_owned())
+            .unwrap_or_default()
+    }
+}
+
+/// Parses for each of these targets, side by side.
+pub fn resolve(workspace: &Workspace, names: &[&str]) -> Vec<Environment> {
+    let environment = |name: &&str| {
+        let target = workspace
+            .target(Some(name))
+            .map_err(|error| Unresolved { errors: vec![error], is_in_profile: true });
+        let parsed = target.and_then(|target| {
+            let parsed = workspace
+                .parse(target)
+                .and_then(|parsed| Ok(Dag::new(&parsed.manifest).map(|_| parsed)?));
+            parsed.map_err(|Diagnostics(all)| Unresolved {
+                errors: all.into_iter().filter(Diagnostic::is_error).collect(),
+                is_in_profile: false,
+            })
+        });
+        Environment {
+            name: (*name).to_owned(),
+            role: workspace.project.settings.role(name),
+            parsed,
+        }
+    };
+    names.par_iter().map(environment).collect()
+}
+
+/// Those that could be parsed.
+pub fn resolved(
+    environments: &[Environment],
+) -> impl Iterator<Item = (&Environment, &Parsed)> + Clone {
+    environments
+        .iter()
+        .filter_map(|environment| Some((environment, environment.parsed.as_ref().ok()?)))
+}
+
+/// What makes a database the same one for two targets. One in memory is shared with nobody.
+pub fn database_identity(parsed: &Parsed, database: &str) -> Option<String> {
+    let target = &parsed.globals.target;
+    if !target.is_duckdb() {
+        let server = ["account", "host", "port", "server"]
+            .map(|key| target.fields.get(key).map(ToString::to_string).unwrap_or_default());
+        return Some(format!("{}/{}/{database}", target.adapter, server.join("/")).to_lowercase());
+    }
+    let remote = || {
+        target
+            .path_of(database)
+            .filter(|_| !target.is_in_memory(database))
+            .and_then(|path| path.split('?').next())
+            .map(String::from)
+    };
+    target.file_of(database).map(|file| file.display().to_string()).or_else(remote)
+}

@@ -1,0 +1,228 @@
+//! What an environment's runs built and nothing owns now. It errs on the side of keeping.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::records::{self, Owner, Record};
+use super::{Environment, database_identity, resolved};
+use crate::db::{Found, Name, Session};
+use crate::diagnostic::Result;
+use crate::manifest::{Kind, Node};
+use crate::parse::Parsed;
+use crate::project::TargetRole;
+use crate::{HashMap, HashSet};
+
+pub struct Leftover {
+    pub record: Record,
+    /// None if it is gone already, and only its record is left.
+    pub found: Option<Found>,
+    /// Why it could go.
+    pub reason: String,
+    /// Why it stays all the same.
+    pub kept_because: Option<String>,
+}
+
+impl Leftover {
+    pub fn is_dropped(&self) -> bool {
+        self.found.is_some() && self.kept_because.is_none()
+    }
+}
+
+pub struct Pruning<'p> {
+    pub current: &'p Parsed,
+    /// The profile's other targets, whose relations may have been built by dbt and so have no record.
+    pub others: &'p [Environment],
+    pub older_than: Option<Duration>,
+    /// If any are given, only these are dropped, and a doubt does not keep them.
+    pub names: &'p [String],
+}
+
+impl Pruning<'_> {
+    pub fn survey(&self, session: &Session) -> Result<Vec<Leftover>> {
+        let all = records::read(&self.current.globals.target.database, session)?;
+        let (own, abandoned) = (Owner::of(self.current), self.abandoned(&all));
+        let claimed = self.claimed(&all, |owner| *owner != own && !abandoned.contains_key(owner));
+        let owned: HashSet<Name> = self
+            .current
+            .manifest
+            .nodes()
+            .iter()
+            .filter(|node| node.has_relation() || node.kind == Kind::Test)
+            .map(|node| node.relation().folded())
+            .collect();
+        let databases: Vec<String> =
+            session.schemas()?.into_iter().map(|[database, _]| database.to_lowercase()).collect();
+        let is_leftover = |record: &Record| {
+            (abandoned.contains_key(&record.owner)
+                || (record.owner == own && !owned.contains(&record.name.folded())))
+                && databases.contains(&record.name.database.to_lowercase())
+                && (self.names.is_empty() || self.is_named(record))
+        };
+        let candidates: Vec<Record> = all.into_iter().filter(is_leftover).collect();
+        let shapes = records::shapes(
+            &candidates.iter().map(|record| record.name.clone()).collect::<Vec<_>>(),
+            session,
+        )?;
+        let leftover = |(record, shape): (Record, Option<String>)| {
+            let reason = match abandoned.get(&record.owner) {
+                Some(last) => format!(
+                    "`{}` in {} last ran on {}",
+                    record.owner.target,
+                    record.owner.schema,
+                    last.strftime("%Y-%m-%d")
+                ),
+                None => format!(
+                    "`{}` no longer builds it",
+                    record.node.split('.').nth(2).unwrap_or(&record.node)
+                ),
+            };
+            let in_use = owned
+                .contains(&record.name.folded())
+                .then(|| "this environment owns it too".to_owned());
+            let kept_because = in_use
+                .or(claimed.get(&record.name.folded()).cloned())
+                .or_else(|| self.doubt(&record, shape.as_deref()?));
+            Ok(Leftover { found: session.find(&record.name)?, record, reason, kept_because })
+        };
+        candidates.into_iter().zip(shapes).map(leftover).collect()
+    }
+
+    /// The other dev and CI environments that have not run for `older_than`, and when each last did.
+    fn abandoned(&self, all: &[Record]) -> HashMap<Owner, Timestamp> {
+        let (own, globals) = (Owner::of(self.current), &self.current.globals);
+        let (mut last_runs, mut lasting) =
+            (HashMap::<Owner, Timestamp>::default(), HashSet::default());
+        for record in
+            all.iter().filter(|record| record.owner != own && record.owner.project == own.project)
+        {
+            let settings = &globals.project.settings;
+            let is_disposable = |role| matches!(role, Some(TargetRole::Dev | TargetRole::Ci));
+            let (then, now) =
+                (TargetRole::from_name(&record.role), Some(settings.role(&record.owner.target)));
+            if !is_disposable(then)
+                || !is_disposable(now)
+                || settings.is_protected(&record.owner.target)
+            {
+                lasting.insert(&record.owner);
+            }
+            last_runs
+                .entry(record.owner.clone())
+                .and_modify(|last| *last = record.built_at.max(*last))
+                .or_insert(record.built_at);
+        }
+        let cutoff =
+            self.older_than.and_then(|age| globals.invocation.started.checked_sub(age).ok());
+        last_runs.retain(|owner, last| {
+            !lasting.contains(owner) && cutoff.is_some_and(|cutoff| *last < cutoff)
+        });
+        last_runs
+    }
+
+    /// What is never dropped, with the reason.
+    fn claimed(
+        &self,
+        all: &[Record],
+        is_staying: impl Fn(&Owner) -> bool,
+    ) -> HashMap<Name, String> {
+        let mut claimed = HashMap::default();
+        for record in all.iter().filter(|record| is_staying(&record.owner)) {
+            claimed.insert(
+                record.name.folded(),
+                format!("`{}` in {} owns it too", record.owner.target, record.owner.schema),
+            );
+        }
+        for parsed in resolved(self.others).map(|(_, parsed)| parsed).chain([self.current]) {
+            let (target, mut is_here) = (&parsed.globals.target.name, HashMap::default());
+            let is_staying = !std::ptr::eq(parsed, self.current) && is_staying(&Owner::of(parsed));
+            for node in parsed.manifest.nodes().iter().chain(&parsed.manifest.disabled) {
+                let is_same = || {
+                    database_identity(parsed, &node.database)
+                        == database_identity(self.current, &node.database)
+                };
+                if node.kind == Kind::Source {
+                    claimed.insert(
+                        node.relation().folded(),
+                        format!("it is the source `{}`", node.label()),
+                    );
+                } else if is_staying
+                    && node.has_relation()
+                    && *is_here.entry(&node.database).or_insert_with(is_same)
+                {
+                    claimed.insert(
+                        node.relation().folded(),
+                        format!("the target `{target}` owns it too"),
+                    );
+                }
+            }
+        }
+        claimed
+    }
+
+    fn is_named(&self, record: &Record) -> bool {
+        let Name { schema, name, .. } = &record.name;
+        let spellings = [
+            name.as_str(),
+            &format!("{schema}.{name}"),
+            record.node.splitn(3, '.').last().unwrap_or_default(),
+            &record.node,
+        ];
+        self.names
+            .iter()
+            .any(|given| spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(given)))
+    }
+
+    /// What keeps it unless it is named.
+    fn doubt(&self, record: &Record, shape: &str) -> Option<String> {
+        let is_only_disabled =
+            |node: &Node| *node.id == record.node && record.owner == Owner::of(self.current);
+        let manifest = &self.current.manifest;
+        let doubt = if self.is_named(record) {
+            return None;
+        } else if record.node.starts_with("snapshot.") {
+            "a snapshot's history cannot be rebuilt"
+        } else if manifest.id_of(&record.node).is_none()
+            && manifest.disabled.iter().any(|node| is_only_disabled(node))
+        {
+            "its model is only disabled"
+        } else if shape != record.shape {
+            "someone has replaced it since"
+        } else {
+            return None;
+        };
+        Some(format!("{doubt}; name it to drop it"))
+    }
+
+    pub fn drop_all(&self, leftovers: &[Leftover], session: &Session) -> Result<()> {
+        let mut waiting: Vec<&Found> = leftovers
+            .iter()
+            .filter(|one| one.is_dropped())
+            .filter_map(|one| one.found.as_ref())
+            .collect();
+        let drop_one = |found: &Found| {
+            session.execute(&format!("drop {} if exists {}", found.kind.as_str(), found.name))
+        };
+        // A table that a foreign key points at can go only after the table with the key.
+        while let Some(first) = waiting.first().copied() {
+            let before = waiting.len();
+            waiting.retain(|found| drop_one(found).is_err());
+            if waiting.len() == before {
+                drop_one(first)?;
+            }
+        }
+        let gone: Vec<&Record> = leftovers
+            .iter()
+            .filter(|one| one.is_dropped() || one.found.is_none())
+            .map(|one| &one.record)
+            .collect();
+        let own = Owner::of(self.current);
+        let emptied: HashSet<String> = gone
+            .iter()
+            .filter(|record| record.owner != own)
+            .map(|record| record.name.quoted_schema())
+            .collect();
+        // Without `cascade`, DuckDB refuses a schema that still holds anything.
+        emptied.iter().for_each(|schema| drop(session.execute(&format!("drop schema {schema}"))));
+        if gone.is_empty() { Ok(()) } else { records::forget(&own.database, &gone, session) }
+    }
+}

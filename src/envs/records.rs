@@ -1,0 +1,203 @@
+//! What each environment's runs have built, kept in the database itself for `prune`.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::bail;
+use crate::db::{Engine, Name, Session};
+use crate::diagnostic::Result;
+use crate::manifest::{NodeResult, Status};
+use crate::parse::Parsed;
+use crate::sql::{identifier, literal};
+
+const SCHEMA: &str = "_pintail";
+/// The format's version is part of the name, so that a release never writes another's rows.
+const TABLE: &str = "built_v1";
+
+/// A target with its resolved database and schema: each developer and branch has its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub project: String,
+    pub target: String,
+    pub database: String,
+    pub schema: String,
+}
+
+impl Owner {
+    pub fn of(parsed: &Parsed) -> Owner {
+        let target = &parsed.globals.target;
+        let (project, database, schema) = (
+            parsed.globals.root_name().to_string(),
+            target.database.clone(),
+            target.schema.clone(),
+        );
+        Owner { project, target: target.name.clone(), database, schema }
+    }
+
+    fn condition(&self) -> String {
+        let [project, target, database, schema] =
+            [&self.project, &self.target, &self.database, &self.schema].map(|part| literal(part));
+        format!(
+            "project = {project} and target = {target} and target_database = {database} and target_schema = {schema}"
+        )
+    }
+}
+
+pub struct Record {
+    pub owner: Owner,
+    /// The target's role when it ran, or `protected`.
+    pub role: String,
+    pub name: Name,
+    pub node: String,
+    /// Its kind and columns when it was built.
+    pub shape: String,
+    pub built_at: Timestamp,
+}
+
+fn table(database: &str) -> String {
+    format!("{}.{SCHEMA}.{TABLE}", identifier(database))
+}
+
+/// The kind and columns of each of `names` that exists.
+pub fn shapes(names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
+    // Listing every column costs as much as describing about one relation in thirty.
+    let described = match names.len() * 30 < session.known_relations() {
+        true => None,
+        false => Some(session.query(
+            "select database_name, schema_name, table_name, string_agg(column_name || ' ' || data_type, ', ' order by column_index) \
+             from duckdb_columns() where not internal group by all",
+        )?),
+    };
+    let all: Option<crate::HashMap<Name, String>> = described.map(|rows| {
+        rows.texts()
+            .map(|[database, schema, name, columns]| {
+                (Name { database, schema, name }.folded(), columns)
+            })
+            .collect()
+    });
+    let shape = |name: &Name| {
+        let Some(found) = session.find(name)? else { return Ok(None) };
+        let alone = || {
+            session.query(&format!("select string_agg(name || ' ' || type, ', ' order by cid) from pragma_table_info({})", literal(&name.to_string())))
+        };
+        let columns = all.as_ref().map_or_else(
+            || alone().ok().map(|rows| rows.scalar().to_string()),
+            |all| all.get(&name.folded()).cloned(),
+        );
+        Ok(Some(format!("{} ({})", found.kind.as_str(), columns.unwrap_or_default())))
+    };
+    names.iter().map(shape).collect()
+}
+
+/// Notes what a run built. A database in memory keeps nothing, so it needs no notes.
+pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> Result<()> {
+    let (globals, target) = (&parsed.globals, &parsed.globals.target);
+    let is_built = |result: &&NodeResult| match result.status {
+        Status::Pass | Status::Warn | Status::Fail => {
+            result.node.stores_failures(&globals.invocation.options)
+        }
+        _ => result.is_written,
+    };
+    let nodes: Vec<_> = results
+        .iter()
+        .filter(is_built)
+        .map(|result| &result.node)
+        .filter(|node| !target.is_in_memory(&node.database))
+        .collect();
+    if nodes.is_empty() || target.is_in_memory(&target.database) {
+        return Ok(());
+    }
+    let session = Session::new(engine);
+    let names: Vec<Name> = nodes.iter().map(|node| node.relation()).collect();
+    // One text to split costs DuckDB far less to parse than a thousand rows of `values`.
+    let rows = nodes.iter().zip(shapes(&names, &session)?).filter_map(|(node, shape)| {
+        Some([&*node.database, &node.schema, &node.alias, &node.id, &shape?].join("\u{1f}"))
+    });
+    let rows = literal(&rows.collect::<Vec<_>>().join("\u{1e}"));
+    let (owner, settings, table) =
+        (Owner::of(parsed), &globals.project.settings, table(&target.database));
+    let role = if settings.is_protected(&target.name) {
+        "protected"
+    } else {
+        settings.role(&target.name).name()
+    };
+    let [project, name, database, schema] =
+        [&owner.project, &owner.target, &owner.database, &owner.schema].map(|part| literal(part));
+    let new = format!(
+        "select {project} as project, {name} as target, {database} as target_database, {schema} as target_schema, '{role}' as role, \
+         part[1] as database, part[2] as schema, part[3] as name, part[4] as unique_id, part[5] as shape, {} as built_at_us \
+         from (select string_split(unnest(string_split({rows}, chr(30))), chr(31)) as part)",
+        Timestamp::now().as_microsecond(),
+    );
+    session.execute(&match session.find(&Name::new(&target.database, SCHEMA, TABLE))? {
+        // Made anew, since DuckDB keeps the space of deleted rows in so small a table.
+        Some(_) => format!(
+            "create or replace table {table} as with new as materialized ({new}) from new union all from {table} anti join new \
+             using (project, target, target_database, target_schema, database, schema, name)"
+        ),
+        None => format!("begin; create schema if not exists {}.{SCHEMA}; create table {table} as {new}; commit", identifier(&target.database)),
+    })?;
+    Ok(())
+}
+
+pub fn read(database: &str, session: &Session) -> Result<Vec<Record>> {
+    let tables = session.list(&format!(
+        "lower(database_name) = lower({}) and schema_name = '{SCHEMA}'",
+        literal(database)
+    ))?;
+    if let Some(newer) = tables
+        .iter()
+        .find(|found| found.name.name != TABLE && found.name.name.starts_with("built_v"))
+    {
+        bail!(
+            "{} was written by a newer pintail, and this one cannot tell what is safe to drop",
+            newer.name
+        );
+    }
+    if !tables.iter().any(|found| found.name.name == TABLE) {
+        return Ok(Vec::new());
+    }
+    let rows = session.query(&format!("from {} order by all", table(database)))?;
+    let record = |[
+        project,
+        target,
+        target_database,
+        target_schema,
+        role,
+        database,
+        schema,
+        name,
+        node,
+        shape,
+        built_at,
+    ]: [String; 11]| Record {
+        owner: Owner { project, target, database: target_database, schema: target_schema },
+        built_at: built_at
+            .parse()
+            .ok()
+            .and_then(|micros| Timestamp::from_microsecond(micros).ok())
+            .unwrap_or(Timestamp::MAX),
+        name: Name { database, schema, name },
+        role,
+        node,
+        shape,
+    };
+    Ok(rows.texts().map(record).collect())
+}
+
+pub fn forget(database: &str, records: &[&Record], session: &Session) -> Result<()> {
+    let delete = |record: &&Record| {
+        let [own_database, schema, name] =
+            [&record.name.database, &record.name.schema, &record.name.name]
+                .map(|part| literal(part));
+        format!(
+            "delete from {} where {} and database = {own_database} and schema = {schema} and name = {name};",
+            table(database),
+            record.owner.condition()
+        )
+    };
+    session
+        .execute(&format!("begin; {} commit", records.iter().map(delete).collect::<String>()))
+        .map(drop)
+}

@@ -1,0 +1,100 @@
+//! Renders a node when its turn comes, and puts in the ephemeral models that it uses.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::artifacts::Artifacts;
+use crate::context::{Runtime, Scope, cte_name, hide_built_in_frames, test_arguments};
+use crate::diagnostic::Result;
+use crate::manifest::{Code, Compiled, Node, NodeId};
+use crate::{HashSet, sql};
+
+pub struct Compiler {
+    runtime: Arc<Runtime>,
+    pub artifacts: Option<Artifacts>,
+    done: Vec<OnceLock<Arc<Compiled>>>,
+}
+
+impl Compiler {
+    pub fn new(runtime: &Arc<Runtime>, artifacts: Option<Artifacts>) -> Compiler {
+        Compiler {
+            runtime: runtime.clone(),
+            artifacts,
+            done: runtime.manifest.iter().map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    pub fn all(&self) -> Vec<Option<Arc<Compiled>>> {
+        self.done.iter().map(|slot| slot.get().cloned()).collect()
+    }
+
+    /// Renders the node, keeps the result for the manifest, and writes it to `target/compiled`.
+    pub fn compile(&self, id: NodeId, scope: &Arc<Scope>) -> Result<Arc<Compiled>> {
+        let node = &self.runtime.manifest[id];
+        if let Some(done) = self.done[id.index()].get().filter(|_| node.is_ephemeral()) {
+            return Ok(done.clone());
+        }
+        let compiled = Arc::new(self.with_ephemerals(render(node, scope)?, scope)?);
+        self.write("compiled", node, compiled.sql())?;
+        self.done[id.index()].set(compiled.clone()).ok();
+        Ok(compiled)
+    }
+
+    pub fn write(&self, stage: &str, node: &Node, sql: &str) -> Result<()> {
+        self.artifacts.as_ref().map_or(Ok(()), |artifacts| artifacts.write_sql(stage, node, sql))
+    }
+
+    /// `body` has just been rendered in `scope`.
+    pub fn with_ephemerals(&self, body: String, scope: &Scope) -> Result<Compiled> {
+        let (mut ctes, mut known) = (Vec::new(), HashSet::default());
+        for id in scope
+            .take_ephemerals()
+            .into_iter()
+            .filter(|_| self.runtime.globals.invocation.options.inject_ephemeral_ctes)
+        {
+            if !known.contains(&id) {
+                let inner = self.ephemeral(id, scope)?;
+                ctes.extend(inner.ctes.iter().copied().chain([id]).filter(|id| known.insert(*id)));
+            }
+        }
+        let cte = |id: &NodeId| {
+            Ok(format!(
+                " {} as (\n{}\n)",
+                cte_name(&self.runtime.manifest[*id]),
+                self.ephemeral(*id, scope)?.body
+            ))
+        };
+        let texts = ctes.iter().map(cte).collect::<Result<Vec<_>>>()?;
+        Ok(Compiled {
+            injected: (!ctes.is_empty()).then(|| sql::with_ctes(&body, &texts)),
+            body,
+            ctes,
+        })
+    }
+
+    /// On the connection of the node that needs it.
+    pub fn ephemeral(&self, id: NodeId, user: &Scope) -> Result<Arc<Compiled>> {
+        match self.done[id.index()].get() {
+            Some(done) => Ok(done.clone()),
+            None => self.compile(
+                id,
+                &Arc::new(Scope::running(
+                    &self.runtime,
+                    user.session()?,
+                    Some(&self.runtime.manifest[id]),
+                )),
+            ),
+        }
+    }
+}
+
+pub fn render(node: &Node, scope: &Arc<Scope>) -> Result<String> {
+    let mut vm = scope.interpreter();
+    let rendered = match (&node.code, node.generic_test()) {
+        (Code::Sql { template, .. }, _) => vm.render(template),
+        (_, Some(test)) => test_arguments(scope, &mut vm, test, &node.place)
+            .and_then(|args| scope.call_in(&mut vm, &test.macro_name(), args))
+            .map(|sql| sql.to_string()),
+        (code, _) => Ok(code.text().to_owned()),
+    };
+    rendered.map_err(|error| hide_built_in_frames(error, &node.place))
+}

@@ -1,0 +1,170 @@
+//! Data tests: each by its own query, or the built-in ones of a relation all in one scan.
+
+use std::sync::Arc;
+
+use super::materialize::{self, Build};
+use super::work::{Attempt, Work};
+use crate::context::{Globals, Scope, test_arguments};
+use crate::db::RelationKind;
+use crate::diagnostic::{Diagnostic, Level, Result};
+use crate::jinja::{Args, Value};
+use crate::manifest::{Node, NodeId, NodeResult, Status};
+use crate::{Json, bail, counted, sql};
+
+pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
+    attempt.compile()?;
+    materialize::build(&attempt.scope, materialize::Hooks::ALL)?;
+    let rows = attempt
+        .scope
+        .result("main")
+        .and_then(|main| main.attr("data"))
+        .unwrap_or_default()
+        .items()?;
+    let cells = if let [row] = &rows[..] { row.items()? } else { Vec::new() };
+    let [failures, warns, fails] = &cells[..] else {
+        bail!(
+            "a test's query must give one row, and gave {}; `fail_calc` has to be an aggregate",
+            rows.len()
+        );
+    };
+    let Some(failures) =
+        failures.as_f64().filter(|_| !failures.is_none()).map(|count| count as i64)
+    else {
+        let error = attempt
+            .node
+            .config
+            .error("fail_calc", format!("`fail_calc` must give a number, and gave {failures}"));
+        return Err(error.hint("over no rows a sum is NULL: wrap it in coalesce(..., 0)"));
+    };
+    let config = &attempt.node.config;
+    let is_strict =
+        config.text("severity").is_some_and(|severity| severity.eq_ignore_ascii_case("error"));
+    let (status, condition) =
+        match attempt.work.runtime.globals.invocation.options.warnings.level("LogTestResult") {
+            _ if is_strict && fails.is_true() => (Status::Fail, "error_if"),
+            _ if !warns.is_true() => return Ok(passed(attempt)),
+            Some(Level::Error) => (Status::Fail, "warn_if"),
+            _ => (Status::Warn, "warn_if"),
+        };
+    let (count, verb) = (
+        counted(failures.unsigned_abs() as usize, "result"),
+        if status == Status::Fail { "fail" } else { "warn" },
+    );
+    let message = format!(
+        "Got {count}, configured to {verb} if {}",
+        config.text(condition).unwrap_or_default()
+    );
+    let mut problem = Diagnostic::error(format!("the test `{}` found {count}", attempt.node.name))
+        .at(&first_line(attempt.node));
+    problem.level = if status == Status::Fail { Level::Error } else { Level::Warning };
+    problem.hint = match (&attempt.node.relation_name, &attempt.work.compiler.artifacts) {
+        (Some(stored), _) => Some(format!("they are kept in {stored}")),
+        (None, Some(artifacts)) => Some(format!(
+            "its query is in {}/compiled/{}",
+            artifacts.shown,
+            attempt.node.output_path()
+        )),
+        (None, None) => None,
+    };
+    Ok(NodeResult {
+        failures: Some(failures),
+        problem: Some(problem),
+        ..attempt.result(status).saying(message)
+    })
+}
+
+fn first_line(node: &Node) -> crate::diagnostic::Place {
+    node.place.narrowed_to(node.place.text().lines().next().unwrap_or_default())
+}
+
+fn passed(attempt: &Attempt) -> NodeResult {
+    NodeResult { failures: Some(0), ..attempt.result(Status::Pass) }
+}
+
+/// The `test` materialization: stores the failing rows if asked, and counts them.
+pub fn count_failures(build: &Build) -> Result<Option<u64>> {
+    let (scope, config) = (build.scope, &build.node.config);
+    let (mut query, mut limit) = (build.sql.to_string(), Value::from_json(config.value("limit")));
+    build.run_header()?;
+    if build.node.stores_failures(&scope.globals.invocation.options) {
+        let limited = scope
+            .call("get_limit_subquery_sql", Args::of([query.into(), std::mem::take(&mut limit)]))?;
+        let kind = if config.text("store_failures_as") == Some("view") {
+            RelationKind::View
+        } else {
+            RelationKind::Table
+        };
+        build.replace(kind, &limited.to_string())?;
+        build.session.commit()?;
+        query = format!("select * from {}", build.name);
+    }
+    let counting = counting_sql(scope, build.node, query, limit)?;
+    scope.store_rows("main", build.session.execute_script(&counting, true)?)?;
+    Ok(None)
+}
+
+fn counting_sql(scope: &Arc<Scope>, node: &Node, query: String, limit: Value) -> Result<String> {
+    let [calculation, warn_if, error_if] =
+        ["fail_calc", "warn_if", "error_if"].map(|key| Value::from_json(node.config.value(key)));
+    let counting = scope
+        .call("get_test_sql", Args::of([query.into(), calculation, warn_if, error_if, limit]))?
+        .to_string();
+    scope.write(&counting);
+    Ok(counting)
+}
+
+/// Whether it is one of our tests of a plain column, with nothing set that changes what it counts.
+pub fn can_share_scan(node: &Node, globals: &Globals) -> bool {
+    let Some(test) =
+        node.generic_test().filter(|test| test.namespace.is_none() && node.parents.len() == 1)
+    else {
+        return false;
+    };
+    let own_arguments: &[&str] = match test.name.as_str() {
+        "unique" | "not_null" => &["model", "column_name"],
+        "accepted_values" => &["model", "column_name", "values", "quote"],
+        _ => return false,
+    };
+    let is_column = |name: &str| matches!(&sql::tokens(name).collect::<Vec<_>>()[..], [only] if only.is_name() && !name.starts_with(|c: char| c.is_ascii_digit()));
+    let package = globals.package_index(&node.package);
+    test.kwargs.get("column_name").and_then(Json::as_str).is_some_and(is_column)
+        && test.kwargs.keys().all(|key| own_arguments.contains(&key.as_str()))
+        && ["where", "limit", "fail_calc", "warn_if", "error_if", "materialized", "sql_header"]
+            .iter()
+            .all(|key| node.config.is_default(key))
+        && !node.stores_failures(&globals.invocation.options)
+        && globals.has_only_our_tests(package)
+}
+
+/// One scan shows which of these tests pass. It claims nothing of the others, nor of any if it
+/// fails: those are run alone, so each test ends just as it would have by itself.
+pub fn passes_of_one_scan(work: &Work, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
+    let session = work.session();
+    let mut attempts: Vec<Attempt> = ids.iter().map(|id| work.attempt(*id, &session)).collect();
+    let mut scan = || {
+        let (mut conditions, mut relation) = (Vec::new(), String::new());
+        for attempt in &mut attempts {
+            let compiled = attempt.compile()?;
+            counting_sql(&attempt.scope, attempt.node, compiled.sql().to_owned(), Value::None)?;
+            let Some(test) = attempt.node.generic_test() else { bail!("not a generic test") };
+            let mut vm = attempt.scope.interpreter();
+            let mut args = test_arguments(&attempt.scope, &mut vm, test, &attempt.node.place)?;
+            relation = args.take("model").unwrap_or_default().to_string();
+            conditions.push(
+                attempt
+                    .scope
+                    .call_in(&mut vm, "pintail_test_holds", args.with("test", &test.name))?
+                    .to_string(),
+            );
+        }
+        let query = format!("select {} from {relation}", conditions.join(", "));
+        session.query(work.compiler.with_ephemerals(query, &attempts[0].scope)?.sql())
+    };
+    let holds = scan().ok().and_then(|mut found| found.rows.pop()).unwrap_or_default();
+    session.close();
+    attempts
+        .iter()
+        .zip(holds)
+        .map(|(attempt, holds)| holds.is_true().then(|| attempt.conclude(Ok(passed(attempt)))))
+        .collect()
+}

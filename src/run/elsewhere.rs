@@ -1,0 +1,166 @@
+//! Relations that another environment built: reading them in place of our own, never writing them.
+
+use std::path::PathBuf;
+
+use super::connect::attach_statement;
+use crate::db::{Name, RelationKind, Session};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::SavedState;
+use crate::manifest::{Manifest, NodeId};
+use crate::parse::{Parsed, Workspace};
+use crate::project::{Target, TargetRole};
+use crate::{HashMap, bail};
+
+pub struct Elsewhere {
+    /// Where each of our nodes stands in the other environment.
+    pub names: HashMap<NodeId, Name>,
+    /// The targets that may own those databases, the likeliest first.
+    owners: Vec<Target>,
+    /// Saved state names databases, and not the files that they were in.
+    is_owner_known: bool,
+    /// `--favor-state`: read the other's relation even where we have our own.
+    pub is_favoured: bool,
+}
+
+impl Elsewhere {
+    pub fn from_state(
+        state: &SavedState,
+        ours: &Parsed,
+        workspace: &Workspace,
+    ) -> Result<Elsewhere> {
+        let saved = state.nodes()?;
+        let name = |id: &str| {
+            let node = saved.get(id).filter(|node| node.relation_name.is_some())?;
+            Some(Name::new(node.database.as_ref()?, node.schema.as_ref()?, node.alias.as_ref()?))
+        };
+        let others = workspace
+            .profile
+            .target_names()
+            .into_iter()
+            .filter(|name| *name != ours.globals.target.name);
+        let mut owners: Vec<Target> =
+            others.filter_map(|name| workspace.target(Some(name)).ok()).collect();
+        owners.sort_by_key(|target| {
+            workspace.project.settings.role(&target.name) != TargetRole::Prod
+        });
+        Ok(Elsewhere {
+            names: names_of(&ours.manifest, name),
+            owners,
+            is_owner_known: false,
+            is_favoured: false,
+        })
+    }
+
+    pub fn from_target(other: &Parsed, ours: &Parsed) -> Result<Elsewhere> {
+        let target = &other.globals.target;
+        if !target.is_duckdb() || target.is_in_memory(&target.database) {
+            let place =
+                if target.is_duckdb() { "in memory" } else { &format!("on {}", target.adapter) };
+            bail!(
+                "the target `{}` is {place}, where pintail cannot read what it built",
+                target.name
+            );
+        }
+        let name = |id: &str| {
+            Some(&other.manifest[other.manifest.id_of(id)?])
+                .filter(|node| node.has_relation())
+                .map(|node| node.relation())
+        };
+        Ok(Elsewhere {
+            names: names_of(&ours.manifest, name),
+            owners: vec![target.clone()],
+            is_owner_known: true,
+            is_favoured: false,
+        })
+    }
+
+    /// The name by which `session` can read `theirs`, after attaching its file read-only if need be.
+    /// Also says whether that is a file which our own target does not know.
+    pub fn reach(
+        &self,
+        theirs: &Name,
+        ours: &Name,
+        own: &Target,
+        session: &Session,
+    ) -> Result<(Name, bool)> {
+        let database = &theirs.database;
+        let is_ours_too = own.path_of(database).is_some();
+        let is_foreign = |owner: &&Target| match (owner.file_of(database), owner.path_of(database))
+        {
+            (Some(file), _) => file.is_file() && Some(file) != own.file_of(database),
+            (None, path) => {
+                path.is_some() && path != own.path_of(database) && !owner.is_in_memory(database)
+            }
+        };
+        let owner = self.owners.iter().find(is_foreign);
+        if is_ours_too {
+            let is_plainly_here = !self.is_owner_known
+                && theirs.folded() != ours.folded()
+                && session.find(theirs)?.is_some();
+            let is_known_to_be_here = self.owners.iter().all(|owner| {
+                !self.is_owner_known || owner.file_of(database) == own.file_of(database)
+            });
+            if is_plainly_here || (owner.is_none() && is_known_to_be_here) {
+                return Ok((theirs.clone(), false));
+            }
+        }
+        let beside_ours = || {
+            Some(
+                own.file_of(&own.database)
+                    .and_then(|file| Some(file.parent()?.to_owned()))
+                    .unwrap_or_default()
+                    .join(format!("{database}.duckdb")),
+            )
+        };
+        let guessed = beside_ours().filter(|file: &PathBuf| !self.is_owner_known && file.is_file());
+        let Some(path) = owner
+            .and_then(|owner| owner.path_of(database))
+            .map(String::from)
+            .or(guessed.map(|file| file.display().to_string()))
+        else {
+            let error = Diagnostic::error(format!(
+                "{theirs} is in the database `{database}`, and its file cannot be found"
+            ));
+            return Err(error.hint("build that target first, or add its file to this target's `attach` with `read_only: true`"));
+        };
+        let alias = if is_ours_too {
+            format!("{database}__{}", owner.map_or("saved", |owner| &owner.name))
+        } else {
+            database.clone()
+        };
+        let mut statements =
+            vec![attach_statement(&alias, &serde_json::json!({"path": path}), true)?];
+        // Its views may read what it attaches.
+        for (name, attachment) in owner
+            .iter()
+            .flat_map(|owner| owner.attachments())
+            .filter(|(name, _)| own.path_of(name).is_none())
+        {
+            let is_there =
+                owner.and_then(|owner| owner.file_of(&name)).is_none_or(|file| file.is_file());
+            statements
+                .extend(is_there.then(|| attach_statement(&name, attachment, true)).transpose()?);
+        }
+        statements.iter().try_for_each(|statement| session.engine().run_once(statement))?;
+        let reached = Name { database: alias, ..theirs.clone() };
+        if is_ours_too
+            && session.find(&reached)?.is_some_and(|found| found.kind == RelationKind::View)
+        {
+            let error = Diagnostic::error(format!(
+                "{theirs} is a view in {path}, and would read our own `{database}` in place of that file"
+            ));
+            return Err(
+                error.hint("give the two targets' files different names, or select this model too")
+            );
+        }
+        Ok((reached, true))
+    }
+}
+
+fn names_of(manifest: &Manifest, name: impl Fn(&str) -> Option<Name>) -> HashMap<NodeId, Name> {
+    manifest
+        .iter()
+        .filter(|(_, node)| node.has_relation())
+        .filter_map(|(id, node)| Some((id, name(&node.id)?)))
+        .collect()
+}

@@ -1,0 +1,305 @@
+//! How a node's SQL becomes a relation. Rust decides what exists, which path to take and where the
+//! transaction ends; macros spell the SQL, so that a project's overrides apply.
+
+mod export;
+mod external;
+mod foreign_keys;
+mod incremental;
+mod snapshot;
+
+use std::sync::Arc;
+
+pub use external::register_export;
+
+pub use super::seed::seed_rows;
+use super::{data_test, seed};
+use crate::context::{Relation, Scope};
+use crate::db::{Found, Name, RelationKind, Session};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::{Args, Host, Value};
+use crate::manifest::{Kind, Node};
+use crate::project::text_list;
+use crate::{bail, sql};
+
+const BUILT_IN: [&str; 6] =
+    ["view", "table", "incremental", "ephemeral", "external", "table_function"];
+
+/// Which of a node's hooks to run. Of a microbatch model's batches, only the first and last have any.
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    pub before: bool,
+    pub after: bool,
+}
+
+impl Hooks {
+    pub const ALL: Hooks = Hooks { before: true, after: true };
+}
+
+pub struct Build<'b> {
+    pub scope: &'b Arc<Scope>,
+    pub session: &'b Session,
+    pub node: &'b Node,
+    pub name: Name,
+    pub sql: Value,
+    hooks: Hooks,
+}
+
+/// Builds the scope's node and commits. Returns how many rows were written, where that is known.
+pub fn build(scope: &Arc<Scope>, hooks: Hooks) -> Result<Option<u64>> {
+    let build = Build::new(scope, hooks)?;
+    let materialized = build.node.materialized();
+    let outcome = match scope.globals.macros.materialization(materialized) {
+        Some(own) => {
+            let called =
+                scope.interpreter().call(&Value::Object(own.definition.clone()), Args::default());
+            called.and_then(|_| build.session.commit()).map(|()| None)
+        }
+        None => build.built_in(materialized),
+    };
+    outcome.inspect_err(|_| build.session.doubt(&build.name))
+}
+
+/// For a project's own materialization that hands over to ours.
+pub fn for_override(scope: &Arc<Scope>, materialized: &str) -> Result<()> {
+    let build = Build::new(scope, Hooks::ALL)?;
+    let changed = build.built_in(materialized)?;
+    if scope.result("main").is_none() {
+        scope.store_rows("main", crate::db::Rows { changed, ..Default::default() })?;
+    }
+    Ok(())
+}
+
+impl<'b> Build<'b> {
+    pub fn new(scope: &'b Arc<Scope>, hooks: Hooks) -> Result<Build<'b>> {
+        let Some(node) = &scope.node else { bail!("a materialization needs a node to build") };
+        let sql = scope.defined("sql").unwrap_or_default();
+        Ok(Build { scope, session: scope.session()?, node, name: node.relation(), sql, hooks })
+    }
+
+    fn built_in(&self, materialized: &str) -> Result<Option<u64>> {
+        let query = self.sql.as_str().unwrap_or_default();
+        match (materialized, self.node.kind) {
+            ("test", Kind::Test) => data_test::count_failures(self),
+            ("seed", Kind::Seed) => seed::load(self),
+            _ if sql::is_blank(query) => {
+                bail!("`{}` has no SQL once it is rendered", self.node.name)
+            }
+            ("snapshot", Kind::Snapshot) => {
+                self.with_hooks(RelationKind::Table, || snapshot::build(self))
+            }
+            ("view", _) => {
+                self.with_hooks(RelationKind::View, || self.replace(RelationKind::View, query))
+            }
+            ("table", _) => self.with_hooks(RelationKind::Table, || self.replace_table(query)),
+            ("incremental", _) => incremental::build(self),
+            ("external", _) => external::build(self),
+            ("table_function", _) => self.with_hooks(RelationKind::View, || self.table_function()),
+            _ => {
+                let error = self.node.config.error(
+                    "materialized",
+                    format!("there is no materialization `{materialized}` for DuckDB"),
+                );
+                Err(error
+                    .hint(format!("use one of {}", BUILT_IN.join(", ")))
+                    .suggest(materialized, BUILT_IN))
+            }
+        }
+    }
+
+    /// Runs `body` between the node's hooks, in one transaction with those that are not outside it.
+    pub fn with_hooks<T>(&self, kind: RelationKind, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.with_hooks_then(kind, body, |_| {})
+    }
+
+    /// `committed` is told as soon as the node's change is there to stay.
+    pub fn with_hooks_then<T>(
+        &self,
+        kind: RelationKind,
+        body: impl FnOnce() -> Result<T>,
+        committed: impl FnOnce(&mut T),
+    ) -> Result<T> {
+        let config = &self.node.config;
+        let keeps_docs =
+            !config.is_default("persist_docs") && self.node.materialized() != "table_function";
+        let has_own_grants = !self.scope.globals.macros.is_ours(self.scope.package, "apply_grants");
+        // Whatever rendering began is over.
+        self.session.commit()?;
+        self.run_hooks("pre-hook", false, self.hooks.before)?;
+        if keeps_docs
+            || has_own_grants
+            || !config.list("pre-hook").is_empty()
+            || !config.list("post-hook").is_empty()
+        {
+            self.session.begin()?;
+        }
+        self.run_hooks("pre-hook", true, self.hooks.before)?;
+        let mut built = body()?;
+        if has_own_grants {
+            self.call(
+                "apply_grants",
+                [self.this(kind), Value::from_json(config.value("grants")), false.into()],
+            )?;
+        }
+        if keeps_docs {
+            self.call(
+                "persist_docs",
+                [self.this(kind), self.scope.lookup("model").unwrap_or_default()],
+            )?;
+        }
+        self.run_hooks("post-hook", true, self.hooks.after)?;
+        self.session.commit()?;
+        committed(&mut built);
+        self.run_hooks("post-hook", false, self.hooks.after)?;
+        self.session.commit()?;
+        Ok(built)
+    }
+
+    fn run_hooks(&self, key: &str, inside_transaction: bool, is_due: bool) -> Result<()> {
+        let Some(setting) = self.node.config.origin(key).filter(|_| is_due) else { return Ok(()) };
+        let called = self.call(
+            "run_hooks",
+            [Value::from_json(self.node.config.value(key)), inside_transaction.into()],
+        );
+        called
+            .map(drop)
+            .map_err(|error| crate::context::hide_built_in_frames(error, &setting.place))
+    }
+
+    /// For the paths on which no macro puts `sql_header` before the statement.
+    pub fn run_header(&self) -> Result<()> {
+        self.node
+            .config
+            .text("sql_header")
+            .map_or(Ok(()), |header| self.session.execute_script(header, false).map(drop))
+    }
+
+    pub fn call(&self, name: &str, args: impl IntoIterator<Item = Value>) -> Result<Value> {
+        self.scope.call(name, Args::of(args))
+    }
+
+    pub fn this(&self, kind: RelationKind) -> Value {
+        Value::object(Relation::of(self.node, &self.scope.globals).of_kind(kind.as_str()))
+    }
+
+    pub fn existing(&self) -> Result<Option<Found>> {
+        self.session.find(&self.name)
+    }
+
+    pub fn is_full_refresh(&self) -> Result<bool> {
+        Ok(self.call("should_full_refresh", [])?.is_true())
+    }
+
+    /// Runs the node's main statement, and keeps it for `target/run`.
+    pub fn run_main(&self, script: &str) -> Result<Option<u64>> {
+        self.scope.write(script);
+        let statements = sql::statements(script);
+        if statements.len() > 1 {
+            self.session.begin()?;
+        }
+        statements.into_iter().try_fold(None, |changed, statement| {
+            Ok(self.session.execute(statement)?.changed.or(changed))
+        })
+    }
+
+    /// Makes the node's relation anew from `query`, whatever stood under its name.
+    pub fn replace(&self, kind: RelationKind, query: &str) -> Result<Option<u64>> {
+        let (macros, package) = (&self.scope.globals.macros, self.scope.package);
+        let (outer, inner) = match kind {
+            RelationKind::Table => ("get_create_table_as_sql", "create_table_as"),
+            RelationKind::View => ("get_create_view_as_sql", "create_view_as"),
+        };
+        let is_ours = macros.is_ours(package, outer) && macros.is_ours(package, inner);
+        let create = |relation: Value| {
+            let permanent = (kind == RelationKind::Table).then_some(false.into());
+            self.run_main(
+                &self
+                    .call(outer, permanent.into_iter().chain([relation, query.into()]))?
+                    .to_string(),
+            )
+        };
+        let changed = match self.existing()? {
+            // The query may read the old relation, so that stays until the new one is whole.
+            Some(old) if old.kind != kind || !is_ours => {
+                let scratch =
+                    Name { name: format!("{}__dbt_tmp", self.name.name), ..self.name.clone() };
+                self.session.begin()?;
+                let changed =
+                    create(Value::object(Relation::named(&scratch).of_kind(kind.as_str())))?;
+                self.drop_existing(&old)?;
+                self.session.execute(&format!(
+                    "alter {} {scratch} rename to {}",
+                    kind.as_str(),
+                    sql::identifier(&self.name.name)
+                ))?;
+                changed
+            }
+            _ => create(self.this(kind))?,
+        };
+        self.session.remember(&self.name, kind);
+        Ok(changed)
+    }
+
+    pub fn drop_existing(&self, old: &Found) -> Result<()> {
+        self.session.begin()?;
+        self.session.execute(&format!("drop {} {}", old.kind.as_str(), old.name)).map(drop)
+    }
+
+    /// As `replace`, with the table's contract and indexes.
+    pub fn replace_table(&self, query: &str) -> Result<Option<u64>> {
+        let has_indexes = !self.node.config.list("indexes").is_empty();
+        if has_indexes {
+            self.session.begin()?;
+        }
+        let changed = match self.node.config.has_contract() {
+            true => self.replace_under_contract(query)?,
+            false => self.replace(RelationKind::Table, query)?,
+        };
+        if has_indexes {
+            self.call("create_indexes", [self.this(RelationKind::Table)])?;
+        }
+        Ok(changed)
+    }
+
+    /// Such a table is made empty and then filled, and under its own name: DuckDB loses track of a
+    /// foreign key whose table is renamed.
+    fn replace_under_contract(&self, query: &str) -> Result<Option<u64>> {
+        self.session.begin()?;
+        let Some(old) = self.existing()? else { return self.replace(RelationKind::Table, query) };
+        let reads_itself = sql::tokens(query).any(|token| {
+            token.is_name() && sql::unquoted(token.text).eq_ignore_ascii_case(&self.name.name)
+        });
+        if reads_itself {
+            self.run_header()?;
+            self.session
+                .execute(&format!("create temporary table pintail_staged as (\n{query}\n)"))?;
+        }
+        foreign_keys::release_children(self)?;
+        self.drop_existing(&old)?;
+        self.session.doubt(&self.name);
+        self.replace(
+            RelationKind::Table,
+            if reads_itself { "select * from pintail_staged" } else { query },
+        )
+    }
+
+    fn table_function(&self) -> Result<Option<u64>> {
+        let parameters = text_list(self.node.config.value("parameters")).join(", ");
+        self.run_header()?;
+        self.run_main(&format!(
+            "create or replace macro {}({parameters}) as table (\n{}\n)",
+            self.name, self.sql
+        ))
+    }
+}
+
+pub fn refuse_plugin(node: &Node) -> Result<()> {
+    let is_set = |key: &&str| {
+        !matches!(node.config.value(key), crate::Json::Null | crate::Json::Bool(false))
+    };
+    let Some(key) = ["plugin", "glue_register"].into_iter().find(is_set) else { return Ok(()) };
+    let error: Diagnostic = node.config.error(
+        key,
+        format!("`{key}` needs one of dbt-duckdb's Python plug-ins, which pintail does not run"),
+    );
+    Err(error.hint("write the file with `materialized: external`, or attach the catalog through DuckDB's `iceberg` or `postgres` extension"))
+}

@@ -1,0 +1,182 @@
+//! Runs a selection. `run`, `build`, `test`, `seed` and `snapshot` are different plans for one
+//! executor. Nothing here prints.
+
+mod clone;
+mod compile;
+mod connect;
+mod data_test;
+mod elsewhere;
+mod freshness;
+mod locate;
+mod materialize;
+mod microbatch;
+mod operation;
+mod plan;
+mod prepare;
+mod python;
+mod scheduler;
+mod seed;
+mod unit_test;
+mod work;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+pub use connect::{attach_statement, make_read_only, setup_for};
+pub use elsewhere::Elsewhere;
+pub use operation::run_operation;
+pub use seed::columns_unlike_dbts;
+
+use crate::HashMap;
+use crate::artifacts::Artifacts;
+use crate::context::Relation;
+use crate::db::Engine;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::{Dag, NodeSet, members};
+use crate::invocation::Period;
+use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status};
+use crate::parse::Parsed;
+
+/// What is done with each selected node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Task {
+    /// Build it, or run it if it is a test.
+    Execute,
+    Compile,
+    /// Fetch up to this many of its rows.
+    Show(Option<usize>),
+    Clone,
+    Freshness,
+}
+
+pub struct Request<'r> {
+    pub parsed: &'r Parsed,
+    pub dag: &'r Dag,
+    pub engine: Arc<Engine>,
+    pub task: Task,
+    pub selected: NodeSet,
+    /// What was left out on purpose, and so is not built even where it is missing.
+    pub excluded: NodeSet,
+    /// Whether a failed test holds back what lies below its subject, as in `build`.
+    pub tests_gate: bool,
+    /// Where unselected parents may be read from, or what is cloned.
+    pub elsewhere: Option<Elsewhere>,
+    /// Nodes that are read from another relation, whatever else holds.
+    pub redirects: HashMap<NodeId, Relation>,
+    /// On a retry, the batches that failed.
+    pub batches: HashMap<String, Vec<Period>>,
+    /// Without these, no SQL files are written.
+    pub artifacts: Option<Artifacts>,
+}
+
+impl<'r> Request<'r> {
+    pub fn new(
+        parsed: &'r Parsed,
+        dag: &'r Dag,
+        engine: &Arc<Engine>,
+        task: Task,
+        selected: NodeSet,
+    ) -> Request<'r> {
+        let (elsewhere, redirects, batches, artifacts) = Default::default();
+        let (engine, excluded) = (engine.clone(), dag.set_of([]));
+        Request {
+            parsed,
+            dag,
+            engine,
+            task,
+            selected,
+            excluded,
+            tests_gate: false,
+            elsewhere,
+            redirects,
+            batches,
+            artifacts,
+        }
+    }
+}
+
+/// How a run reports as it goes. Called from one thread only.
+pub trait Progress {
+    fn planned(&self, total: usize);
+    fn started(&self, node: &Node);
+    fn finished(&self, result: &NodeResult);
+    /// Nothing more has happened for now.
+    fn idle(&self);
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub results: Vec<NodeResult>,
+    /// By node.
+    pub compiled: Vec<Option<Arc<Compiled>>>,
+}
+
+impl Outcome {
+    pub fn has_failures(&self) -> bool {
+        self.results.iter().any(|result| result.status.is_failure())
+    }
+}
+
+pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<Outcome> {
+    let invocation = &request.parsed.globals.invocation;
+    if request.selected.is_clear() {
+        invocation.warn(Diagnostic::warning(
+            "NothingToDo",
+            "nothing is selected, so there is nothing to do",
+        ))?;
+        return Ok(Outcome::default());
+    }
+    let work = prepare::prepare(&mut request)?;
+    let results = match request.task {
+        Task::Compile => {
+            let ids: Vec<NodeId> = members(&request.selected).collect();
+            ids.into_par_iter().map(|id| work.node(id)).collect()
+        }
+        _ => run_in_order(&work, &request, progress)?,
+    };
+    match request.engine.failure() {
+        Some(error) => Err(error),
+        None => Ok(Outcome { results, compiled: work.compiler.all() }),
+    }
+}
+
+fn run_in_order(
+    work: &work::Work,
+    request: &Request,
+    progress: &dyn Progress,
+) -> Result<Vec<NodeResult>> {
+    let plan = plan::Plan::new(request);
+    let invocation = &request.parsed.globals.invocation;
+    let has_hooks = match request.task {
+        Task::Freshness => invocation.flag("source_freshness_run_project_hooks"),
+        task => task == Task::Execute,
+    };
+    let hooks = |moment: &str| {
+        let is_due = |node: &Node| {
+            has_hooks
+                && node.kind == Kind::Operation
+                && node.tags.first().is_some_and(|tag| tag == moment)
+        };
+        let mut due: Vec<_> =
+            request.parsed.manifest.iter().filter(|(_, node)| is_due(node)).collect();
+        // Packages go first, by name, and the root project last.
+        due.sort_by_key(|(_, node)| {
+            (node.package == *request.parsed.globals.root_name(), node.package.clone())
+        });
+        due.into_iter().map(|(id, _)| id).collect::<Vec<_>>()
+    };
+    let (opening, closing) = (hooks("on-run-start"), hooks("on-run-end"));
+    progress.planned(opening.len() + plan.len() + closing.len());
+    prepare::schemas_and_exports(work, request)?;
+
+    let mut results = operation::run_hooks(work, &opening, None, progress);
+    let is_called_off = results.iter().any(|result| result.status == Status::Error)
+        && (invocation.flag("skip_nodes_if_on_run_start_fails") || invocation.options.fail_fast);
+    results.extend(scheduler::run(plan, work, is_called_off, progress)?);
+    if !crate::db::is_interrupted() {
+        request.engine.resume();
+        results.extend(operation::run_hooks(work, &closing, Some(&results), progress));
+    }
+    Ok(results)
+}

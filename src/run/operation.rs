@@ -1,0 +1,133 @@
+//! SQL and macros that belong to no relation: `on-run-start`, `on-run-end` and `run-operation`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::work::Work;
+use super::{Progress, Request, prepare};
+use crate::context::{Scope, hide_built_in_frames, result_value};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::{Args, Value};
+use crate::manifest::{Kind, Node, NodeId, NodeResult, Status, Timing};
+
+/// They share a connection, and after one fails the rest are skipped. `so_far` is given at the end of a run.
+pub fn run_hooks(
+    work: &Work,
+    hooks: &[NodeId],
+    so_far: Option<&[NodeResult]>,
+    progress: &dyn Progress,
+) -> Vec<NodeResult> {
+    let session = work.session();
+    let names = so_far
+        .filter(|_| !hooks.is_empty())
+        .map(|results| closing_names(work, results))
+        .unwrap_or_default();
+    let mut results: Vec<NodeResult> = Vec::new();
+    for id in hooks {
+        let mut attempt = work.attempt(*id, &session);
+        let mut result = if results.iter().any(|result| result.status == Status::Error) {
+            attempt.result(Status::Skipped)
+        } else {
+            progress.started(attempt.node);
+            progress.idle();
+            names.iter().for_each(|(name, value)| attempt.scope.define(name, value.clone()));
+            let ran = attempt
+                .compile()
+                .and_then(|compiled| session.execute_script(compiled.sql(), false))
+                .and_then(|_| session.commit());
+            attempt.conclude(ran.map(|()| attempt.result(Status::Success).saying("OK")))
+        };
+        result.thread = "main".into();
+        result.failures = Some((result.status != Status::Success).into());
+        progress.finished(&result);
+        results.push(result);
+    }
+    session.close();
+    results
+}
+
+fn closing_names(work: &Work, results: &[NodeResult]) -> Vec<(&'static str, Value)> {
+    let options = &work.runtime.globals.invocation.options;
+    let has_written = |result: &&NodeResult| {
+        (result.node.has_relation() || result.node.stores_failures(options))
+            && !result.status.is_failure()
+            && result.status != Status::Skipped
+    };
+    let pairs: BTreeSet<_> = results
+        .iter()
+        .filter(has_written)
+        .map(|result| (&result.node.database, &result.node.schema))
+        .collect();
+    let schemas: BTreeSet<_> = pairs.iter().map(|(_, schema)| *schema).collect();
+    let is_shown = |result: &&NodeResult| {
+        result.node.kind != Kind::Operation || result.status == Status::Error
+    };
+    vec![
+        ("results", results.iter().filter(is_shown).map(result_value).collect()),
+        ("schemas", schemas.into_iter().collect()),
+        (
+            "database_schemas",
+            pairs
+                .into_iter()
+                .map(|(database, schema)| Value::tuple([database.into(), schema.into()]))
+                .collect(),
+        ),
+    ]
+}
+
+/// `request` has nothing selected.
+pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<NodeResult> {
+    let globals = &request.parsed.globals;
+    let macros = &globals.macros;
+    let in_any_package = || macros.all().iter().find(|info| info.definition.name == name);
+    let Some(info) = macros.find(0, name).or_else(in_any_package) else {
+        let known = macros.all().iter().map(|info| &info.definition.name);
+        return Err(Diagnostic::error(format!("there is no macro `{name}`")).suggest(name, known));
+    };
+    let place = info.definition.whole.narrowed_to(&info.definition.name);
+    let mut node = Node::new(
+        Kind::Operation,
+        &info.package,
+        &info.definition.name,
+        &info.file,
+        &info.file,
+        &place,
+    );
+    node.id = info.id.clone();
+
+    let started = Timestamp::now();
+    let work = prepare::prepare(&mut request)?;
+    let session = work.session();
+    let mut scope = Scope::running(&work.runtime, &session, None);
+    scope.package = globals.package_index(&info.package);
+    scope.basics = Arc::new(globals.basics(scope.package, crate::project::Usage::Running));
+    let outcome = Arc::new(scope).interpreter().call(&Value::Object(info.definition.clone()), args);
+    if outcome.is_ok() && session.has_uncommitted_writes() {
+        let warning = Diagnostic::warning(
+            "Uncommitted",
+            format!("`{name}` left a transaction open, so its changes are rolled back, as in dbt"),
+        );
+        globals
+            .invocation
+            .listener
+            .diagnostic(&warning.at(&place).hint("end the macro with `{% do adapter.commit() %}`"));
+    }
+    session.close();
+    if let Some(error) = request.engine.failure() {
+        return Err(error);
+    }
+    let mut result = NodeResult::new(
+        &Arc::new(node),
+        if outcome.is_ok() { Status::Success } else { Status::Error },
+    );
+    result.problem = outcome.err().map(|error| hide_built_in_frames(error, &place));
+    result.message = result
+        .problem
+        .as_ref()
+        .map(|error| globals.invocation.secrets.mask(&error.to_string()).into_owned());
+    result.failures = Some(result.problem.is_some().into());
+    result.timing = Some(Timing { started, compiled: started, finished: Timestamp::now() });
+    Ok(result)
+}

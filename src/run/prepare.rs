@@ -1,0 +1,165 @@
+//! What must be settled before the first node runs: which parents are borrowed, which are built
+//! because memory holds nothing yet, and which schemas are needed.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use super::compile::Compiler;
+use super::work::Work;
+use super::{Request, Task, materialize};
+use crate::context::{Relation, Runtime};
+use crate::db::{Name, Session};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::members;
+use crate::manifest::{Kind, Manifest, Node, NodeId};
+use crate::{HashMap, HashSet, counted};
+
+pub fn prepare(request: &mut Request) -> Result<Work> {
+    let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
+    let session = Session::new(&request.engine);
+    let (mut in_other_files, mut added, mut unbuilt_exports) =
+        (HashSet::default(), Vec::new(), Vec::new());
+    let fills_memory = request.task == Task::Execute || matches!(request.task, Task::Show(_));
+    let is_scratch = |node: &Node| {
+        globals.target.is_in_memory(&node.database) || request.engine.guard().is_some()
+    };
+
+    let mut visited = request.selected.clone();
+    let mut waiting: Vec<NodeId> =
+        members(&request.selected).flat_map(|id| inputs(manifest, id)).collect();
+    // Hooks and operations may name any node.
+    let is_open_ended = request.selected.is_clear();
+    waiting.extend(
+        manifest
+            .iter()
+            .filter(|(_, n)| n.kind == Kind::Operation)
+            .flat_map(|(_, n)| n.parents.clone())
+            .filter(|_| request.elsewhere.is_some()),
+    );
+    waiting.extend(manifest.iter().map(|(id, _)| id).filter(|_| is_open_ended));
+    while let Some(id) = waiting.pop().filter(|_| request.task != Task::Clone) {
+        let node = &manifest[id];
+        if visited.put(id.index()) || request.redirects.contains_key(&id) {
+            continue;
+        }
+        let borrowed = request
+            .elsewhere
+            .as_ref()
+            .and_then(|elsewhere| Some((elsewhere, elsewhere.names.get(&id)?)));
+        if node.is_ephemeral() {
+            waiting.extend(&node.parents);
+        } else if let Some((elsewhere, theirs)) = borrowed {
+            if elsewhere.is_favoured || session.find(&node.relation())?.is_none() {
+                let (reached, is_foreign) =
+                    elsewhere.reach(theirs, &node.relation(), &globals.target, &session)?;
+                request.redirects.insert(id, Relation::named(&reached));
+                in_other_files.extend(is_foreign.then_some(id));
+            }
+        } else if fills_memory
+            && node.has_relation()
+            && is_scratch(node)
+            && !request.excluded.contains(id.index())
+        {
+            if node.materialized() == "external" && request.engine.guard().is_none() {
+                unbuilt_exports.push(id);
+            } else if session.find(&node.relation())?.is_none() {
+                added.push(id);
+                waiting.extend(&node.parents);
+            }
+        }
+    }
+    if !added.is_empty() {
+        let names: Vec<String> = added.iter().take(5).map(|id| manifest[*id].label()).collect();
+        let more = if added.len() > names.len() { ", ..." } else { "" };
+        let count = counted(added.len(), "ancestor");
+        globals.invocation.listener.info(&format!(
+            "This database starts empty, so {count} will be built first: {}{more}",
+            names.join(", ")
+        ));
+        request.selected.extend(added.iter().map(|id| id.index()));
+    }
+    let runtime = Arc::new(Runtime {
+        globals: globals.clone(),
+        manifest: manifest.clone(),
+        engine: request.engine.clone(),
+        selected: members(&request.selected).collect(),
+        redirects: std::mem::take(&mut request.redirects),
+        materialize: materialize::for_override,
+        graph: OnceLock::new(),
+    });
+    Ok(Work {
+        compiler: Compiler::new(&runtime, request.artifacts.clone()),
+        runtime,
+        task: request.task,
+        only_built: added.into_iter().collect(),
+        in_other_files,
+        unbuilt_exports,
+        to_clone: request.elsewhere.take().filter(|_| request.task == Task::Clone),
+        batches: std::mem::take(&mut request.batches),
+    })
+}
+
+/// What a node reads. A unit test reads the inputs of its model, and not the model.
+pub fn inputs(manifest: &Manifest, id: NodeId) -> Vec<NodeId> {
+    let node = &manifest[id];
+    match node.kind {
+        Kind::UnitTest => {
+            node.parents.iter().flat_map(|model| manifest[*model].parents.clone()).collect()
+        }
+        _ => node.parents.clone(),
+    }
+}
+
+pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
+    let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
+    request.engine.open()?;
+    let is_written = |id: &NodeId| !matches!(work.task_for(*id), Task::Show(_) | Task::Freshness);
+    let written = members(&request.selected)
+        .filter(is_written)
+        .chain(work.unbuilt_exports.iter().copied())
+        .map(|id| &manifest[id]);
+    let written = written
+        .filter(|node| node.has_relation() || node.stores_failures(&globals.invocation.options));
+    let wanted: HashMap<Name, &Arc<Node>> =
+        written.map(|node| (Name::new(&node.database, &node.schema, ""), node)).collect();
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let session = Session::new(&request.engine);
+    let existing: BTreeSet<Name> = session
+        .schemas()?
+        .iter()
+        .map(|[database, schema]| Name::new(database, schema, "").folded())
+        .collect();
+    let missing: BTreeSet<&Name> =
+        wanted.keys().filter(|schema| !existing.contains(&schema.folded())).collect();
+    if let Some(schema) = missing.iter().find(|schema| {
+        !existing.iter().any(|known| known.database.eq_ignore_ascii_case(&schema.database))
+    }) {
+        let (node, target) = (wanted[*schema], &globals.target.name);
+        let message = format!(
+            "`{}` is to be built in the database `{}`, which the target `{target}` does not have",
+            node.name, schema.database
+        );
+        return Err(node
+            .config
+            .error("database", message)
+            .at(&node.place)
+            .hint("add it to the target's `attach`"));
+    }
+    let missing: Vec<&Name> = missing.into_iter().collect();
+    for schemas in missing.chunk_by(|a, b| a.database == b.database) {
+        if globals.macros.is_ours(0, "create_schema") {
+            let statements: String = schemas
+                .iter()
+                .map(|schema| format!("create schema if not exists {};", schema.quoted_schema()))
+                .collect();
+            session
+                .execute(&format!("begin; {statements} commit"))
+                .map_err(|error| Diagnostic::error(&error.message))?;
+        } else {
+            schemas.iter().try_for_each(|schema| work.create_schema_by_macro(schema))?;
+        }
+    }
+    work.unbuilt_exports.iter().try_for_each(|id| work.register_export(*id))
+}

@@ -1,0 +1,199 @@
+//! One loop owns the state of a run. Workers only render and run SQL, and answer over a channel.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::mpsc;
+use std::sync::{Mutex, RwLock};
+use std::time::Duration;
+
+use super::Progress;
+use super::plan::Plan;
+use super::work::Work;
+use crate::db::{self, Cause};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::manifest::{Manifest, NodeId, NodeResult, Status};
+use crate::{STACK_BYTES, lock};
+
+type Job = (NodeId, Vec<NodeId>);
+
+/// With `is_called_off`, every node is skipped.
+pub fn run(
+    plan: Plan,
+    work: &Work,
+    is_called_off: bool,
+    progress: &dyn Progress,
+) -> Result<Vec<NodeResult>> {
+    let globals = &work.runtime.globals;
+    let threads = globals.target.threads.min(plan.len()).max(1);
+    let (job_sender, jobs) = mpsc::channel::<Job>();
+    let (answer_sender, answers) = mpsc::channel();
+    let (jobs, turn) = (Mutex::new(jobs), RwLock::new(()));
+    std::thread::scope(|scope| {
+        for number in 1..=threads {
+            let (jobs, turn, answer_sender) = (&jobs, &turn, answer_sender.clone());
+            let serve = move || {
+                let next = || lock(jobs).recv();
+                while let Ok((step, nodes)) = next() {
+                    answer_sender.send((step, perform(work, &nodes, turn, threads > 1))).ok();
+                }
+            };
+            let worker = std::thread::Builder::new()
+                .name(format!("Thread-{number}"))
+                .stack_size(STACK_BYTES);
+            worker
+                .spawn_scoped(scope, serve)
+                .map_err(|error| Diagnostic::error(format!("cannot start a thread: {error}")))?;
+        }
+        let mut state = State::new(plan, &work.runtime.manifest, progress);
+        state.is_stopped = is_called_off;
+        let mut running = 0;
+        loop {
+            while let Some(job) = (running < threads).then(|| state.next_job()).flatten() {
+                running += usize::from(job_sender.send(job).is_ok());
+            }
+            if running == 0 {
+                drop(job_sender);
+                return Ok(state.results);
+            }
+            let answer = answers
+                .try_recv()
+                .or_else(|_| answers.recv_timeout(Duration::from_millis(10)))
+                .or_else(|_| {
+                    progress.idle();
+                    answers.recv_timeout(Duration::from_millis(100))
+                });
+            if let Ok((step, results)) = answer {
+                running -= 1;
+                let stops = |result: &NodeResult| {
+                    cause(result) == Cause::Fatal
+                        || (globals.invocation.options.fail_fast && result.status.is_failure())
+                };
+                let stops = results.iter().any(stops);
+                state.finish(step, results);
+                state.is_stopped |= stops;
+            }
+            // Again and again: a query may have been starting as the first signal came.
+            if state.is_stopped {
+                work.runtime.engine.cancel();
+            }
+        }
+    })
+}
+
+fn cause(result: &NodeResult) -> Cause {
+    result
+        .problem
+        .as_ref()
+        .filter(|_| result.status == Status::Error)
+        .map_or(Cause::Other, |problem| Cause::of(&problem.message))
+}
+
+/// A node that lost out to another, for memory or in a transaction conflict, has rolled back and
+/// gets a second turn with the database to itself.
+fn perform(work: &Work, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) -> Vec<NodeResult> {
+    let shared = crate::read(turn);
+    let mut results = work.nodes(nodes);
+    drop(shared);
+    for (result, id) in results.iter_mut().zip(nodes) {
+        let has_lasting_hook = result
+            .node
+            .config
+            .list("pre-hook")
+            .iter()
+            .chain(result.node.config.list("post-hook"))
+            .any(|hook| hook["transaction"] == false);
+        if has_company && cause(result) == Cause::Contention && !has_lasting_hook {
+            let _alone = crate::write(turn);
+            *result = work.node(*id);
+        }
+    }
+    results
+}
+
+struct State<'s> {
+    plan: Plan,
+    manifest: &'s Manifest,
+    progress: &'s dyn Progress,
+    ready: BinaryHeap<Reverse<(i64, &'s str, NodeId)>>,
+    /// The steps that have nothing to run, and need no worker.
+    passing: Vec<NodeId>,
+    is_blocked: Vec<bool>,
+    is_stopped: bool,
+    results: Vec<NodeResult>,
+}
+
+impl<'s> State<'s> {
+    fn new(plan: Plan, manifest: &'s Manifest, progress: &'s dyn Progress) -> State<'s> {
+        let (ready, passing, results) = Default::default();
+        let is_blocked = vec![false; plan.steps.len()];
+        let mut state = State {
+            plan,
+            manifest,
+            progress,
+            ready,
+            passing,
+            is_blocked,
+            is_stopped: false,
+            results,
+        };
+        for (id, _) in manifest.iter() {
+            state.release_if_ready(id);
+        }
+        state
+    }
+
+    fn release_if_ready(&mut self, id: NodeId) {
+        match &self.plan.steps[id.index()] {
+            step if step.waits_for > 0 => {}
+            step if step.nodes.is_empty() => self.passing.push(id),
+            step => self.ready.push(Reverse((step.rank, &self.manifest[id].id, id))),
+        }
+    }
+
+    fn next_job(&mut self) -> Option<Job> {
+        loop {
+            let id =
+                self.passing.pop().or_else(|| self.ready.pop().map(|Reverse((_, _, id))| id))?;
+            let nodes = std::mem::take(&mut self.plan.steps[id.index()].nodes);
+            if nodes.is_empty()
+                || self.is_blocked[id.index()]
+                || self.is_stopped
+                || db::is_interrupted()
+            {
+                self.finish(
+                    id,
+                    nodes
+                        .iter()
+                        .map(|node| NodeResult::new(&self.manifest[*node], Status::Skipped))
+                        .collect(),
+                );
+            } else {
+                nodes.iter().for_each(|node| self.progress.started(&self.manifest[*node]));
+                return Some((id, nodes));
+            }
+        }
+    }
+
+    fn finish(&mut self, id: NodeId, results: Vec<NodeResult>) {
+        let mut blocks = self.is_blocked[id.index()];
+        for mut result in results {
+            // What was cut short has rolled back, and is not to blame.
+            let is_bystander = match cause(&result) {
+                Cause::Interrupted => true,
+                Cause::Fatal => self.is_stopped,
+                _ => false,
+            };
+            if is_bystander {
+                result = NodeResult::new(&result.node, Status::Skipped).saying("interrupted");
+            }
+            blocks |= result.status.is_failure() || result.status == Status::Skipped;
+            self.progress.finished(&result);
+            self.results.push(result);
+        }
+        for next in std::mem::take(&mut self.plan.steps[id.index()].unblocks) {
+            self.is_blocked[next.index()] |= blocks;
+            self.plan.steps[next.index()].waits_for -= 1;
+            self.release_if_ready(next);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Seeds. One pass over the file decides each column's type as dbt would and finds what is amiss;
+//! DuckDB's own reader then loads it.
+
+mod survey;
+mod types;
+
+use std::sync::Arc;
+
+use survey::Survey;
+
+use super::materialize::{Build, Hooks};
+use crate::context::{Globals, Scope};
+use crate::db::{RelationKind, Rows};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::manifest::Node;
+use crate::project::plain_text;
+use crate::sql::{identifier, literal};
+use crate::{bail, counted};
+
+struct Seed {
+    survey: Survey,
+    /// For each column: its name for SQL, its type, and whether `column_types` gave that.
+    columns: Vec<(String, String, bool)>,
+}
+
+impl Seed {
+    fn read(build: &Build) -> Result<Seed> {
+        let (config, globals) = (&build.node.config, &build.scope.globals);
+        let declared = |name: &str| config.value("column_types").get(name).map(plain_text);
+        let survey = survey(build.node, globals)?;
+        survey.remarks.iter().for_each(|remark| globals.invocation.listener.diagnostic(remark));
+        let column = |(name, guess): (&String, &types::Guess)| {
+            let spelled = if config.flag("quote_columns") == Some(false)
+                && crate::sql::is_plain_name(name.trim())
+            {
+                name.trim()
+            } else {
+                name
+            };
+            let as_double = |kind: String| {
+                if kind.eq_ignore_ascii_case("float")
+                    && globals.invocation.flag("duckdb_float_as_double")
+                {
+                    "DOUBLE".into()
+                } else {
+                    kind
+                }
+            };
+            (
+                identifier(spelled),
+                declared(name).map_or_else(|| guess.sql_type(), as_double),
+                declared(name).is_some(),
+            )
+        };
+        Ok(Seed { columns: survey.names.iter().zip(&survey.guesses).map(column).collect(), survey })
+    }
+
+    fn definitions(&self) -> String {
+        self.columns
+            .iter()
+            .map(|(name, data_type, _)| format!("{name} {data_type}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    fn copy_into(&self, table: &str) -> String {
+        let Survey { delimiter, longest_row, .. } = self.survey;
+        // DuckDB's default buffer is far larger than most seeds, and costs more than reading them.
+        let longest = longest_row * 2 + 1024;
+        let buffer = (self.survey.bytes + 1024).clamp(longest + 1, longest.max(16 << 20) + 1);
+        format!(
+            "copy {table} from {} (format csv, header true, auto_detect false, delimiter {}, quote '\"', escape '\"', \
+             nullstr ['', 'null', 'NULL', 'Null'], max_line_size {longest}, buffer_size {buffer}, hive_partitioning false)",
+            // DuckDB reads a path as a pattern.
+            literal(
+                &globset::escape(&self.survey.path().to_string_lossy())
+                    .replace("[{]", "{")
+                    .replace("[}]", "}")
+            ),
+            literal(&char::from(delimiter).to_string()),
+        )
+    }
+
+    /// Whether the table that is there holds these values unchanged. If so it is kept, with its
+    /// types and indexes, as in dbt.
+    fn fits(&self, build: &Build) -> Result<bool> {
+        let stored = build.session.describe(&build.name.to_string())?;
+        if stored.len() != self.columns.len() {
+            let message = format!(
+                "the file has {}, and {} has {}",
+                counted(self.columns.len(), "column"),
+                build.name,
+                stored.len()
+            );
+            return Err(Diagnostic::error(message).hint("--full-refresh makes the table anew"));
+        }
+        let mut pairs = stored.iter().zip(&self.columns).zip(&self.survey.guesses);
+        Ok(pairs.all(|((old, (name, _, is_declared)), guess)| {
+            identifier(&old.name).eq_ignore_ascii_case(name)
+                && (*is_declared || guess.fits(&old.data_type))
+        }))
+    }
+}
+
+fn survey(seed: &Node, globals: &Globals) -> Result<Survey> {
+    let &[delimiter] = seed.config.text("delimiter").unwrap_or(",").as_bytes() else {
+        return Err(seed.config.error("delimiter", "`delimiter` must be one character"));
+    };
+    let path = globals.project.packages[globals.package_index(&seed.package)].root.join(&seed.file);
+    Survey::of(&path, &seed.place.file.name, delimiter, &|name| {
+        seed.config.value("column_types").get(name).is_some()
+    })
+}
+
+/// The columns that dbt would fail to load, or round.
+pub fn columns_unlike_dbts(seed: &Node, globals: &Globals) -> Result<Vec<String>> {
+    let Survey { names, guesses, .. } = survey(seed, globals)?;
+    Ok(names
+        .into_iter()
+        .zip(guesses)
+        .filter(|(_, guess)| guess.differs_under_dbt())
+        .map(|(name, _)| name)
+        .collect())
+}
+
+pub fn load(build: &Build) -> Result<Option<u64>> {
+    let seed = Seed::read(build)?;
+    build.with_hooks(RelationKind::Table, || {
+        let is_kept = match build.existing()? {
+            Some(old) if old.kind == RelationKind::View => {
+                bail!("{} is a view; drop it before a seed takes its name", build.name)
+            }
+            Some(_) => !build.is_full_refresh()? && seed.fits(build)?,
+            None => false,
+        };
+        let table = build.name.to_string();
+        let emptied = if is_kept {
+            format!("truncate {table}")
+        } else {
+            format!("create or replace table {table} ({})", seed.definitions())
+        };
+        let rows = build.run_main(&format!("{emptied};\n{};", seed.copy_into(&table)))?;
+        seed.survey
+            .account_for(rows.unwrap_or(0))?
+            .iter()
+            .for_each(|remark| build.scope.globals.invocation.listener.diagnostic(remark));
+        build.session.remember(&build.name, RelationKind::Table);
+        if !is_kept && !build.node.config.list("indexes").is_empty() {
+            build.call("create_indexes", [build.this(RelationKind::Table)])?;
+        }
+        Ok(rows)
+    })
+}
+
+/// For `show`: the rows as they would be loaded.
+pub fn seed_rows(scope: &Arc<Scope>, limit: Option<usize>) -> Result<Rows> {
+    let build = Build::new(scope, Hooks::ALL)?;
+    let seed = Seed::read(&build)?;
+    build.session.execute(&format!(
+        "create temporary table preview ({}); {}",
+        seed.definitions(),
+        seed.copy_into("preview")
+    ))?;
+    build.session.query(&format!(
+        "from preview limit {}",
+        limit.map_or("all".to_owned(), |limit| limit.to_string())
+    ))
+}

@@ -1,0 +1,255 @@
+//! Reads a seed from end to end before it is loaded: its header, its types, and the marks that
+//! spreadsheets and people leave in such files.
+
+use std::path::{Path, PathBuf};
+
+use csv::StringRecord;
+
+use super::types::{Guess, is_null};
+use crate::counted;
+use crate::diagnostic::{Diagnostic, Result};
+
+pub struct Survey {
+    pub names: Vec<String>,
+    pub guesses: Vec<Guess>,
+    pub delimiter: u8,
+    pub bytes: u64,
+    pub longest_row: u64,
+    /// What the person should know of how the file was read.
+    pub remarks: Vec<Diagnostic>,
+    rows: u64,
+    shown: String,
+    original: PathBuf,
+    /// A copy in the one spelling that DuckDB's reader takes, where the file strays from it.
+    tidied: Option<tempfile::NamedTempFile>,
+}
+
+impl Survey {
+    pub fn of(
+        path: &Path,
+        shown: &str,
+        delimiter: u8,
+        is_declared: &dyn Fn(&str) -> bool,
+    ) -> Result<Survey> {
+        let mut reader = reader(path, delimiter).map_err(|error| unreadable(shown, &error))?;
+        let mut record = StringRecord::new();
+        if !reader.read_record(&mut record).map_err(|error| unreadable(shown, &error))? {
+            crate::bail!("{shown} is empty; a seed needs at least a header");
+        }
+        check_header(&record, shown, delimiter)?;
+        let names = column_names(&record);
+        let mut survey = Survey {
+            guesses: names.iter().map(|name| Guess::new(is_declared(name))).collect(),
+            longest_row: reader.position().byte(),
+            names,
+            delimiter,
+            bytes: 0,
+            remarks: Vec::new(),
+            rows: 0,
+            shown: shown.to_owned(),
+            original: path.to_owned(),
+            tidied: None,
+        };
+        let mut first_empty_row = None;
+        while reader.read_record(&mut record).map_err(|error| unreadable(shown, &error))? {
+            let (line, start) =
+                record.position().map_or((0, 0), |position| (position.line(), position.byte()));
+            survey.longest_row = survey.longest_row.max(reader.position().byte() - start);
+            if record.len() == 1 && survey.names.len() > 1 && record[0].trim().is_empty() {
+                continue;
+            }
+            if record.len() != survey.names.len() {
+                return Err(survey.ragged(line, record.len()));
+            }
+            if record.as_slice().is_empty() {
+                first_empty_row.get_or_insert(line);
+            }
+            survey.rows += 1;
+            survey.guesses.iter_mut().zip(&record).for_each(|(guess, cell)| guess.see(cell, line));
+        }
+        survey.bytes = reader.position().byte();
+        let remarks = survey
+            .names
+            .iter()
+            .zip(&survey.guesses)
+            .filter_map(|(name, guess)| guess.remark(name, shown));
+        survey.remarks.extend(remarks);
+        let empty = |line| {
+            Diagnostic::warning(
+                "Seed",
+                format!("{shown}:{line}: a blank row is loaded as a row of NULLs, as in dbt"),
+            )
+        };
+        survey.remarks.extend(
+            first_empty_row
+                .map(|line| empty(line).hint("delete it if it is only a spreadsheet's padding")),
+        );
+        if reader.get_ref().is_untidy() || survey.guesses.iter().any(Guess::needs_tidying) {
+            survey.tidy().map_err(|error| unreadable(shown, &error))?;
+        }
+        Ok(survey)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.tidied.as_ref().map_or(&self.original, |file| file.path())
+    }
+
+    /// Makes sure that DuckDB loaded the rows that were counted here.
+    pub fn account_for(&self, loaded: u64) -> Result<Option<Diagnostic>> {
+        let shown = &self.shown;
+        match loaded.checked_sub(self.rows) {
+            Some(0) => Ok(None),
+            Some(blank) if self.names.len() == 1 => {
+                let message = format!(
+                    "{shown}: {} loaded as NULL, as in dbt",
+                    counted(blank as usize, "blank line")
+                );
+                Ok(Some(Diagnostic::warning("Seed", message)))
+            }
+            _ => crate::bail!(
+                "{shown} has {} rows, and DuckDB read {loaded}; look for a stray quote",
+                self.rows
+            ),
+        }
+    }
+
+    fn ragged(&self, line: u64, width: usize) -> Diagnostic {
+        let (has, wanted) = (counted(width, "value"), counted(self.names.len(), "column"));
+        let error = Diagnostic::error(format!(
+            "{}:{line}: this row has {has}, and the header has {wanted}",
+            self.shown
+        ));
+        error.hint(match (self.rows, width > self.names.len()) {
+            (0, true) => "if the first line is a title, delete it: a seed starts with its header",
+            (_, true) => "put double quotes around a value that holds the delimiter",
+            (_, false) => {
+                "look for a missing delimiter, a quote that is not closed, or a note below the data"
+            }
+        })
+    }
+
+    fn tidy(&mut self) -> csv::Result<()> {
+        let file = tempfile::Builder::new().suffix(".csv").tempfile()?;
+        let mut writer =
+            csv::WriterBuilder::new().delimiter(self.delimiter).from_path(file.path())?;
+        writer.write_record(&self.names)?;
+        for record in reader(&self.original, self.delimiter)?.records().skip(1) {
+            let record = record?;
+            let cells =
+                record.iter().zip(&self.guesses).map(|(cell, guess)| match guess.is_text() {
+                    true => cell,
+                    false => Some(cell.trim()).filter(|cell| !is_null(cell)).unwrap_or_default(),
+                });
+            if record.len() == self.names.len() {
+                writer.write_record(cells)?;
+            }
+        }
+        writer.flush()?;
+        self.tidied = Some(file);
+        Ok(())
+    }
+}
+
+/// Passes bytes through, and notes the spellings that DuckDB's strict reader refuses.
+struct Watched {
+    file: std::fs::File,
+    line_feeds: usize,
+    returns: usize,
+    starts_blank: Option<bool>,
+    has_padded_line: bool,
+}
+
+impl Watched {
+    fn is_untidy(&self) -> bool {
+        let mixes_line_ends = self.returns != 0 && self.returns != self.line_feeds;
+        mixes_line_ends || self.has_padded_line || self.starts_blank == Some(true)
+    }
+}
+
+impl std::io::Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.file.read(buffer)?;
+        let bytes = &buffer[..length];
+        self.line_feeds += memchr::memchr_iter(b'\n', bytes).count();
+        self.returns += memchr::memchr_iter(b'\r', bytes).count();
+        self.starts_blank.get_or_insert(matches!(
+            bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes),
+            [b'\n' | b'\r', ..]
+        ));
+        self.has_padded_line |= [&b"\n "[..], b"\n\t", b" \"", b"\" "]
+            .iter()
+            .any(|pair| memchr::memmem::find(bytes, pair).is_some());
+        Ok(length)
+    }
+}
+
+fn reader(path: &Path, delimiter: u8) -> csv::Result<csv::Reader<Watched>> {
+    let file = Watched {
+        file: std::fs::File::open(path)?,
+        line_feeds: 0,
+        returns: 0,
+        starts_blank: None,
+        has_padded_line: false,
+    };
+    Ok(csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .buffer_capacity(1 << 16)
+        .from_reader(file))
+}
+
+fn unreadable(shown: &str, error: &csv::Error) -> Diagnostic {
+    match error.kind() {
+        csv::ErrorKind::Utf8 { pos, .. } => {
+            let line = pos.as_ref().map_or(1, csv::Position::line);
+            Diagnostic::error(format!("{shown}:{line}: this line is not UTF-8 text"))
+                .hint("save the file again as CSV UTF-8")
+        }
+        _ => Diagnostic::error(format!("cannot read {shown}: {error}")),
+    }
+}
+
+fn check_header(header: &StringRecord, shown: &str, delimiter: u8) -> Result<()> {
+    let first = &header[0];
+    let refused =
+        |why: String, hint: String| Err(Diagnostic::error(format!("{shown}:1: {why}")).hint(hint));
+    if first.starts_with("sep=") && header.iter().skip(1).all(str::is_empty) {
+        return refused(
+            "this `sep=` line is a spreadsheet's note, and no header".into(),
+            "delete it, and set the seed's `delimiter`".into(),
+        );
+    }
+    let others =
+        [(';', "semicolons", ";"), ('\t', "tabs", "\\t"), ('|', "bars", "|"), (',', "commas", ",")];
+    let mut others = others
+        .into_iter()
+        .filter(|(other, ..)| *other != char::from(delimiter) && first.contains(*other));
+    if let Some((_, name, spelled)) = others.next().filter(|_| header.len() == 1) {
+        let why = format!(
+            "the header is separated by {name}, and the seed's delimiter is {:?}",
+            char::from(delimiter)
+        );
+        return refused(why, format!("set `delimiter: \"{spelled}\"` in the seed's config"));
+    }
+    if header.len() > 1 && header.iter().skip(1).all(|name| name.trim().is_empty()) {
+        return refused(
+            "the first line is a title or a blank row, and no header".into(),
+            "delete the lines above the header".into(),
+        );
+    }
+    Ok(())
+}
+
+/// As in dbt, a column without a name gets a letter, and a repeated name a number.
+fn column_names(header: &StringRecord) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for (at, name) in header.iter().enumerate() {
+        let letter = || char::from(b'a' + (at % 26) as u8).to_string().repeat(at / 26 + 1);
+        let name = if name.is_empty() { letter() } else { name.to_owned() };
+        let mut spellings =
+            std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}_{number}")));
+        names.extend(spellings.find(|spelling| !names.contains(spelling)));
+    }
+    names
+}

@@ -1,0 +1,239 @@
+//! Unit tests: the model's query, with fixtures as CTEs in place of its inputs, against the rows expected.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::compile::render;
+use super::work::Attempt;
+use crate::context::{Relation, Scope, constant_macro, text_table};
+use crate::db::Column;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::{Template, Value};
+use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status};
+use crate::project::{Usage, plain_text};
+use crate::sql::{self, identifier};
+use crate::{HashMap, Json, bail};
+
+/// Names that are values, where every other override stands for a macro.
+const VALUES: [&str; 8] = [
+    "this",
+    "target",
+    "run_started_at",
+    "invocation_id",
+    "execute",
+    "model",
+    "flags",
+    "dbt_version",
+];
+
+pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
+    let (runtime, test) = (&attempt.work.runtime, &attempt.node.extra);
+    let Some((model_id, model)) =
+        attempt.node.parents.first().map(|id| (*id, &runtime.manifest[*id]))
+    else {
+        bail!("the test has no model")
+    };
+    if model.is_python() {
+        bail!("a Python model cannot be unit tested");
+    }
+    let mut scope = overridden_scope(attempt, model, &test["overrides"]);
+    let (mut ctes, mut fixtures) = (Vec::new(), HashMap::default());
+    for given in test["given"].as_array().into_iter().flatten() {
+        let id = match given["input"].as_str().unwrap_or_default() {
+            "this" => model_id,
+            call => input_named(attempt, call)?,
+        };
+        let input = &runtime.manifest[id];
+        let name = identifier(&format!("__dbt__cte__{}", input.label().replace('.', "__")));
+        ctes.push(format!(
+            " {name} as (\n{}\n)",
+            fixture_sql(&given["rows"], || columns_of(attempt, id), &input.label())?
+        ));
+        let relation = Relation::cte(name, &runtime.globals);
+        if id == model_id {
+            scope.stand_ins.push(("this".into(), Value::object(relation.clone())));
+        }
+        fixtures.insert(id, relation);
+    }
+    scope.fixtures = Some(fixtures);
+    let actual = sql::with_ctes(&render(model, &Arc::new(scope))?, &ctes);
+    attempt.work.compiler.write("compiled", attempt.node, &actual)?;
+    attempt.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
+    if let Some(header) = model.config.text("sql_header") {
+        attempt.session.execute_script(header, false)?;
+    }
+    compare(attempt, &actual, &test["expect"]["rows"])
+}
+
+fn overridden_scope(attempt: &Attempt, model: &Arc<Node>, overrides: &Json) -> Scope {
+    let runtime = &attempt.work.runtime;
+    let mut scope = Scope::running(runtime, &attempt.session, Some(model));
+    let mut basics = runtime.globals.basics(scope.package, Usage::Running);
+    let pairs = |key: &str| {
+        overrides[key]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (Value::from(name), Value::from_json(value)))
+    };
+    basics.vars = Value::dict(basics.vars.entries().into_iter().chain(pairs("vars")))
+        .as_dict()
+        .cloned()
+        .unwrap_or_default();
+    basics.env = Value::dict(pairs("env_vars")).as_dict().cloned();
+    scope.basics = Arc::new(basics);
+    for (name, value) in pairs("macros").map(|(name, value)| (name.to_string(), value)) {
+        let value = if VALUES.contains(&name.as_str()) { value } else { constant_macro(value) };
+        scope.stand_ins.push((name.strip_prefix("dbt.").unwrap_or(&name).to_owned(), value));
+    }
+    scope
+}
+
+/// The node that the likes of `ref('orders')` names.
+fn input_named(attempt: &Attempt, call: &str) -> Result<NodeId> {
+    let (runtime, node) = (&attempt.work.runtime, attempt.node);
+    let scope = Arc::new(Scope::parsing(&runtime.globals, attempt.scope.package, Some(node)));
+    scope.interpreter().render(&Template::compile(&format!("{{{{ {call} }}}}"), &node.place)?)?;
+    let Some((wanted, _)) = scope.take_seen().refs.pop() else {
+        bail!("an `input` is ref(...), source(...) or this, and not `{call}`")
+    };
+    runtime
+        .manifest
+        .resolve(&wanted, runtime.globals.root_name(), &node.package)
+        .ok_or_else(|| runtime.manifest.not_found(&wanted))
+}
+
+/// From its relation or files. An input that has none, or none yet, is asked by its query.
+fn columns_of(attempt: &Attempt, id: NodeId) -> Result<Vec<Column>> {
+    let (runtime, session) = (&attempt.work.runtime, &attempt.session);
+    let input = &runtime.manifest[id];
+    let relation = runtime
+        .redirects
+        .get(&id)
+        .cloned()
+        .map_or_else(|| Relation::readable(input, &runtime.globals), Ok)?;
+    let described = if relation.is_external()
+        || (!input.is_ephemeral() && session.find(&relation.name(&runtime.globals))?.is_some())
+    {
+        session.describe(&format!("from {}", relation.render()))
+    } else if input.kind == Kind::Model && !input.is_python() {
+        let scope = Arc::new(Scope::running(runtime, session, Some(input)));
+        let compiled = render(input, &scope)
+            .and_then(|body| attempt.work.compiler.with_ephemerals(body, &scope));
+        compiled.and_then(|compiled| session.describe(&format!("(\n{}\n)", compiled.sql())))
+    } else {
+        Err(Diagnostic::error(format!("{} does not exist", relation.render())))
+    };
+    described.map_err(|error| {
+        Diagnostic::error(format!(
+            "the columns of `{}` are not known: {}",
+            input.label(),
+            error.message
+        ))
+        .hint("build it first (--empty is enough), or give its rows with `format: sql`")
+    })
+}
+
+/// Each row has every column; those that it leaves out are NULL.
+fn fixture_sql(
+    rows: &Json,
+    columns: impl FnOnce() -> Result<Vec<Column>>,
+    owner: &str,
+) -> Result<String> {
+    let Json::Array(rows) = rows else { return Ok(plain_text(rows)) };
+    let columns = columns()?;
+    let mut keys = rows.iter().filter_map(Json::as_object).flat_map(|row| row.keys());
+    if let Some(unknown) =
+        keys.find(|key| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(key)))
+    {
+        let names = || columns.iter().map(|column| column.name.as_str());
+        let error = Diagnostic::error(format!("`{owner}` has no column `{unknown}`"));
+        return Err(error
+            .hint(format!("it has: {}", names().collect::<Vec<_>>().join(", ")))
+            .suggest(unknown, names()));
+    }
+    let values = |row: &Json| {
+        let cell = |column: &Column| {
+            let given = row
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find(|(key, _)| key.eq_ignore_ascii_case(&column.name));
+            format!(
+                "try_cast({} as {})",
+                given.map_or("null".into(), |(_, value)| sql::of_json(value)),
+                column.data_type
+            )
+        };
+        format!("({})", columns.iter().map(cell).collect::<Vec<_>>().join(", "))
+    };
+    let listed = if rows.is_empty() {
+        values(&Json::Null)
+    } else {
+        rows.iter().map(values).collect::<Vec<_>>().join(",\n")
+    };
+    let names =
+        columns.iter().map(|column| identifier(&column.name)).collect::<Vec<_>>().join(", ");
+    Ok(format!(
+        "from (values\n{listed}\n) as fixture({names}){}",
+        if rows.is_empty() { " limit 0" } else { "" }
+    ))
+}
+
+fn compare(attempt: &Attempt, actual: &str, expected: &Json) -> Result<NodeResult> {
+    let session = &attempt.session;
+    let all = session.describe(&format!("(\n{actual}\n)"))?;
+    let expected_sql = fixture_sql(
+        expected,
+        || Ok(all.clone()),
+        attempt.node.extra["model"].as_str().unwrap_or_default(),
+    )?;
+    let is_named = |column: &&Column| match expected.as_array().filter(|rows| !rows.is_empty()) {
+        Some(rows) => rows
+            .iter()
+            .filter_map(Json::as_object)
+            .flatten()
+            .any(|(key, _)| key.eq_ignore_ascii_case(&column.name)),
+        None => true,
+    };
+    let names: Vec<String> =
+        all.iter().filter(is_named).map(|column| column.name.clone()).collect();
+    let listed = names.iter().map(|name| identifier(name)).collect::<Vec<_>>().join(", ");
+    // The union brings both sides to the same types.
+    let query = format!(
+        "select columns(*)::varchar from (\nselect 1, {listed} from (\n{actual}\n) union all select 0, {listed} from (\n{expected_sql}\n))"
+    );
+    attempt.scope.write(&query);
+    // For each distinct row, how often it is expected and how often it came.
+    let mut counts: IndexMap<Vec<Option<String>>, [usize; 2]> = IndexMap::new();
+    for row in session.query(&query)?.rows {
+        let cells = row[1..].iter().map(|cell| cell.as_str().map(String::from)).collect();
+        counts.entry(cells).or_default()[usize::from(row[0].as_str() == Some("1"))] += 1;
+    }
+    if counts.values().all(|[wanted, got]| wanted == got) {
+        return Ok(NodeResult { failures: Some(0), ..attempt.result(Status::Pass) });
+    }
+    counts.sort_keys();
+    let lines = counts.iter().flat_map(|(cells, [wanted, got])| {
+        let marks = [
+            ("", *wanted.min(got)),
+            ("- expected", wanted.saturating_sub(*got)),
+            ("+ got", got.saturating_sub(*wanted)),
+        ];
+        let line = move |mark: &str| {
+            [mark.to_owned()]
+                .into_iter()
+                .chain(cells.iter().map(|cell| cell.clone().unwrap_or("NULL".into())))
+                .collect()
+        };
+        marks.into_iter().flat_map(move |(mark, times)| std::iter::repeat_n(line(mark), times))
+    });
+    let message = format!(
+        "the unit test `{}` got other rows than it expects\n{}",
+        attempt.node.name,
+        text_table([String::new()].into_iter().chain(names), lines)
+    );
+    let problem = Some(Diagnostic::error(&message).at(&attempt.node.place));
+    Ok(NodeResult { failures: Some(1), problem, ..attempt.result(Status::Fail).saying(message) })
+}

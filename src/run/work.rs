@@ -1,0 +1,257 @@
+//! What a worker does with one node: render it, do the task, and say how that went.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::compile::Compiler;
+use super::{
+    Elsewhere, Task, clone, data_test, freshness, locate, materialize, microbatch, python,
+    unit_test,
+};
+use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
+use crate::db::{Name, Session};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::invocation::Period;
+use crate::jinja::{Args, Value};
+use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status, Timing};
+use crate::{HashMap, HashSet, Json, sql};
+
+pub struct Work {
+    pub runtime: Arc<Runtime>,
+    pub compiler: Compiler,
+    pub task: Task,
+    /// Ancestors that are there only to be built, whatever the task.
+    pub only_built: HashSet<NodeId>,
+    /// Deferred nodes that our own target cannot reach by itself.
+    pub in_other_files: HashSet<NodeId>,
+    /// `external` parents whose files an earlier run wrote, and whose views went with its memory.
+    pub unbuilt_exports: Vec<NodeId>,
+    pub to_clone: Option<Elsewhere>,
+    pub batches: HashMap<String, Vec<Period>>,
+}
+
+/// One node on its way through a worker.
+pub struct Attempt<'a> {
+    pub work: &'a Work,
+    pub id: NodeId,
+    pub node: &'a Arc<Node>,
+    pub session: Arc<Session>,
+    pub scope: Arc<Scope>,
+    pub compiled: Option<Arc<Compiled>>,
+    started: Timestamp,
+    compiled_at: Timestamp,
+}
+
+impl Work {
+    pub fn task_for(&self, id: NodeId) -> Task {
+        if self.only_built.contains(&id) { Task::Execute } else { self.task }
+    }
+
+    pub fn attempt(&self, id: NodeId, session: &Arc<Session>) -> Attempt<'_> {
+        let (node, now) = (&self.runtime.manifest[id], Timestamp::now());
+        let scope = Arc::new(Scope::running(&self.runtime, session, Some(node)));
+        Attempt {
+            work: self,
+            id,
+            node,
+            session: session.clone(),
+            scope,
+            compiled: None,
+            started: now,
+            compiled_at: now,
+        }
+    }
+
+    pub fn session(&self) -> Arc<Session> {
+        Arc::new(Session::new(&self.runtime.engine))
+    }
+
+    /// A result for each, in their order.
+    pub fn nodes(&self, ids: &[NodeId]) -> Vec<NodeResult> {
+        let shared = (ids.len() > 1).then(|| {
+            catch_unwind(AssertUnwindSafe(|| data_test::passes_of_one_scan(self, ids))).ok()
+        });
+        let mut shared = shared.flatten().unwrap_or_default().into_iter();
+        ids.iter().map(|id| shared.next().flatten().unwrap_or_else(|| self.node(*id))).collect()
+    }
+
+    pub fn node(&self, id: NodeId) -> NodeResult {
+        let mut attempt = self.attempt(id, &self.session());
+        let outcome = catch_unwind(AssertUnwindSafe(|| attempt.perform()));
+        attempt.session.close();
+        attempt.conclude(outcome.unwrap_or_else(|_| {
+            Err(Diagnostic::error("pintail hit a fault of its own here; please report it"))
+        }))
+    }
+
+    pub fn create_schema_by_macro(&self, schema: &Name) -> Result<()> {
+        let session = self.session();
+        let scope = Arc::new(Scope::running(&self.runtime, &session, None));
+        scope.call(
+            "create_schema",
+            Args::of([Value::object(Relation::named(schema).without_identifier())]),
+        )?;
+        session.commit()
+    }
+
+    pub fn register_export(&self, id: NodeId) -> Result<()> {
+        materialize::register_export(&self.attempt(id, &self.session()).scope)
+    }
+}
+
+impl Attempt<'_> {
+    pub fn result(&self, status: Status) -> NodeResult {
+        NodeResult::new(self.node, status)
+    }
+
+    pub fn compile(&mut self) -> Result<Arc<Compiled>> {
+        let compiled = self.work.compiler.compile(self.id, &self.scope)?;
+        self.scope.define_sql(compiled.sql());
+        self.compiled_at = Timestamp::now();
+        Ok(self.compiled.insert(compiled).clone())
+    }
+
+    fn perform(&mut self) -> Result<NodeResult> {
+        match (self.work.task_for(self.id), self.node.kind) {
+            (_, Kind::Exposure | Kind::SavedQuery | Kind::Metric | Kind::SemanticModel) => {
+                Ok(self.result(Status::NoOp).saying("NO-OP"))
+            }
+            (Task::Freshness, _) => freshness::check(self),
+            (Task::Clone, _) => clone::clone(self),
+            (Task::Compile, Kind::Seed | Kind::UnitTest) => Ok(self.result(Status::Success)),
+            (Task::Compile, _) => self.compile().map(|_| self.result(Status::Success)),
+            (Task::Show(limit), _) => self.show(limit),
+            (Task::Execute, Kind::Test) => data_test::run(self),
+            (Task::Execute, Kind::UnitTest) => unit_test::run(self),
+            (Task::Execute, _) if self.node.is_python() => python::build(self),
+            (Task::Execute, _) if self.node.is_microbatch() => microbatch::build(self),
+            (Task::Execute, kind) => {
+                if kind != Kind::Seed {
+                    self.compile()?;
+                }
+                let rows = materialize::build(&self.scope, materialize::Hooks::ALL)?;
+                self.warn_if_view_needs_another_file()?;
+                Ok(self.built(rows))
+            }
+        }
+    }
+
+    pub fn built(&self, rows: Option<u64>) -> NodeResult {
+        let verb = if self.node.kind == Kind::Seed { "INSERT" } else { "OK" };
+        let message = rows.map_or_else(|| "OK".to_owned(), |rows| format!("{verb} {rows}"));
+        NodeResult {
+            rows_affected: rows,
+            is_written: true,
+            ..self.result(Status::Success).saying(message)
+        }
+    }
+
+    fn warn_if_view_needs_another_file(&self) -> Result<()> {
+        let manifest = &self.work.runtime.manifest;
+        let inlined = self
+            .compiled
+            .iter()
+            .flat_map(|compiled| &compiled.ctes)
+            .flat_map(|id| &manifest[*id].parents);
+        let borrowed = self
+            .node
+            .parents
+            .iter()
+            .chain(inlined)
+            .find(|parent| self.work.in_other_files.contains(parent));
+        if let Some(parent) =
+            borrowed.filter(|_| matches!(self.node.materialized(), "view" | "table_function"))
+        {
+            let (name, parent) = (&self.node.name, &manifest[*parent].name);
+            let message = format!(
+                "the view `{name}` reads `{parent}` from another file, and cannot be queried from this one alone"
+            );
+            let warning = Diagnostic::warning("DeferredView", message)
+                .hint(format!("`pintail clone` copies `{parent}` into this file"));
+            self.work.runtime.globals.invocation.listener.diagnostic(&warning);
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, limit: Option<usize>) -> Result<NodeResult> {
+        if self.node.is_python() {
+            return Err(Diagnostic::error("a Python model cannot be previewed")
+                .hint("run it, then show it with --inline"));
+        }
+        let query = match self.node.kind {
+            Kind::Seed => {
+                return preview(
+                    self.result(Status::Success),
+                    materialize::seed_rows(&self.scope, limit)?,
+                );
+            }
+            _ => self.compile()?.sql().trim_end().trim_end_matches(';').to_owned(),
+        };
+        if let Some(header) = self.node.config.text("sql_header") {
+            self.session.execute_script(header, false)?;
+        }
+        let is_query = sql::statements(&query).len() == 1
+            && self.session.describe(&format!("(\n{query}\n)")).is_ok();
+        let limited = limit
+            .filter(|_| is_query)
+            .map_or(query.clone(), |limit| format!("from (\n{query}\n) limit {limit}"));
+        preview(self.result(Status::Success), self.session.execute_script(&limited, true)?)
+    }
+
+    /// Adds the times and the SQL, writes `target/run`, and turns an error into a result.
+    pub fn conclude(&self, outcome: Result<NodeResult>) -> NodeResult {
+        let work = self.work;
+        let written = self
+            .scope
+            .take_seen()
+            .written
+            .map_or(Ok(()), |sql| work.compiler.write("run", self.node, &sql));
+        let mut result = outcome.unwrap_or_else(|error| self.failure(error));
+        if let Err(unwritten) = written {
+            // The node is committed whether or not its SQL could be kept.
+            let warning = Diagnostic::warning(
+                "Unwritten",
+                "some files under target/run could not be written",
+            );
+            work.runtime.globals.invocation.listener.debug(&unwritten.message);
+            work.runtime.globals.invocation.listener.diagnostic(&warning);
+        }
+        result.compiled = self.compiled.clone();
+        result.timing = Some(Timing {
+            started: self.started,
+            compiled: self.compiled_at,
+            finished: Timestamp::now(),
+        });
+        result
+    }
+
+    pub fn failure(&self, error: Diagnostic) -> NodeResult {
+        let error = hide_built_in_frames(locate::in_source(error, self), &self.node.place);
+        let message =
+            self.work.runtime.globals.invocation.secrets.mask(&error.to_string()).into_owned();
+        let status =
+            if self.node.kind == Kind::Source { Status::RuntimeError } else { Status::Error };
+        NodeResult { problem: Some(error), ..self.result(status).saying(message) }
+    }
+}
+
+fn preview(result: NodeResult, rows: crate::db::Rows) -> Result<NodeResult> {
+    let cell = |value: &Value| match value.as_f64().filter(|_| value.type_name() == "Decimal") {
+        Some(number) if number.to_string().len() < 16 => Json::from(number),
+        _ => value.to_json(),
+    };
+    let records = rows.rows.iter().map(|row| row.iter().map(cell).collect::<Json>());
+    let texts = rows.rows.iter().map(|row| {
+        row.iter()
+            .map(|value| if value.is_none() { String::new() } else { value.to_string() })
+            .collect::<Json>()
+    });
+    Ok(NodeResult {
+        findings: Some(
+            serde_json::json!({"names": rows.names, "rows": records.collect::<Json>(), "texts": texts.collect::<Json>()}),
+        ),
+        ..result
+    })
+}
