@@ -70,7 +70,7 @@ impl Seed {
         let buffer = (self.survey.bytes + 1024).clamp(longest + 1, longest.max(16 << 20) + 1);
         format!(
             "copy {table} from {} (format csv, header true, auto_detect false, delimiter {}, quote '\"', escape '\"', \
-             nullstr ['', 'null', 'NULL', 'Null'], max_line_size {longest}, buffer_size {buffer}, hive_partitioning false)",
+             nullstr ['', 'null', 'NULL', 'Null'], max_line_size {longest}, buffer_size {buffer})",
             // DuckDB reads a path as a pattern.
             literal(
                 &globset::escape(&self.survey.path().to_string_lossy())
