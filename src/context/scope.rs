@@ -135,6 +135,10 @@ impl Scope {
         std::mem::take(&mut lock(&self.seen).ephemerals)
     }
 
+    pub fn take_macros(&self) -> Vec<Arc<str>> {
+        std::mem::take(&mut lock(&self.seen).macros)
+    }
+
     /// Notes the node's main statement, for `target/run`.
     pub fn write(&self, sql: &str) {
         lock(&self.seen).written = Some(sql.to_owned());
@@ -277,7 +281,7 @@ impl Host for Arc<Scope> {
     }
 
     fn entered(&self, called: &Arc<Macro>, depth: usize) {
-        if depth == 0 && self.live.is_none() {
+        if depth == 0 {
             let id = &self.globals.macros.all()[called.id].id;
             let macros = &mut lock(&self.seen).macros;
             if !macros.contains(id) {

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use jiff::Timestamp;
+
 use super::globals::Globals;
 use super::scope::Scope;
 use crate::Json;
@@ -132,15 +134,20 @@ pub(super) fn add_code(model: &Dict, sql: &Value) {
 /// One of the `results` that `on-run-end` sees.
 pub fn result_value(result: &NodeResult) -> Value {
     let code = result.compiled.as_ref().map(|compiled| compiled.sql());
-    let timing = |time: fn(jiff::Timestamp) -> Value| {
-        let step = |(name, start, end)| {
+    let step = |(name, start, end): (&str, _, _)| {
+        let fields = |time: fn(Timestamp) -> Value| {
             Value::dict([
-                ("name", Value::from(name)),
+                ("name", name.into()),
                 ("started_at", time(start)),
                 ("completed_at", time(end)),
             ])
         };
-        result.steps().map(step).collect::<Value>()
+        let as_datetime =
+            |instant| Value::naive_datetime(jiff::tz::TimeZone::UTC.to_datetime(instant));
+        Value::object(Record {
+            fields: fields(as_datetime),
+            plain: Some(fields(|instant| iso_time(instant).into())),
+        })
     };
     let fields = Value::dict([
         ("node", Value::object(NodeView::new(&result.node).with("compiled_code", code))),
@@ -150,24 +157,23 @@ pub fn result_value(result: &NodeResult) -> Value {
         ("execution_time", result.elapsed().as_secs_f64().into()),
         ("thread_id", (&result.thread).into()),
         ("adapter_response", Value::from_json(&result.adapter_response())),
-        (
-            "timing",
-            timing(|instant| Value::naive_datetime(jiff::tz::TimeZone::UTC.to_datetime(instant))),
-        ),
+        ("timing", result.steps().map(step).collect()),
         ("agate_table", Value::None),
         ("batch_results", Value::None),
     ]);
-    Value::object(ResultView { fields, timing_as_text: timing(|instant| iso_time(instant).into()) })
+    Value::object(Record { fields, plain: None })
 }
 
-struct ResultView {
+/// An object with fields and `to_dict()`.
+struct Record {
     fields: Value,
-    timing_as_text: Value,
+    /// What `to_dict()` gives, where that is not just the fields.
+    plain: Option<Value>,
 }
 
-impl Object for ResultView {
+impl Object for Record {
     fn type_name(&self) -> &'static str {
-        "RunResult"
+        "record"
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
@@ -183,9 +189,7 @@ impl Object for ResultView {
     }
 
     fn to_json(&self) -> Option<Json> {
-        let mut all = self.fields.to_json();
-        all["timing"] = self.timing_as_text.to_json();
-        Some(all)
+        Some(self.plain.as_ref().unwrap_or(&self.fields).to_json())
     }
 }
 
@@ -204,7 +208,13 @@ pub(super) fn project_config(globals: &Globals) -> Value {
             ("models", spec("models")),
             ("seeds", spec("seeds")),
             ("quoting", spec("quoting")),
-            ("vars", Value::object(Vars(vars))),
+            (
+                "vars",
+                Value::object(Record {
+                    fields: Value::dict([("vars", vars.clone())]),
+                    plain: Some(vars),
+                }),
+            ),
         ])
     };
     let config = of_package(globals.project.root());
@@ -230,24 +240,4 @@ pub(super) fn project_config(globals: &Globals) -> Value {
         config.as_dict().into_iter().for_each(|all| all.insert(key, value.clone()))
     });
     config
-}
-
-struct Vars(Value);
-
-impl Object for Vars {
-    fn type_name(&self) -> &'static str {
-        "VarProvider"
-    }
-
-    fn attr(&self, name: &str) -> Option<Value> {
-        (name == "vars").then(|| self.0.clone())
-    }
-
-    fn has_method(&self, name: &str) -> bool {
-        name == "to_dict"
-    }
-
-    fn call_method(&self, _: &mut Interpreter, _: &str, _: Args) -> Result<Value> {
-        Ok(self.0.clone())
-    }
 }

@@ -1,8 +1,8 @@
 //! Reads DuckDB's column vectors as the values that its Python client would give.
 
 use duckdb::ffi::{self, duckdb_logical_type, duckdb_type, duckdb_vector};
-use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
 
 use super::raw::owned_text;
 use crate::jinja::Value;
@@ -113,12 +113,10 @@ impl Vector {
             }
             let logical = self.logical_type;
             let kind = ffi::duckdb_get_type_id(logical);
-            let instant = |nanoseconds_each: i128| {
-                instant(i128::from(self.at::<i64>(row)) * nanoseconds_each)
+            let ticks = |nanoseconds_each: i128| {
+                since_epoch(i128::from(self.at::<i64>(row)) * nanoseconds_each)
             };
-            let naive = |nanoseconds_each| {
-                Value::naive_datetime(TimeZone::UTC.to_datetime(instant(nanoseconds_each)))
-            };
+            let naive = |nanoseconds_each| Value::naive_datetime(civil(ticks(nanoseconds_each)));
             let huge =
                 || self.integer(ffi::DUCKDB_TYPE_DUCKDB_TYPE_HUGEINT, row).unwrap_or_default();
             match kind {
@@ -139,21 +137,19 @@ impl Vector {
                 }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_DATE => {
                     let midnight =
-                        self::instant(i128::from(self.at::<i32>(row)) * 86_400_000_000_000);
-                    Value::date(TimeZone::UTC.to_datetime(midnight).date())
+                        since_epoch(i128::from(self.at::<i32>(row)) * 86_400_000_000_000);
+                    Value::date(civil(midnight).date())
                 }
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME => {
-                    Value::time(TimeZone::UTC.to_datetime(instant(1_000)).time())
-                }
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME_NS => {
-                    Value::time(TimeZone::UTC.to_datetime(instant(1)).time())
-                }
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME => Value::time(civil(ticks(1_000)).time()),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIME_NS => Value::time(civil(ticks(1)).time()),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_S => naive(1_000_000_000),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_MS => naive(1_000_000),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP => naive(1_000),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_NS => naive(1),
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ => Value::utc_datetime(instant(1_000)),
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ_NS => Value::utc_datetime(instant(1)),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ => {
+                    Value::utc_datetime_after(ticks(1_000))
+                }
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ_NS => Value::utc_datetime_after(ticks(1)),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_INTERVAL => {
                     let interval = self.at::<ffi::duckdb_interval>(row);
                     let days = i64::from(interval.months) * 30 + i64::from(interval.days);
@@ -195,10 +191,13 @@ impl Vector {
     }
 }
 
+fn since_epoch(nanoseconds: i128) -> SignedDuration {
+    SignedDuration::try_from_nanos_i128(nanoseconds).unwrap_or(SignedDuration::MAX)
+}
+
 /// DuckDB's infinities, and dates beyond the year 9999, become the furthest that can be told.
-fn instant(nanoseconds: i128) -> Timestamp {
-    let within = nanoseconds.clamp(Timestamp::MIN.as_nanosecond(), Timestamp::MAX.as_nanosecond());
-    Timestamp::from_nanosecond(within).unwrap_or_default()
+fn civil(since_epoch: SignedDuration) -> DateTime {
+    DateTime::constant(1970, 1, 1, 0, 0, 0, 0).saturating_add(since_epoch)
 }
 
 fn decimal(digits: i128, scale: usize) -> Value {

@@ -214,9 +214,16 @@ impl<'c> Comparison<'c> {
                 old.is_none_or(|old| self.differs(node, old, aspect))
             }
             (_, Some(aspect)) => {
-                matches!(aspect, "configs" | "relation")
-                    && node.kind == Kind::Source
-                    && is_modified()
+                node.kind == Kind::Source
+                    && other.is_none_or(|old| match aspect {
+                        "relation" => differs_in(
+                            "identifier unrendered_database unrendered_schema",
+                            node,
+                            old,
+                        ),
+                        "configs" => has_other_config(node, old),
+                        _ => false,
+                    })
             }
             ("new", _) => is_new,
             ("old", _) => !is_new,
@@ -351,14 +358,21 @@ fn is_redeclared(node: &Node, old: &Json) -> bool {
         }
         _ => "query_params description label",
     };
+    differs_in(keys, node, old) || has_other_config(node, old)
+}
+
+fn differs_in(keys: &str, node: &Node, old: &Json) -> bool {
     let new = node.to_json();
+    keys.split(' ').any(|key| !says_the_same(&new[key], &old[key]))
+}
+
+fn has_other_config(node: &Node, old: &Json) -> bool {
     let config = old["unrendered_config"].as_object().cloned().unwrap_or_default();
     let is_compared =
         |key: &&str| !matches!(*key, "tags" | "freshness" | "meta") && node.kind != Kind::UnitTest;
-    keys.split(' ').any(|key| !says_the_same(&new[key], &old[key]))
-        || config_keys(node, &config)
-            .filter(is_compared)
-            .any(|key| is_reconfigured(node, key, &config, "-"))
+    config_keys(node, &config)
+        .filter(is_compared)
+        .any(|key| is_reconfigured(node, key, &config, "-"))
 }
 
 /// Equal, but for what one side spells out as a default and the other leaves unsaid.

@@ -14,6 +14,8 @@ pub struct Compiled {
     pub ctes: Vec<NodeId>,
     /// With them, where there are any.
     pub injected: Option<String>,
+    /// The macros that it called, some of which parsing may not have reached.
+    pub macros: Vec<std::sync::Arc<str>>,
 }
 
 impl Compiled {
@@ -59,7 +61,7 @@ struct Checksum<'c> {
 
 #[derive(serde::Serialize)]
 struct DependsOn<'d> {
-    macros: &'d [std::sync::Arc<str>],
+    macros: Vec<&'d std::sync::Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     nodes: Option<&'d [std::sync::Arc<str>]>,
 }
@@ -99,7 +101,12 @@ impl Serialize for NodeJson<'_> {
         }
         if node.kind != Kind::Source {
             let nodes = (node.kind != Kind::Seed).then_some(&node.depends_on[..]);
-            entries!(map; "depends_on": DependsOn { macros: &node.macros, nodes });
+            let late = self
+                .compiled
+                .iter()
+                .flat_map(|(compiled, _)| &compiled.macros)
+                .filter(|id| !node.macros.contains(id));
+            entries!(map; "depends_on": DependsOn { macros: node.macros.iter().chain(late).collect(), nodes });
         }
         match node.kind {
             Kind::UnitTest => {
@@ -123,7 +130,7 @@ impl NodeJson<'_> {
             "database": Some(&node.database).filter(|name| !name.is_empty()), "schema": node.schema,
             "relation_name": node.relation_name, "tags": node.tags, "meta": node.config.value("meta"),
             "columns": MapOf(|| node.columns.iter().map(|column| (&column.name, column))),
-            "patch_path": node.patch_path, "doc_blocks": EMPTY,
+            "patch_path": node.patch_path, "doc_blocks": node.doc_blocks,
         );
         Ok(())
     }
@@ -228,7 +235,8 @@ impl Serialize for Column {
         entries!(map;
             "name": self.name, "description": self.description, "meta": self.meta, "data_type": self.data_type,
             "constraints": self.constraints, "quote": self.quote, "tags": self.tags,
-            "config": ColumnConfig { meta: &self.meta, tags: &self.tags }, "doc_blocks": EMPTY,
+            "config": ColumnConfig { meta: &self.meta, tags: &self.tags }, "doc_blocks": self.doc_blocks,
+            "granularity": self.granularity,
         );
         self.extra.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
         map.end()

@@ -98,6 +98,7 @@ pub struct Node {
     /// What the naming macros read, each with the part of the name that was being made.
     pub naming_inputs: Vec<(&'static str, Input)>,
     pub description: String,
+    pub doc_blocks: Vec<String>,
     pub columns: Vec<Column>,
     pub tags: Vec<String>,
     /// The properties file that describes it.
@@ -179,6 +180,8 @@ impl GenericTest {
 pub struct Column {
     pub name: String,
     pub description: String,
+    pub doc_blocks: Vec<String>,
+    pub granularity: Option<String>,
     pub data_type: Option<String>,
     pub quote: Option<bool>,
     pub constraints: Vec<Json>,
@@ -283,6 +286,7 @@ impl Node {
             relation_name: None,
             naming_inputs: Vec::new(),
             description: String::new(),
+            doc_blocks: Vec::new(),
             columns: Vec::new(),
             tags: Vec::new(),
             patch_path: None,

@@ -151,7 +151,23 @@ impl<'p> Parser<'p> {
     /// Describes a node, renders it to learn its config and dependencies, and names its relation.
     fn finish(&self, mut node: Node, package: usize) -> Result<Node> {
         let mut settings = Vec::new();
-        if let Some((patch, version)) = self.patches.find(node.kind, &node.name, package) {
+        // A project may disable a package's node and put its own in its place.
+        let is_disabled = |package: usize, found: &Found| {
+            let name = &self.globals.project.packages[package].name;
+            let mut theirs = Node::new(
+                node.kind,
+                name,
+                found.stem(),
+                found.relative(),
+                &found.path,
+                &node.place,
+            );
+            self.layers.configure(&mut theirs, package, &[]);
+            !theirs.config.is_enabled()
+        };
+        if let Some((patch, version)) =
+            self.patches.find(node.kind, &node.name, package, is_disabled)
+        {
             settings = self.describe(&mut node, patch, version)?;
         }
         let (mut node, seen) = self.observe(node, package, |_, vm, node| match &node.code {
@@ -259,6 +275,7 @@ impl<'p> Parser<'p> {
         }
         node.patch_path = Some(patch.entry.patch_path(self.globals));
         node.description = properties::description(&yaml, &basics)?;
+        node.doc_blocks = properties::doc_blocks(&yaml, &basics);
         node.columns = properties::columns(patch.columns(version)?, &basics)?;
         if node.kind == Kind::Model && yaml.get("constraints").is_some() {
             node.extra.insert(
@@ -275,6 +292,15 @@ impl<'p> Parser<'p> {
                     .transpose()?
                     .map(|value| (key.to_owned(), value)),
             );
+        }
+        if let Some(date) = node.extra.get_mut("deprecation_date") {
+            let instant = crate::invocation::parse_time(&plain_text(date));
+            let invalid = || {
+                yaml.error("`deprecation_date` must be a date")
+                    .hint("write the likes of 2024-01-31")
+            };
+            *date =
+                instant.ok_or_else(invalid)?.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string().into();
         }
         Ok(settings)
     }

@@ -164,8 +164,15 @@ impl<'p> Parser<'p> {
 
         let definition = self.globals.macros.find(package, &macro_name);
         node.macros.extend(definition.map(|info| info.id.clone()));
+        if !matches!(macro_name.as_str(), "test_unique" | "test_not_null") {
+            node.macros.extend(
+                self.globals.macros.find(package, "get_where_subquery").map(|info| info.id.clone()),
+            );
+        }
         // Ours set no config and name no other node, so there is nothing to learn from running them.
-        let is_telling = definition.is_some() && !self.globals.macros.is_ours(package, &macro_name);
+        let is_telling = definition.is_some_and(|info| {
+            !info.is_built_in() || !self.globals.macros.is_ours(package, &info.definition.name)
+        });
         let (mut node, mut settings) = self.observe(node, package, |scope, vm, node| {
             let Some(test) = node.generic_test() else { return Ok(()) };
             let args = test_arguments(scope, vm, test, &yaml.place)?;

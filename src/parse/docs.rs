@@ -74,18 +74,14 @@ fn contents(body: &Place) -> Result<String> {
     Ok(text.trim().to_owned())
 }
 
-struct DocFunction {
+pub struct DocFunction {
     docs: Arc<Docs>,
     preferred: [Arc<str>; 2],
 }
 
-impl Object for DocFunction {
-    fn type_name(&self) -> &'static str {
-        "function"
-    }
-
-    fn call(&self, _: &mut Interpreter, args: Args) -> Result<Value> {
-        let (package, name) = match &args.positional[..] {
+impl DocFunction {
+    fn find(&self, names: &[Value]) -> Result<(String, &Block)> {
+        let (package, name) = match names {
             [name] => (None, name.to_string()),
             [package, name] => (Some(package.to_string()), name.to_string()),
             _ => bail!("doc() takes a block's name, or a package's and a block's"),
@@ -96,9 +92,25 @@ impl Object for DocFunction {
         let found = blocks.min_by_key(|block| {
             self.preferred.iter().position(|name| *name == block.package).unwrap_or(2)
         });
-        found.map(|block| Value::from(&block.text)).ok_or_else(|| {
+        let missing = || {
             Diagnostic::error(format!("there is no docs block `{name}`"))
                 .suggest(&name, self.docs.by_name.keys())
-        })
+        };
+        let block = found.ok_or_else(missing)?;
+        Ok((name, block))
+    }
+
+    pub fn id_of(&self, names: &[Value]) -> Option<String> {
+        self.find(names).ok().map(|(name, block)| format!("doc.{}.{name}", block.package))
+    }
+}
+
+impl Object for DocFunction {
+    fn type_name(&self) -> &'static str {
+        "function"
+    }
+
+    fn call(&self, _: &mut Interpreter, args: Args) -> Result<Value> {
+        self.find(&args.positional).map(|(_, block)| Value::from(&block.text))
     }
 }

@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
+use super::docs::DocFunction;
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::jinja::Host;
 use crate::manifest::{Column, Kind, Node};
 use crate::project::yaml::Yaml;
-use crate::project::{Basics, PropertiesFile, Usage, compile_scalar, plain_text, text_list};
-use crate::{HashMap, HashSet, Json, JsonMap, jinja};
+use crate::project::{Basics, Found, PropertiesFile, Usage, compile_scalar, plain_text, text_list};
+use crate::{HashMap, Json, JsonMap, jinja};
 
 const SECTIONS: [&str; 14] = [
     "models",
@@ -84,7 +86,7 @@ pub struct Patches<'p> {
     pub all: Vec<Patch<'p>>,
     /// By the stem of the file described: the patch, and which of its versions.
     by_stem: HashMap<String, Vec<(usize, Option<usize>)>>,
-    stems: HashSet<(usize, &'p str)>,
+    files: HashMap<(usize, &'p str), &'p Found>,
 }
 
 impl<'p> Patches<'p> {
@@ -92,7 +94,7 @@ impl<'p> Patches<'p> {
         let mut patches = Patches::default();
         for (index, package) in globals.project.packages.iter().enumerate() {
             let files = package.files.iter().map(|file| &file.found).chain(&package.seeds);
-            patches.stems.extend(files.map(|found| (index, found.stem())));
+            patches.files.extend(files.map(|found| ((index, found.stem()), found)));
             for file in &package.properties {
                 patches.read_file(index, file, notes);
             }
@@ -157,7 +159,7 @@ impl<'p> Patches<'p> {
             let usual = format!("{name}_v{}", plain_text(&version.v));
             let stem = basics.field(version.yaml, "defined_in")?.unwrap_or(usual);
             let is_bare = plain_text(&version.v) == plain_text(&latest_version)
-                && !self.stems.contains(&(entry.package, &stem));
+                && !self.files.contains_key(&(entry.package, &stem));
             stems.push((if is_bare { name.clone() } else { stem }, Some(at)));
         }
         for (stem, version) in stems {
@@ -189,12 +191,13 @@ impl<'p> Patches<'p> {
         self.sections.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// The entry for a node: its own package's, or that of a package with no such file of its own.
+    /// The entry for a node: its own package's, or that of a package with no such node of its own.
     pub fn find(
         &self,
         kind: Kind,
         stem: &str,
         package: usize,
+        is_disabled: impl Fn(usize, &Found) -> bool,
     ) -> Option<(&Patch<'p>, Option<&PatchVersion<'p>>)> {
         let candidates = self
             .by_stem
@@ -202,7 +205,11 @@ impl<'p> Patches<'p> {
             .iter()
             .filter_map(|(at, version)| Some((self.all.get(*at)?, *version)));
         let applies = |patch: &Patch| {
-            patch.entry.package == package || !self.stems.contains(&(patch.entry.package, stem))
+            patch.entry.package == package
+                || self
+                    .files
+                    .get(&(patch.entry.package, stem))
+                    .is_none_or(|own| is_disabled(patch.entry.package, own))
         };
         let candidates = candidates.filter(|(patch, _)| patch.kind == kind && applies(patch));
         let (patch, version) =
@@ -225,7 +232,7 @@ impl<'p> Patches<'p> {
                 .narrowed_to(&patch.name));
             warning.suggest(
                 &patch.name,
-                self.stems.iter().map(|(_, stem)| stem).filter(|stem| **stem != patch.name),
+                self.files.keys().map(|(_, stem)| stem).filter(|stem| **stem != patch.name),
             )
         })
     }
@@ -267,6 +274,22 @@ pub fn description(yaml: &Yaml, basics: &Arc<Basics>) -> Result<String> {
     }
 }
 
+/// The ids of the docs blocks that its description calls for.
+pub fn doc_blocks(yaml: &Yaml, basics: &Arc<Basics>) -> Vec<String> {
+    let written = yaml.get("description").and_then(|given| {
+        Some((given.as_str().filter(|text| text.contains("doc"))?, &given.place))
+    });
+    let calls = written
+        .and_then(|(text, place)| compile_scalar(text, place).ok())
+        .map(|template| template.calls());
+    let id = |call: jinja::StaticCall| {
+        let doc = basics.lookup("doc").filter(|_| call.callee == "doc")?;
+        doc.downcast::<DocFunction>()?
+            .id_of(&call.positional.into_iter().collect::<Option<Vec<_>>>()?)
+    };
+    calls.into_iter().flatten().filter_map(id).collect()
+}
+
 /// A mapping that may stand at the top of an entry, under its `config`, or both.
 pub fn meta_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<JsonMap> {
     let mut meta = JsonMap::new();
@@ -300,7 +323,8 @@ pub fn columns<'y>(
     listed: impl IntoIterator<Item = &'y Yaml>,
     basics: &Arc<Basics>,
 ) -> Result<Vec<Column>> {
-    const READ: [&str; 10] = [
+    const READ: [&str; 11] = [
+        "granularity",
         "name",
         "description",
         "data_type",
@@ -316,6 +340,8 @@ pub fn columns<'y>(
     for yaml in listed {
         let others = yaml.entries().iter().filter(|entry| !READ.contains(&&*entry.name));
         let column = Column {
+            granularity: basics.field(yaml, "granularity")?,
+            doc_blocks: doc_blocks(yaml, basics),
             name: basics.text(yaml.require("name", "a column")?)?,
             description: description(yaml, basics)?,
             data_type: basics.field(yaml, "data_type")?,

@@ -12,8 +12,8 @@ use crate::Json;
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::manifest::{Details, Kind, Layer, Node, Ref, Setting};
-use crate::project::Basics;
 use crate::project::yaml::Yaml;
+use crate::project::{Basics, text_list};
 
 impl<'p> Parser<'p> {
     /// Each source table, followed by its tests.
@@ -93,6 +93,7 @@ impl<'p> Parser<'p> {
             .unwrap_or_else(|| source_name.clone());
         node.alias = basics.field(table, "identifier")?.unwrap_or_else(|| name.clone());
         node.description = properties::description(table, &basics)?;
+        node.doc_blocks = properties::doc_blocks(table, &basics);
         node.columns = properties::columns(table.list("columns")?, &basics)?;
         node.details = Details::Source { source_name: source_name.clone() };
         self.layers.configure(
@@ -111,7 +112,13 @@ impl<'p> Parser<'p> {
             entry,
             wanted: Ref::Source { source: source_name.clone(), table: name },
             file_key: format!("sources.{source_name}"),
-            tags: tags(source, table, &basics)?,
+            // As in dbt, a test inherits only the tags that stand beside `config`.
+            tags: [source, table]
+                .iter()
+                .filter_map(|owner| owner.get("tags"))
+                .map(|tags| basics.render(tags).map(|tags| text_list(&tags)))
+                .collect::<Result<Vec<_>>>()?
+                .concat(),
             quotes_columns: quoting["column"] == true,
         };
         let written = |key| source.get(key).map(Yaml::to_json).unwrap_or_default();

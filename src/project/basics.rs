@@ -92,6 +92,8 @@ impl Basics {
                     value => value.to_json(),
                 })
             }
+            // As Jinja would: it drops one closing line break, a folded scalar's included.
+            (_, Some(text)) => Ok(text.strip_suffix('\n').unwrap_or(text).into()),
             (Shape::List(items), _) => items.iter().map(|item| self.render(item)).collect(),
             (Shape::Map(entries), _) => {
                 entries.iter().map(|e| Ok((&*e.name, self.render(&e.value)?))).collect()

@@ -43,7 +43,8 @@ impl Yaml {
         let mut loader =
             Loader { file, warnings, open: Vec::new(), anchors: HashMap::default(), aliased: 0 };
         let mut document = None;
-        for event in Parser::new_from_str(&file.text) {
+        // dbt trims the file, so a block scalar at its very end has no closing line break.
+        for event in Parser::new_from_str(file.text.trim_end()) {
             let (event, span) = event.map_err(|error| {
                 let at = error.marker().byte_offset().unwrap_or(0);
                 let place = Place::new(file, at..at + 1);

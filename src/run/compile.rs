@@ -27,6 +27,10 @@ impl Compiler {
         self.done.iter().map(|slot| slot.get().cloned()).collect()
     }
 
+    pub fn has_compiled(&self, id: NodeId) -> bool {
+        self.done[id.index()].get().is_some()
+    }
+
     /// Renders the node, keeps the result for the manifest, and writes it to `target/compiled`.
     pub fn compile(&self, id: NodeId, scope: &Arc<Scope>) -> Result<Arc<Compiled>> {
         let node = &self.runtime.manifest[id];
@@ -68,6 +72,7 @@ impl Compiler {
             injected: (!ctes.is_empty()).then(|| sql::with_ctes(&body, &texts)),
             body,
             ctes,
+            macros: scope.take_macros(),
         })
     }
 

@@ -176,6 +176,7 @@ fn run_in_order(
     results.extend(scheduler::run(plan, work, is_called_off, progress)?);
     if !crate::db::is_interrupted() {
         request.engine.resume();
+        work.compile_unused_ephemerals();
         results.extend(operation::run_hooks(work, &closing, Some(&results), progress));
     }
     Ok(results)

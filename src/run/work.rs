@@ -96,6 +96,16 @@ impl Work {
         session.commit()
     }
 
+    /// So that each selected ephemeral model has its SQL in the artifacts. A fault in one matters
+    /// only to what uses it.
+    pub fn compile_unused_ephemerals(&self) {
+        let ephemerals =
+            self.runtime.selected.iter().filter(|id| self.runtime.manifest[**id].is_ephemeral());
+        for id in ephemerals.filter(|id| !self.compiler.has_compiled(**id)) {
+            self.attempt(*id, &self.session()).compile().ok();
+        }
+    }
+
     pub fn register_export(&self, id: NodeId) -> Result<()> {
         materialize::register_export(&self.attempt(id, &self.session()).scope)
     }
@@ -116,7 +126,7 @@ impl Attempt<'_> {
     fn perform(&mut self) -> Result<NodeResult> {
         match (self.work.task_for(self.id), self.node.kind) {
             (_, Kind::Exposure | Kind::SavedQuery | Kind::Metric | Kind::SemanticModel) => {
-                Ok(self.result(Status::NoOp).saying("NO-OP"))
+                Ok(NodeResult { failures: Some(0), ..self.result(Status::NoOp).saying("NO-OP") })
             }
             (Task::Freshness, _) => freshness::check(self),
             (Task::Clone, _) => clone::clone(self),

@@ -35,7 +35,7 @@ pub fn generate(app: &App) -> Outcome {
     }
     let nodes: Vec<_> = members(&selected)
         .map(|id| &*parsed.manifest[id])
-        .filter(|node| node.has_relation() || node.kind == Kind::Source)
+        .filter(|node| node.relation_name.is_some())
         .collect();
     let has_database = target.file_of(&target.database).is_none_or(|file| file.exists())
         && !app.invocation.flag("empty_catalog");

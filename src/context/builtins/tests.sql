@@ -5,7 +5,7 @@ select {{ column_name }} as unique_field, count(*) as n_records
 from {{ model }}
 where {{ column_name }} is not null
 group by {{ column_name }}
-having n_records > 1
+having count(*) > 1
 {%- endmacro %}
 
 {% macro default__test_not_null(model, column_name) -%}

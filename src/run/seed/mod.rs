@@ -68,8 +68,13 @@ impl Seed {
         // DuckDB's default buffer is far larger than most seeds, and costs more than reading them.
         let longest = longest_row * 2 + 1024;
         let buffer = (self.survey.bytes + 1024).clamp(longest + 1, longest.max(16 << 20) + 1);
+        let quoting = if self.survey.has_single_quotes {
+            "auto_detect true"
+        } else {
+            "auto_detect false, quote '\"', escape '\"'"
+        };
         format!(
-            "copy {table} from {} (format csv, header true, auto_detect false, delimiter {}, quote '\"', escape '\"', \
+            "copy {table} from {} (format csv, header true, delimiter {}, {quoting}, \
              nullstr ['', 'null', 'NULL', 'Null'], max_line_size {longest}, buffer_size {buffer})",
             // DuckDB reads a path as a pattern.
             literal(

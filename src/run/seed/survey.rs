@@ -15,6 +15,8 @@ pub struct Survey {
     pub delimiter: u8,
     pub bytes: u64,
     pub longest_row: u64,
+    /// Whether a value stands in single quotes, which dbt leaves to DuckDB to make sense of.
+    pub has_single_quotes: bool,
     /// What the person should know of how the file was read.
     pub remarks: Vec<Diagnostic>,
     rows: u64,
@@ -44,6 +46,7 @@ impl Survey {
             names,
             delimiter,
             bytes: 0,
+            has_single_quotes: false,
             remarks: Vec::new(),
             rows: 0,
             shown: shown.to_owned(),
@@ -65,6 +68,10 @@ impl Survey {
                 first_empty_row.get_or_insert(line);
             }
             survey.rows += 1;
+            survey.has_single_quotes |= record.as_slice().contains('\'')
+                && record
+                    .iter()
+                    .any(|cell| cell.len() > 1 && cell.starts_with('\'') && cell.ends_with('\''));
             survey.guesses.iter_mut().zip(&record).for_each(|(guess, cell)| guess.see(cell, line));
         }
         survey.bytes = reader.position().byte();

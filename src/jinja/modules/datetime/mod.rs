@@ -33,6 +33,11 @@ impl Value {
         Moment::at(instant, Some(&Zone::utc())).into()
     }
 
+    /// In UTC, this long after the epoch.
+    pub fn utc_datetime_after(elapsed: SignedDuration) -> Value {
+        Moment::after_epoch(elapsed, Some(&Zone::utc())).into()
+    }
+
     pub fn timedelta(duration: SignedDuration) -> Value {
         Value::object(Delta::of(duration))
     }

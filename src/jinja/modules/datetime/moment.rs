@@ -160,11 +160,19 @@ impl Moment {
             - self.zone.as_ref().map_or(SignedDuration::ZERO, Zone::offset_duration)
     }
 
-    /// Counts one with no zone as this machine's time, as Python does.
-    pub fn instant(&self) -> Result<Timestamp> {
+    /// Since the epoch. Counts one with no zone as this machine's time, as Python does.
+    pub fn elapsed(&self) -> Result<SignedDuration> {
         let zone =
             self.zone.clone().map_or_else(|| Zone::system().showing(self.civil, true), Ok)?;
-        zone.offset.to_timestamp(self.civil).map_err(invalid)
+        Ok(Moment { zone: Some(zone), ..self.clone() }.since_epoch())
+    }
+
+    /// As `at`, for any time up to the end of the year 9999. A `Timestamp` stops a day short of
+    /// that, and 9999-12-31 is what people write for "no end".
+    pub fn after_epoch(elapsed: SignedDuration, zone: Option<&Zone>) -> Moment {
+        let within = elapsed.clamp(Timestamp::MIN.as_duration(), Timestamp::MAX.as_duration());
+        let moment = Moment::at(Timestamp::from_duration(within).unwrap_or_default(), zone);
+        Moment { civil: moment.civil.saturating_add(elapsed.saturating_sub(within)), ..moment }
     }
 
     pub fn shifted(&self, by: Delta) -> Result<Moment> {
@@ -201,7 +209,7 @@ impl Moment {
             "ctime" => text::strftime(self, "%a %b %e %H:%M:%S %Y")?.into(),
             "date" => self.only(Kind::Date).into(),
             "time" => self.only(Kind::Time).into(),
-            "timestamp" => (self.instant()?.as_microsecond() as f64 / 1e6).into(),
+            "timestamp" => (self.elapsed()?.as_micros() as f64 / 1e6).into(),
             _ => self.zone.as_ref().map(|zone| zone.describe(name)).into(),
         })
     }
@@ -254,8 +262,8 @@ impl Object for Moment {
             "replace" => self.replaced(name, 0, args)?.into(),
             "astimezone" => {
                 let [zone] = args.or_none(name, 0, ["tz"])?;
-                Moment::at(
-                    self.instant()?,
+                Moment::after_epoch(
+                    self.elapsed()?,
                     Some(&Zone::optional(&zone)?.cloned().unwrap_or_else(Zone::system)),
                 )
                 .into()

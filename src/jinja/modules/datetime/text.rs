@@ -42,7 +42,7 @@ pub fn strftime(moment: &Moment, format: &str) -> Result<String> {
         respelled.push_str(&match directive {
             "f" => format!("{:06}", moment.civil.subsec_nanosecond() / 1000),
             "y" => format!("{:02}", moment.civil.year() % 100),
-            "s" => moment.instant()?.as_second().to_string(),
+            "s" => moment.elapsed()?.as_secs().to_string(),
             "z" => zone.map(|zone| offset_text(zone.offset, "")).unwrap_or_default(),
             "Z" => zone.map(|zone| zone.abbreviation.replace('%', "%%")).unwrap_or_default(),
             _ => format!("%{directive}"),

@@ -158,7 +158,7 @@ impl Object for Zone {
         }
         let moment = Moment::of(&given)?;
         Ok(match name {
-            "normalize" => Moment::at(moment.instant()?, Some(self)).into(),
+            "normalize" => Moment::after_epoch(moment.elapsed()?, Some(self)).into(),
             "localize" if moment.zone.is_some() => {
                 bail!("`localize` takes a datetime with no time zone; use `astimezone`")
             }
