@@ -247,8 +247,15 @@ impl Loader<'_> {
                     Some(tag) => tag.suffix() == "str",
                     None => !matches!(style, ScalarStyle::Plain { .. }),
                 };
-                let scalar =
-                    if is_text { Scalar::Text(value.into()) } else { Scalar::from_plain(&value) };
+                // The parser ends a block with a line break even where the trimmed file has none.
+                let is_last_block =
+                    matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. })
+                        && range.end >= self.file.text.trim_end().len();
+                let scalar = match (is_text, is_last_block) {
+                    (false, _) => Scalar::from_plain(&value),
+                    (true, true) => Scalar::Text(value.trim_end_matches('\n').into()),
+                    (true, false) => Scalar::Text(value.into()),
+                };
                 let yaml =
                     Yaml { shape: Shape::Scalar(scalar), place: Place::new(self.file, range) };
                 (Measured { yaml, size: 1, depth: 0 }, anchor_id)
