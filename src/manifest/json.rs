@@ -212,6 +212,14 @@ impl NodeJson<'_> {
                 "access": config.value("access"), "version": version.map(|version| &version.this),
                 "latest_version": version.map(|version| &version.latest),
             );
+            // Packages tell none from undefined.
+            let unset = |key: &&str| !node.extra.contains_key(*key);
+            for key in ["deprecation_date", "time_spine"].into_iter().filter(unset) {
+                map.serialize_entry(key, &NONE)?;
+            }
+            if unset(&"constraints") {
+                entries!(map; "constraints": EMPTY);
+            }
         }
         if let Some(test) = node.generic_test() {
             entries!(map;
