@@ -178,8 +178,16 @@ impl<'p> Parser<'p> {
             let args = test_arguments(scope, vm, test, &yaml.place)?;
             if is_telling { scope.call_in(vm, &macro_name, args).map(drop) } else { Ok(()) }
         })?;
+        let own_tags = own.iter().find(|setting| setting.key == "tags").cloned();
         settings.extend(own);
         self.layers.configure(&mut node, package, &settings);
+        // dbt applies the config of every other test twice, which shows only in its tags.
+        let is_applied_once =
+            !is_telling && matches!(&*macro_name, "test_unique" | "test_not_null");
+        if let Some(again) = own_tags.filter(|_| !is_applied_once) {
+            let tags = [node.config.value("tags"), &again.value].map(crate::project::text_list);
+            node.config.set("tags", tags.concat().into());
+        }
         validate::node(&mut node)?;
         naming::name(node, package, self.globals)
     }
