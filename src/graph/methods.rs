@@ -6,7 +6,7 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::select::Selector;
-use super::{NodeSet, state};
+use super::{NodeSet, contracts, state};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{Kind, Node, compare_versions};
 use crate::{Json, bail};
@@ -167,8 +167,11 @@ impl Selector<'_> {
                 })
             }
             "state" => {
-                let comparison =
-                    state::Comparison::new(saved()?, &self.parsed.globals.macros, value)?;
+                let globals = &self.parsed.globals;
+                let comparison = state::Comparison::new(saved()?, &globals.macros, value)?;
+                if matches!(value, "modified" | "unmodified" | "modified.contract") {
+                    contracts::check(saved()?.nodes()?, manifest, &globals.invocation)?;
+                }
                 those(&|node| comparison.selects(node))
             }
             "result" => {

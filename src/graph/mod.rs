@@ -1,5 +1,6 @@
 //! The project as a graph, and the language for choosing parts of it.
 
+mod contracts;
 mod draw;
 mod methods;
 mod select;

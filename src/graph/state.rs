@@ -32,20 +32,30 @@ pub struct SavedNode {
     raw_code: String,
     checksum: Json,
     description: String,
-    columns: HashMap<String, SavedColumn>,
     unrendered_config: JsonMap,
-    contract: Json,
-    constraints: Vec<Json>,
+    pub(super) name: String,
+    pub(super) columns: HashMap<String, SavedColumn>,
+    pub(super) config: SavedConfig,
+    pub(super) contract: Json,
+    pub(super) constraints: Vec<Json>,
+    pub(super) deprecation_date: Option<String>,
+    pub(super) version: Json,
     access: Json,
     latest_version: Json,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct SavedColumn {
+pub(super) struct SavedColumn {
     description: String,
-    data_type: Option<String>,
-    constraints: Vec<Json>,
+    pub data_type: Option<String>,
+    pub constraints: Vec<Json>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct SavedConfig {
+    pub materialized: Option<String>,
 }
 
 struct SavedManifest {
@@ -267,13 +277,8 @@ impl<'c> Comparison<'c> {
             _ if node.kind != Kind::Model => false,
             _ if node.config.has_contract() != (old.contract["enforced"] == true) => true,
             _ => {
-                let constraints = node
-                    .extra
-                    .get("constraints")
-                    .and_then(Json::as_array)
-                    .map_or(&[][..], Vec::as_slice);
                 node.config.has_contract()
-                    && (!same_constraints(constraints, &old.constraints)
+                    && (!same_constraints(node.table_constraints(), &old.constraints)
                         || has_changed_column(|new, old| {
                             new.data_type != old.data_type
                                 || !same_constraints(&new.constraints, &old.constraints)
@@ -283,11 +288,13 @@ impl<'c> Comparison<'c> {
     }
 }
 
-/// `to` aside, which dbt overwrites with a relation's name once it has compiled the model.
 fn same_constraints(new: &[Json], old: &[Json]) -> bool {
-    let keys = ["type", "name", "expression", "columns", "to_columns"];
-    new.len() == old.len()
-        && new.iter().zip(old).all(|(new, old)| keys.iter().all(|key| new[key] == old[key]))
+    new.len() == old.len() && new.iter().zip(old).all(|(new, old)| same_constraint(new, old))
+}
+
+/// `to` aside, which dbt overwrites with a relation's name once it has compiled the model.
+pub(super) fn same_constraint(new: &Json, old: &Json) -> bool {
+    ["type", "name", "expression", "columns", "to_columns"].iter().all(|key| new[key] == old[key])
 }
 
 fn is_otherwise_changed(node: &Node, old: &SavedNode) -> bool {

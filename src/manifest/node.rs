@@ -303,6 +303,10 @@ impl Node {
         self.config.text("materialized").unwrap_or_default()
     }
 
+    pub fn table_constraints(&self) -> &[Json] {
+        self.extra.get("constraints").and_then(Json::as_array).map_or(&[], Vec::as_slice)
+    }
+
     pub fn is_ephemeral(&self) -> bool {
         self.kind == Kind::Model && self.materialized() == "ephemeral"
     }

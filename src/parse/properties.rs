@@ -367,7 +367,7 @@ pub fn constraints(owner: &Yaml, of_table: bool, basics: &Arc<Basics>) -> Result
         ["check", "not_null", "unique", "primary_key", "foreign_key", "custom"];
     let constraint = |yaml: &Yaml| {
         let kind = yaml.require("type", "a constraint")?;
-        if !kind.as_str().is_some_and(|kind| TYPES.contains(&kind)) {
+        if !TYPES.contains(&basics.text(kind)?.as_str()) {
             return Err(kind.error(format!("a constraint's type is one of {}", TYPES.join(", "))));
         }
         let mut all = json!({
