@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::column::{ColumnClass, ColumnValue};
-use super::globals::Globals;
-use super::relation::{self, Relation};
+use super::api::{Behavior, api};
+use super::column::ColumnValue;
+use super::relation::Relation;
 use super::results::Response;
 use super::scope::{Scope, macro_value};
 use super::table::Table;
@@ -19,14 +19,16 @@ pub(super) struct Adapter(pub Arc<Scope>);
 /// Methods that need no database.
 const PLAIN: &str = "dispatch type quote quote_as_configured quote_seed_column escape_sql_string external_root warn_once \
     is_motherduck is_ducklake date_function valid_incremental_strategies get_incremental_strategy_macro \
-    get_hard_deletes_behavior standardize_grants_dict convert_type";
+    get_hard_deletes_behavior standardize_grants_dict convert_type get_binding_char get_seed_file_path parse_index \
+    disable_transactions";
 /// Methods that give an empty list while the project is parsed.
 const LISTING: &str = "get_columns_in_relation get_missing_columns get_column_schema_from_query list_schemas \
-    list_relations list_relations_without_caching contract_definitions";
+    list_relations list_relations_without_caching contract_definitions render_raw_columns_constraints \
+    render_raw_model_constraints";
 /// Methods that give none while the project is parsed.
 const LIVE: &str = "execute add_query commit commit_if_has_connection clear_transaction get_relation check_schema_exists \
     location_exists create_schema drop_schema drop_relation rename_relation truncate_relation cache_added cache_dropped \
-    cache_renamed expand_target_column_types check_contract describe_relation run_materialization";
+    cache_renamed expand_target_column_types check_contract describe_relation run_materialization already_exists";
 
 fn lists(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
@@ -117,6 +119,14 @@ impl Adapter {
                     .and_then(|name| globals.target.path_of(&name))
                     .is_some_and(|path| path.starts_with("ducklake:"))
                     .into()
+            }
+            "get_binding_char" => "?".into(),
+            "disable_transactions" => false.into(),
+            "parse_index" => argument(0).unwrap_or_default(),
+            "get_seed_file_path" => {
+                let file = text(argument(0).and_then(|seed| seed.attr("original_file_path")));
+                let path = globals.project.packages[self.0.package].root.join(file);
+                path.to_string_lossy().into_owned().into()
             }
             "date_function" => "now()".into(),
             "valid_incremental_strategies" => {
@@ -222,6 +232,20 @@ impl Adapter {
                     .find(&relation.name(globals))?
                     .map(|found| Value::object(Relation::found(&found)))
                     .into()
+            }
+            "already_exists" => {
+                let [schema, table] = args.exactly(name, ["schema", "name"])?;
+                let relation = Relation::create(Args::of([Value::None, schema, table]), globals);
+                session.find(&relation.name(globals))?.is_some().into()
+            }
+            "render_raw_columns_constraints" => {
+                let columns = argument(0).unwrap_or_default().to_json();
+                contract::raw_column_definitions(vm, &columns)?.into_iter().collect()
+            }
+            "render_raw_model_constraints" => {
+                let given = argument(0).unwrap_or_default().to_json();
+                let constraints = given.as_array().map_or(&[][..], Vec::as_slice);
+                contract::table_constraints(vm, constraints)?.into_iter().collect()
             }
             "describe_relation" => {
                 ColumnValue::list(&self.columns(&argument(0).unwrap_or_default())?)
@@ -343,71 +367,4 @@ fn bound(statement: &str, values: &[Value]) -> String {
         done = mark.range.end;
     }
     filled + &statement[done..]
-}
-
-pub(super) fn api(globals: &Arc<Globals>) -> Value {
-    Value::dict([
-        ("Relation", Value::object(RelationClass(globals.clone()))),
-        ("Column", Value::object(ColumnClass)),
-    ])
-}
-
-struct RelationClass(Arc<Globals>);
-
-impl Object for RelationClass {
-    fn type_name(&self) -> &'static str {
-        "type"
-    }
-
-    fn attr(&self, name: &str) -> Option<Value> {
-        matches!(name, "Table" | "View" | "CTE" | "External").then(|| name.to_lowercase().into())
-    }
-
-    fn has_method(&self, name: &str) -> bool {
-        matches!(name, "create" | "add_ephemeral_prefix" | "get_default_quote_policy" | "scd_args")
-    }
-
-    fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
-        Ok(match name {
-            "create" => Value::object(Relation::create(args, &self.0)),
-            "add_ephemeral_prefix" => {
-                format!("__dbt__cte__{}", text(args.bind(name, 1, ["name"])?[0].take())).into()
-            }
-            "scd_args" => {
-                let [key, updated_at] = args
-                    .bind(name, 2, ["primary_key", "updated_at"])?
-                    .map(Option::unwrap_or_default);
-                let key = if key.as_str().is_some() { vec![key] } else { key.items()? };
-                key.into_iter().chain([updated_at]).collect()
-            }
-            _ => relation::default_quote_policy(&self.0),
-        })
-    }
-}
-
-/// `adapter.behavior`: the project's `flags`, each also readable as `.no_warn`.
-struct Behavior(Arc<Globals>);
-
-impl Object for Behavior {
-    fn type_name(&self) -> &'static str {
-        "Behavior"
-    }
-
-    fn attr(&self, name: &str) -> Option<Value> {
-        struct Flag(bool);
-        impl Object for Flag {
-            fn type_name(&self) -> &'static str {
-                "BehaviorFlag"
-            }
-
-            fn attr(&self, _: &str) -> Option<Value> {
-                Some(self.0.into())
-            }
-
-            fn is_true(&self) -> bool {
-                self.0
-            }
-        }
-        Some(Value::object(Flag(self.0.invocation.flag(name))))
-    }
 }

@@ -7,7 +7,7 @@ use crate::db::Column;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::Interpreter;
 use crate::manifest::Node;
-use crate::project::{render_text, text_list};
+use crate::project::{plain_text, render_text, text_list};
 use crate::{Json, bail, sql};
 
 /// Each declared column's name for SQL, and its type.
@@ -64,25 +64,41 @@ pub(super) fn check(scope: &Scope, node: &Node, query: &str) -> Result<()> {
 pub(super) fn definitions(vm: &mut Interpreter, node: &Node) -> Result<Vec<String>> {
     let mut all = Vec::new();
     for ((name, data_type), column) in declared(node)?.into_iter().zip(&node.columns) {
-        let constraints = column.constraints.iter().map(|constraint| spelled(vm, constraint, None));
-        all.push(
-            [Ok(name), Ok(data_type.to_owned())]
-                .into_iter()
-                .chain(constraints)
-                .collect::<Result<Vec<_>>>()?
-                .join(" "),
-        );
+        all.push(column_definition(vm, &name, data_type, &column.constraints)?);
     }
-    for constraint in node.extra.get("constraints").and_then(Json::as_array).into_iter().flatten() {
-        let name = constraint["name"]
-            .as_str()
-            .map(|name| format!("constraint {name} "))
-            .unwrap_or_default();
-        all.push(
-            name + &spelled(vm, constraint, Some(&text_list(&constraint["columns"]).join(", ")))?,
-        );
-    }
+    all.extend(table_constraints(vm, node.table_constraints())?);
     Ok(all)
+}
+
+/// As `definitions`, for columns that a template passes in the form of `model.columns`.
+pub(super) fn raw_column_definitions(vm: &mut Interpreter, columns: &Json) -> Result<Vec<String>> {
+    let definition = |column: &Json| {
+        let name = plain_text(&column["name"]);
+        let name = if column["quote"] == true { sql::identifier(&name) } else { name };
+        let constraints = column["constraints"].as_array().map_or(&[][..], Vec::as_slice);
+        column_definition(vm, &name, &plain_text(&column["data_type"]), constraints)
+    };
+    columns.as_object().into_iter().flat_map(|all| all.values()).map(definition).collect()
+}
+
+fn column_definition(
+    vm: &mut Interpreter,
+    name: &str,
+    data_type: &str,
+    constraints: &[Json],
+) -> Result<String> {
+    constraints.iter().try_fold(format!("{name} {data_type}"), |definition, constraint| {
+        Ok(format!("{definition} {}", spelled(vm, constraint, None)?))
+    })
+}
+
+pub(super) fn table_constraints(vm: &mut Interpreter, constraints: &[Json]) -> Result<Vec<String>> {
+    let definition = |constraint: &Json| {
+        let name = constraint["name"].as_str().map(|name| format!("constraint {name} "));
+        let columns = text_list(&constraint["columns"]).join(", ");
+        Ok(name.unwrap_or_default() + &spelled(vm, constraint, Some(&columns))?)
+    };
+    constraints.iter().map(definition).collect()
 }
 
 /// `columns` is given for a constraint of the whole table.

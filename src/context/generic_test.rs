@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::scope::Scope;
-use crate::Json;
 use crate::diagnostic::{Place, Result};
 use crate::jinja::{self, Args, Interpreter, Value};
 use crate::manifest::{GenericTest, Ref};
 use crate::project::compile_scalar;
+use crate::{Json, lock};
 
 pub fn test_arguments(
     scope: &Arc<Scope>,
@@ -20,7 +20,13 @@ pub fn test_arguments(
         let value = match name.as_str() {
             "model" => subject(scope, vm, &test.subject)?,
             "column_name" => Value::from_json(written),
-            _ => rendered(vm, written, place)?,
+            _ => {
+                // As in dbt, the macros that an argument calls are not among the test's own.
+                let known = lock(&scope.seen).macros.len();
+                let value = rendered(vm, written, place)?;
+                lock(&scope.seen).macros.truncate(known);
+                value
+            }
         };
         args = args.with(name, value);
     }

@@ -12,7 +12,7 @@ use crate::{HashMap, HashSet};
 /// What the names of built-in macro files start with.
 pub const BUILT_IN: &str = "<built-in>/";
 
-const BUILT_IN_FILES: [(&str, &str); 8] = [
+const BUILT_IN_FILES: [(&str, &str); 9] = [
     ("naming.sql", include_str!("builtins/naming.sql")),
     ("statements.sql", include_str!("builtins/statements.sql")),
     ("relations.sql", include_str!("builtins/relations.sql")),
@@ -20,17 +20,26 @@ const BUILT_IN_FILES: [(&str, &str); 8] = [
     ("snapshots.sql", include_str!("builtins/snapshots.sql")),
     ("tests.sql", include_str!("builtins/tests.sql")),
     ("portable.sql", include_str!("builtins/portable.sql")),
+    ("parts.sql", include_str!("builtins/parts.sql")),
     ("materializations.sql", include_str!("builtins/materializations.sql")),
 ];
 
 /// dbt calls these while it builds, and pintail does their work in Rust.
 const NEVER_CALLED: &str = "statement noop_statement create_csv_table reset_csv_table load_csv_rows get_csv_sql \
     get_batch_size get_binding_char snapshot_staging_table build_snapshot_staging_table snapshot_merge_sql post_snapshot \
-    create_columns strategy_dispatch check_for_schema_changes sync_column_schemas \
+    create_columns strategy_dispatch \
     get_unit_test_sql get_fixture_sql get_expected_sql get_show_sql get_catalog \
     get_catalog_relations list_relations_without_caching list_schemas check_schema_exists create_or_replace_clone \
     can_clone_table make_backup_relation py_write_table write_to_file render_write_options external_location \
+    drop_table drop_view get_select_subquery get_empty_schema_sql get_column_names assert_columns_equivalent \
+    table_columns_and_constraints drop_indexes_on_relation get_merge_unique_key_match get_columns_for_unit_tests format_row \
+    snapshot_check_all_get_existing_columns get_dbt_valid_to_current unique_key_join_on check_time_data_types \
+    seed_column_type create_table_options get_create_table_options validate_merge_config external_read_function \
+    resolve_model_name py_script_postfix py_script_comment get_grant_sql get_revoke_sql get_show_grant_sql \
     materialization_unit_default materialization_unit_duckdb materialization_clone_default materialization_clone_duckdb";
+
+/// The materializations that dbt-duckdb has for DuckDB, which outrank a project's `default` ones.
+const FOR_DUCKDB: [&str; 5] = ["view", "table", "incremental", "external", "table_function"];
 
 pub struct MacroInfo {
     pub id: Arc<str>,
@@ -251,7 +260,9 @@ impl Macros {
     pub fn materialization(&self, name: &str) -> Option<&MacroInfo> {
         let is_dbts = self.built_in(&format!("materialization_{name}_default")).is_some();
         let packages = if is_dbts { 1 } else { self.namespaces.len() - 1 };
-        ["duckdb", "default"].into_iter().find_map(|adapter| {
+        let adapters =
+            if FOR_DUCKDB.contains(&name) { &["duckdb"][..] } else { &["duckdb", "default"] };
+        adapters.iter().find_map(|adapter| {
             let wanted = format!("materialization_{name}_{adapter}");
             (0..packages).find_map(|namespace| self.in_namespace(namespace, &wanted))
         })

@@ -1,6 +1,7 @@
 //! What templates see: `ref`, `adapter`, relations, results, the project's macros and our own.
 
 mod adapter;
+mod api;
 mod column;
 mod config;
 mod contract;

@@ -11,6 +11,7 @@ use crate::project::plain_text;
 use crate::{Json, JsonMap, bail, sql};
 
 const PARTS: [&str; 3] = ["database", "schema", "identifier"];
+const CREATED_FROM: [&str; 4] = ["database", "schema", "identifier", "type"];
 
 #[derive(Clone, Copy)]
 pub struct Quoting {
@@ -168,7 +169,7 @@ impl Relation {
     /// `api.Relation.create`.
     pub(super) fn create(args: Args, globals: &Globals) -> Relation {
         let mut relation = Relation::new(Default::default(), Quoting::of(&globals.target.adapter));
-        relation.incorporate(&by_name(args, &["database", "schema", "identifier", "type"]));
+        relation.incorporate(&by_name(args, &CREATED_FROM));
         relation
     }
 
@@ -178,6 +179,7 @@ impl Relation {
             match (key.as_str(), PARTS.iter().position(|part| part == key)) {
                 (_, Some(at)) => self.parts[at] = text(value),
                 ("path", _) => self.incorporate(value.as_object().unwrap_or(&JsonMap::new())),
+                ("information_schema_view", _) => self.parts[2] = text(value),
                 ("type", _) => self.kind = text(value),
                 ("quote_policy", _) => override_parts(&mut self.quoting.parts, value),
                 ("include_policy", _) => override_parts(&mut self.included, value),
@@ -191,7 +193,16 @@ impl Relation {
     }
 }
 
-fn policy_value(parts: [bool; 3]) -> Value {
+/// `Relation.Table` and its like.
+pub(super) fn kind_named(name: &str) -> Option<Value> {
+    match name {
+        "MaterializedView" => Some("materialized_view".into()),
+        "Table" | "View" | "CTE" | "External" => Some(name.to_lowercase().into()),
+        _ => None,
+    }
+}
+
+pub(super) fn policy_value(parts: [bool; 3]) -> Value {
     Value::dict(PARTS.into_iter().zip(parts.map(Value::from)))
 }
 
@@ -232,7 +243,8 @@ impl Object for Relation {
             "external" => Some(self.external.clone().into()),
             // Packages tell a relation from a string by this.
             "metadata" => Some(Value::dict([("type", Value::from(self.type_name()))])),
-            _ => None,
+            "limit" => Some(self.is_emptied.then_some(0_i64).into()),
+            _ => kind_named(name),
         }
     }
 
@@ -252,6 +264,8 @@ impl Object for Relation {
         matches!(
             name,
             "render"
+                | "render_limited"
+                | "create"
                 | "include"
                 | "quote"
                 | "incorporate"
@@ -271,6 +285,13 @@ impl Object for Relation {
         let mut changed = self.clone();
         match name {
             "render" => return Ok(self.render().into()),
+            "render_limited" => {
+                return Ok(Value::object(Relation { period: None, ..changed }).to_string().into());
+            }
+            "create" => {
+                changed = Relation::new(Default::default(), self.quoting);
+                changed.incorporate(&by_name(args, &CREATED_FROM));
+            }
             "get" => {
                 let [key, default] = args.bind(name, 1, ["key", "default"])?;
                 return Ok(self.attr(&text(key)).or(default).unwrap_or_default());

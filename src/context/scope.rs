@@ -203,7 +203,7 @@ impl Scope {
             "config" => Some(Value::object(config::ConfigValue(self.clone()))),
             "adapter" => Some(Value::object(adapter::Adapter(self.clone()))),
             "exceptions" => Some(Value::object(exceptions::Exceptions(self.clone()))),
-            "api" => Some(adapter::api(&self.globals)),
+            "api" => Some(super::api::api(&self.globals)),
             "execute" => Some(self.live.is_some().into()),
             "this" => Some(self.this().map_or(Value::None, Value::object)),
             "model" => Some(self.model.get_or_init(|| views::model(self)).clone()),

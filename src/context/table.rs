@@ -1,9 +1,12 @@
 //! A query's result as dbt gives it to templates: an agate table, with rows and columns that
 //! answer to positions and to names.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::text;
+use indexmap::IndexMap;
+
+use super::{is_set, text};
 use crate::db::Rows;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{self, Args, Interpreter, Object, Value};
@@ -92,6 +95,7 @@ impl Object for Table {
         match name {
             "column_names" => Some(Value::Tuple(self.names.clone())),
             "column_types" => Some(Value::tuple(columns().map(|column| column.data_type()))),
+            "row_names" => Some(Value::None),
             "rows" => Some(Value::object(Keyed {
                 keys: Arc::new([]),
                 values: self.rows.clone(),
@@ -129,6 +133,10 @@ impl Object for Table {
                 | "rename"
                 | "limit"
                 | "distinct"
+                | "order_by"
+                | "group_by"
+                | "to_csv"
+                | "to_json"
         )
     }
 
@@ -170,10 +178,29 @@ impl Object for Table {
                 ));
             }
             "limit" => {
-                return Ok(Table::new(
-                    self.names.to_vec(),
-                    rows().take(first.as_i64().unwrap_or(0).max(0) as usize),
-                ));
+                let bound = |value: &Value| value.as_i64().unwrap_or(0).max(0) as usize;
+                let (start, end) = match args.positional.get(1) {
+                    Some(end) => (bound(&first), bound(end)),
+                    None => (0, bound(&first)),
+                };
+                return Ok(Table::new(self.names.to_vec(), rows().take(end).skip(start)));
+            }
+            "order_by" => {
+                let key = chosen()?;
+                let is_reversed = is_set(args.bind(name, 1, ["key", "reverse"])?[1].take());
+                let sorted = jinja::sort_by_key(rows().collect(), is_reversed, |row| {
+                    Ok(Value::tuple(key.iter().map(|at| nulls_last(&row[*at]))))
+                })?;
+                return Ok(Table::new(self.names.to_vec(), sorted.into_iter()));
+            }
+            "group_by" => {
+                let at = self.position(&first)?;
+                let mut groups: IndexMap<String, Vec<Vec<Value>>> = IndexMap::new();
+                rows().for_each(|row| groups.entry(row[at].repr()).or_default().push(row));
+                let keys = groups.values().map(|rows| rows[0][at].clone()).collect();
+                let table = |rows: Vec<_>| Table::new(self.names.to_vec(), rows.into_iter());
+                let values = groups.into_values().map(table).collect();
+                return Ok(Value::object(Keyed { keys, values, name: None }));
             }
             "distinct" => {
                 let key = if first.is_none() { (0..self.names.len()).collect() } else { chosen()? };
@@ -183,8 +210,10 @@ impl Object for Table {
                 };
                 return Ok(Table::new(self.names.to_vec(), rows().filter(is_new)));
             }
-            "print_json" => self.to_json().unwrap_or_default().to_string(),
-            "print_csv" => {
+            "print_json" | "to_json" => {
+                jinja::to_json_text(&Value::from_json(&self.to_json().unwrap_or_default()), false)?
+            }
+            "print_csv" | "to_csv" => {
                 let mut writer = csv::Writer::from_writer(Vec::new());
                 let written = std::iter::once(&*self.names)
                     .chain(self.cells())
@@ -196,6 +225,16 @@ impl Object for Table {
             }
             _ => text_table(texts(&self.names), self.cells().map(texts)),
         };
+        if name.starts_with("to_") {
+            let path = PathBuf::from(first.to_string());
+            let ending = if name == "to_csv" { "\n" } else { "" };
+            let written = path
+                .parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| std::fs::write(&path, printed + ending));
+            written.map_err(|error| Diagnostic::io("write", &path, &error))?;
+            return Ok(Value::None);
+        }
         match vm.host::<Arc<super::Scope>>() {
             Some(scope) => scope.globals.invocation.listener.print(&printed),
             None => return Ok(printed.into()),
@@ -217,6 +256,11 @@ impl Object for Table {
         };
         Some(self.cells().map(record).collect())
     }
+}
+
+/// A key to sort a cell by.
+fn nulls_last(cell: &Value) -> Value {
+    Value::tuple([cell.is_none().into(), if cell.is_none() { false.into() } else { cell.clone() }])
 }
 
 fn at_index(values: &[Value], index: i64) -> Option<Value> {
@@ -276,8 +320,15 @@ impl Object for Keyed {
     }
 
     fn has_method(&self, name: &str) -> bool {
-        matches!(name, "values" | "keys" | "items" | "get" | "dict")
-            || (self.name.is_some() && matches!(name, "values_distinct" | "values_without_nulls"))
+        matches!(name, "values" | "keys" | "items" | "get" | "dict" | "index" | "count")
+            || (self.name.is_some()
+                && matches!(
+                    name,
+                    "values_distinct"
+                        | "values_without_nulls"
+                        | "values_sorted"
+                        | "values_without_nulls_sorted"
+                ))
     }
 
     fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
@@ -290,6 +341,20 @@ impl Object for Keyed {
             "values_distinct" => Value::tuple(jinja::set_of(self.values.to_vec())?.items()?),
             "values_without_nulls" => {
                 Value::tuple(self.values.iter().filter(|value| !value.is_none()).cloned())
+            }
+            "values_sorted" | "values_without_nulls_sorted" => {
+                let mut values = self.values.to_vec();
+                values.retain(|value| name == "values_sorted" || !value.is_none());
+                jinja::sort_by_key(values, false, |value| Ok(nulls_last(value)))?.into()
+            }
+            "count" => {
+                let [wanted] = args.exactly(name, ["value"])?;
+                self.values.iter().filter(|value| **value == wanted).count().into()
+            }
+            "index" => {
+                let [wanted] = args.exactly(name, ["value"])?;
+                let missing = || Diagnostic::error(format!("{} is not among them", wanted.repr()));
+                self.values.iter().position(|value| *value == wanted).ok_or_else(missing)?.into()
             }
             _ => {
                 let [key, default] = args.bind(name, 1, ["key", "default"])?;

@@ -28,4 +28,4 @@ pub use python::set::set_of;
 pub use python::yaml::to_yaml_text;
 pub use syntax::scan::has_jinja;
 pub use template::{Macro, Template};
-pub use value::{Dict, List, NativeFn, Object, Value};
+pub use value::{Dict, List, NativeFn, Object, Value, sort_by_key};

@@ -145,23 +145,41 @@ returning {{ pintail_listed(config.get('merge_returning_columns')) | join(', ') 
 {# Returns the columns to write, or none where the table's own are to be kept. #}
 {% macro process_schema_changes(on_schema_change, source_relation, target_relation) -%}
   {%- if on_schema_change == 'ignore' %}{{ return([]) }}{% endif -%}
-  {%- set new, old = adapter.get_columns_in_relation(source_relation), adapter.get_columns_in_relation(target_relation) -%}
-  {%- set added, removed, retyped = diff_columns(new, old), diff_columns(old, new), diff_column_data_types(new, old) -%}
-  {%- if on_schema_change == 'fail' and (added or removed or retyped) -%}
+  {%- set changes = check_for_schema_changes(source_relation, target_relation) -%}
+  {%- if on_schema_change == 'fail' and changes.schema_changed -%}
     {{ exceptions.raise_compiler_error(
-      'the columns have changed, and `on_schema_change` is `fail`: added ' ~ get_list_of_column_names(added) ~ ', removed '
-      ~ get_list_of_column_names(removed) ~ ', retyped ' ~ retyped | map(attribute='column_name') | list
-      ~ '; --full-refresh rebuilds the table'
+      'the columns have changed, and `on_schema_change` is `fail`: added ' ~ get_list_of_column_names(changes.source_not_in_target)
+      ~ ', removed ' ~ get_list_of_column_names(changes.target_not_in_source)
+      ~ ', retyped ' ~ changes.new_target_types | map(attribute='column_name') | list ~ '; --full-refresh rebuilds the table'
     ) }}
   {%- endif -%}
+  {%- do sync_column_schemas(on_schema_change, target_relation, changes) if changes.schema_changed -%}
+  {{ return(changes.source_columns) }}
+{%- endmacro %}
+
+{% macro default__check_for_schema_changes(source_relation, target_relation) -%}
+  {%- set new, old = adapter.get_columns_in_relation(source_relation), adapter.get_columns_in_relation(target_relation) -%}
+  {%- set added, removed, retyped = diff_columns(new, old), diff_columns(old, new), diff_column_data_types(new, old) -%}
+  {{ return({
+    'schema_changed': (added + removed + retyped) != [],
+    'source_columns': new,
+    'target_columns': old,
+    'source_not_in_target': added,
+    'target_not_in_source': removed,
+    'new_target_types': retyped,
+  }) }}
+{%- endmacro %}
+
+{% macro default__sync_column_schemas(on_schema_change, target_relation, schema_changes_dict) -%}
   {%- set syncs = on_schema_change == 'sync_all_columns' -%}
+  {%- set removed = schema_changes_dict.target_not_in_source if syncs else [] -%}
+  {%- set retyped = schema_changes_dict.new_target_types if syncs else [] -%}
   {#- DuckDB will not drop or retype a column under an index, even one dropped in this transaction. -#}
-  {%- set sheds_indexes = syncs and (removed or retyped) and config.get('indexes') -%}
+  {%- set sheds_indexes = (removed or retyped) and config.get('indexes') -%}
   {%- do run_query('create or replace table ' ~ target_relation ~ ' as from ' ~ target_relation) if sheds_indexes -%}
-  {%- do alter_relation_add_remove_columns(target_relation, added, removed if syncs else []) -%}
-  {%- for change in retyped if syncs %}{% do alter_column_type(target_relation, change.column_name, change.new_type) %}{% endfor -%}
+  {%- do alter_relation_add_remove_columns(target_relation, schema_changes_dict.source_not_in_target, removed) -%}
+  {%- for change in retyped %}{% do alter_column_type(target_relation, change.column_name, change.new_type) %}{% endfor -%}
   {%- do create_indexes(target_relation) if sheds_indexes -%}
-  {{ return(new) }}
 {%- endmacro %}
 
 {% macro diff_columns(source_columns, target_columns) -%}

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-pub(super) use compare::sort_by_key;
+pub use compare::sort_by_key;
 pub(super) use containers::Shared;
 pub use containers::{Dict, List};
 pub use object::Object;
