@@ -38,13 +38,8 @@ impl Parser<'_> {
         basics: &Arc<Basics>,
     ) -> Result<Node> {
         let name = basics.text(entry.yaml.require("name", "each entry")?)?;
-        let (mut node, _) =
-            self.observe(entry.node(kind, &name, self.globals), entry.package, |_, vm, _| {
-                let template = |call| {
-                    Template::compile(&format!("{{{{ {} }}}}", basics.text(call)?), &call.place)
-                };
-                calls.iter().try_for_each(|call| vm.render(&template(call)?).map(drop))
-            })?;
+        let mut node =
+            self.with_refs(entry.node(kind, &name, self.globals), entry.package, calls, basics)?;
         node.description = properties::description(entry.yaml, basics)?;
         let beside_config: &[&str] =
             if kind == Kind::Exposure { &["meta", "tags"] } else { &["meta"] };
@@ -53,6 +48,22 @@ impl Parser<'_> {
             entry.package,
             &layers::settings_of(entry.yaml, beside_config, basics)?,
         );
+        Ok(node)
+    }
+
+    /// The node, with the refs that `calls` make.
+    pub(super) fn with_refs(
+        &self,
+        node: Node,
+        package: usize,
+        calls: &[Yaml],
+        basics: &Arc<Basics>,
+    ) -> Result<Node> {
+        let template =
+            |call| Template::compile(&format!("{{{{ {} }}}}", basics.text(call)?), &call.place);
+        let (node, _) = self.observe(node, package, |_, vm, _| {
+            calls.iter().try_for_each(|call| vm.render(&template(call)?).map(drop))
+        })?;
         Ok(node)
     }
 

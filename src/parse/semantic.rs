@@ -129,7 +129,7 @@ impl Parser<'_> {
 
 fn metric(mut node: Node, given: &Json) -> Node {
     let params = &given["type_params"];
-    let mut shaped = picked(params, "expr grain_to_date");
+    let mut shaped = picked(params, "expr grain_to_date window measure conversion_type_params");
     let mut measures = Vec::new();
     let mut measure = |given: &Json| {
         measures.push(input(given, "alias join_to_timespine fill_nulls_with"));
@@ -157,11 +157,17 @@ fn metric(mut node: Node, given: &Json) -> Node {
         shaped[key] = params.get(key).map(&mut other_metric).unwrap_or_default();
     }
     shaped["metrics"] = items(params.get("metrics")).map(other_metric).collect();
-    shaped["window"] = picked(params, "window")["window"].take();
-    shaped["cumulative_type_params"] = params
-        .get("cumulative_type_params")
-        .map(|given| picked(given, "window grain_to_date period_agg"))
-        .into();
+    shaped["cumulative_type_params"] = Json::Null;
+    if picked(given, "type")["type"] == "cumulative" {
+        let mut own = picked(&params["cumulative_type_params"], "window grain_to_date period_agg");
+        // These two may still stand where they used to.
+        for key in ["window", "grain_to_date"] {
+            if own[key].is_null() {
+                own[key] = shaped[key].clone();
+            }
+        }
+        shaped["cumulative_type_params"] = own;
+    }
     shaped["input_measures"] = measures.into();
     let label = given.get("label").cloned().unwrap_or_else(|| node.name.clone().into());
     extend(&mut node, picked(given, "type time_granularity"));
@@ -206,7 +212,7 @@ fn extend(node: &mut Node, fields: Json) {
     }
 }
 
-/// Those of `keys` that are given, each in its full form.
+/// Each of `keys` in its full form, or with its default: packages tell none from undefined.
 fn picked(given: &Json, keys: &str) -> Json {
     let full = |key: &str, value: &Json| match (key, value.as_str()) {
         ("window" | "offset_window", Some(window)) => {
@@ -221,11 +227,20 @@ fn picked(given: &Json, keys: &str) -> Json {
         }
         _ => value.clone(),
     };
-    keys.split(' ').filter_map(|key| Some((key, full(key, given.get(key)?)))).collect()
+    let default = |key: &str| match key {
+        "create_metric" | "is_partition" | "join_to_timespine" => false.into(),
+        "period_agg" => "first".into(),
+        "calculation" => "conversion_rate".into(),
+        _ => Json::Null,
+    };
+    let field = |key| given.get(key).map_or_else(|| default(key), |value| full(key, value));
+    keys.split(' ').map(|key| (key, field(key))).collect()
 }
 
 fn element(given: &Json, keys: &str) -> Json {
-    picked(given, &format!("name description label expr {keys}"))
+    let mut shaped = picked(given, &format!("name description label expr {keys}"));
+    shaped["config"] = json!({"meta": given["config"].get("meta").unwrap_or(&json!({}))});
+    shaped
 }
 
 /// A measure or metric that another metric reads: its name, or a mapping.

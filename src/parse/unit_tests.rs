@@ -42,11 +42,20 @@ impl Parser<'_> {
                 listed("include").is_none_or(|all| all.contains(&v))
                     && !listed("exclude").is_some_and(|all| all.contains(&v))
             });
-            Ok(tested.into_iter().map(|model| self.unit_test(entry, model, &basics)).collect())
+            Ok(tested
+                .into_iter()
+                .map(|model| self.unit_test(entry, model, manifest, &basics))
+                .collect())
         })
     }
 
-    fn unit_test(&self, entry: Listed, model: &Node, basics: &Arc<Basics>) -> Result<Node> {
+    fn unit_test(
+        &self,
+        entry: Listed,
+        model: &Node,
+        manifest: &Manifest,
+        basics: &Arc<Basics>,
+    ) -> Result<Node> {
         let yaml = entry.yaml;
         let name = basics.text(yaml.require("name", "a unit test")?)?;
         let version = model.version().map(|version| version.this.clone());
@@ -70,7 +79,11 @@ impl Parser<'_> {
         let mut given = Vec::new();
         for input in yaml.list("given")? {
             let mut fixture = self.fixture(input, entry.package, basics)?;
-            fixture["input"] = basics.text(input.require("input", "each of `given`")?)?.into();
+            let call = input.require("input", "each of `given`")?;
+            if fixture["format"] == "dict" && input.get("rows").is_none() {
+                fixture["rows"] = self.seed_rows(entry, call, manifest, basics)?;
+            }
+            fixture["input"] = basics.text(call)?.into();
             given.push(fixture);
         }
         let expect = self.fixture(yaml.require("expect", "a unit test")?, entry.package, basics)?;
@@ -104,6 +117,34 @@ impl Parser<'_> {
         Ok(node)
     }
 
+    /// An input that is given no rows is a seed, and has the seed's own.
+    fn seed_rows(
+        &self,
+        entry: Listed,
+        call: &Yaml,
+        manifest: &Manifest,
+        basics: &Arc<Basics>,
+    ) -> Result<Json> {
+        let probe = entry.node(Kind::UnitTest, "input", self.globals);
+        let probe = self.with_refs(probe, entry.package, std::slice::from_ref(call), basics)?;
+        let found = probe.refs.first().and_then(|(wanted, _)| {
+            manifest.resolve(wanted, self.globals.root_name(), &probe.package)
+        });
+        let Some(seed) = found.map(|id| &manifest[id]).filter(|node| node.kind == Kind::Seed)
+        else {
+            let error = call.error("this input has no `rows`, and is no seed to take them from");
+            return Err(error.hint("for none, write `rows: []`"));
+        };
+        let package = &self.globals.project.packages[self.globals.package_index(&seed.package)];
+        let path = package.root.join(&seed.file);
+        let text = std::fs::read_to_string(&path)
+            .map_err(|error| Diagnostic::io("read", &path, &error))?;
+        let delimiter = seed.config.text("delimiter").and_then(|text| text.bytes().next());
+        csv_rows(&text, delimiter.unwrap_or(b','), |_| true)
+            .map(complete_row_first)
+            .map_err(|error| call.error(format!("{} is invalid CSV: {error}", seed.file)))
+    }
+
     /// With its `rows` as a list of mappings, or as SQL.
     fn fixture(&self, yaml: &Yaml, package: usize, basics: &Arc<Basics>) -> Result<Json> {
         let format = basics.field(yaml, "format")?.unwrap_or_else(|| "dict".into());
@@ -124,10 +165,12 @@ impl Parser<'_> {
             }
         };
         let rows = match (format.as_str(), rows) {
-            ("csv", Json::String(text)) => {
-                csv_rows(&text).map_err(|error| yaml.error(format!("invalid CSV: {error}")))?
+            ("csv", Json::String(text)) => csv_rows(&text, b',', |cell| !cell.is_empty())
+                .map(complete_row_first)
+                .map_err(|error| yaml.error(format!("invalid CSV: {error}")))?,
+            ("dict" | "csv", Json::Array(rows)) if rows.iter().all(Json::is_object) => {
+                complete_row_first(rows)
             }
-            ("dict" | "csv", Json::Array(rows)) if rows.iter().all(Json::is_object) => rows.into(),
             ("sql", Json::String(sql)) => sql.into(),
             _ => return Err(yaml.error(
                 "`rows` is a list of mappings for the format `dict`, and text for `csv` and `sql`",
@@ -137,14 +180,30 @@ impl Parser<'_> {
     }
 }
 
-fn csv_rows(text: &str) -> Result<Json, csv::Error> {
-    let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
+/// dbt swaps the first row that has no null to the top, and a query may depend on the order.
+fn complete_row_first(mut rows: Vec<Json>) -> Json {
+    let is_complete =
+        |row: &Json| row.as_object().is_some_and(|row| !row.values().any(Json::is_null));
+    if let Some(at) = rows.iter().position(is_complete) {
+        rows.swap(0, at);
+    }
+    rows.into()
+}
+
+/// A cell that is no value is null.
+fn csv_rows(
+    text: &str,
+    delimiter: u8,
+    is_value: fn(&&str) -> bool,
+) -> Result<Vec<Json>, csv::Error> {
+    let mut reader =
+        csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text.as_bytes());
     let names = reader.headers()?.clone();
     let row = |record: csv::StringRecord| {
         names
             .iter()
             .enumerate()
-            .map(|(at, name)| (name, record.get(at).filter(|cell| !cell.is_empty())))
+            .map(|(at, name)| (name, record.get(at).filter(is_value)))
             .collect::<Json>()
     };
     reader.records().map(|record| record.map(row)).collect()

@@ -87,6 +87,8 @@ fn overridden_scope(attempt: &Attempt, model: &Arc<Node>, overrides: &Json) -> S
         let value = if VALUES.contains(&name.as_str()) { value } else { constant_macro(value) };
         scope.stand_ins.push((name.strip_prefix("dbt.").unwrap_or(&name).to_owned(), value));
     }
+    // Unless overridden, a test is of the first run, whether or not the model's table exists.
+    scope.stand_ins.push(("is_incremental".into(), constant_macro(false.into())));
     scope
 }
 
