@@ -102,7 +102,12 @@ impl Selector<'_> {
             "config" => those(&|node| {
                 let mut keys = argument.split('.');
                 let top = keys.next().map_or(&Json::Null, |key| node.config.value(key));
-                is_or_holds(keys.fold(top, |found, key| &found[key]), value, argument == "severity")
+                (node.kind == Kind::Source || node.kind.section() == "nodes")
+                    && is_or_holds(
+                        keys.fold(top, |found, key| &found[key]),
+                        value,
+                        argument == "severity",
+                    )
             }),
             "resource_type" => match Kind::from_name(value) {
                 Some(kind) => those(&|node| node.kind == kind),

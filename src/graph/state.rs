@@ -316,15 +316,15 @@ fn config_keys<'k>(node: &'k Node, old: &'k JsonMap) -> impl Iterator<Item = &'k
 /// target, from the same text, has not been edited.
 fn is_reconfigured(node: &Node, key: &str, old: &JsonMap, old_code: &str) -> bool {
     let is_same_code = || node.generic_test().is_none() && node.code.text() == old_code;
-    let before = old
-        .get(key)
-        .or_else(|| old.get(&key.replace("-hook", "_hook")))
-        .filter(|value| !value.is_null());
+    // dbt keeps a hook under each spelling that a project uses.
+    let spellings = [key.replace("_hook", "-hook"), key.replace("-hook", "_hook")];
+    let before =
+        || spellings.iter().filter_map(|key| old.get(key)).filter(|value| !value.is_null());
     let is_blank = |value: &Json| {
         value.as_object().is_some_and(JsonMap::is_empty)
             || value.as_array().is_some_and(Vec::is_empty)
     };
-    match node.config.origin(&key.replace("_hook", "-hook")) {
+    match node.config.origin(&spellings[0]) {
         Some(setting)
             if setting.layer == Layer::Code
                 && (is_same_code() || node.generic_test().is_some()) =>
@@ -336,17 +336,15 @@ fn is_reconfigured(node: &Node, key: &str, old: &JsonMap, old_code: &str) -> boo
                 if value.is_array() { value.clone() } else { Json::Array(vec![value.clone()]) }
             };
             let is_same = |value: &Json| {
-                before.map_or(value.is_null() || is_blank(value), |before| {
-                    as_list(before) == as_list(value)
-                })
+                before().any(|before| as_list(before) == as_list(value))
+                    || (before().next().is_none() && (value.is_null() || is_blank(value)))
             };
             !is_same(&setting.value)
                 && !setting.written.as_ref().is_some_and(is_same)
                 && !is_same(node.config.value(key))
         }
         None => {
-            before.is_some_and(|before| !is_blank(before))
-                && !(is_same_code() && old_code.contains(key))
+            before().any(|before| !is_blank(before)) && !(is_same_code() && old_code.contains(key))
         }
     }
 }

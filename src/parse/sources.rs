@@ -102,6 +102,13 @@ impl<'p> Parser<'p> {
             &inherited_settings(source, table, &basics)?,
         );
         merge_freshness(&mut node)?;
+        // As in dbt, a source's tags do not add up: its own, even none, replace its project's.
+        let last = node
+            .config
+            .origin("tags")
+            .filter(|last| entry.package != 0 || last.layer != Layer::Project);
+        node.tags = last.map(|last| text_list(&last.value)).unwrap_or_default();
+        node.config.set("tags", node.tags.clone().into());
 
         let mut quoting =
             json!({"database": null, "schema": null, "identifier": null, "column": null});

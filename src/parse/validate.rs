@@ -1,10 +1,11 @@
 //! What must hold of each node, and of the project as a whole, before anything is built.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::manifest::{Kind, Manifest, Node};
+use crate::manifest::{Kind, Layer, Manifest, Node, Setting};
 use crate::{HashMap, Json};
 
 /// Configs that mean something only on a warehouse.
@@ -25,6 +26,9 @@ const NOT_HONOURED: [(&str, &str); 7] = [
 
 /// Also settles the configs that follow from others.
 pub fn node(node: &mut Node) -> Result<()> {
+    if node.kind.is_refable() {
+        keep_folder_values(node);
+    }
     if node.kind == Kind::Test {
         match (node.config.text("store_failures_as"), node.config.flag("store_failures")) {
             (Some(kind), _) => node.config.set("store_failures", (kind != "ephemeral").into()),
@@ -69,6 +73,26 @@ pub fn node(node: &mut Node) -> Result<()> {
         return Err(config.error("contract", "an incremental model with a contract needs `on_schema_change`: append_new_columns or fail"));
     }
     Ok(())
+}
+
+/// As in dbt, a node's own none does not unset one of dbt's configs that its folder gives, except
+/// those that name it.
+fn keep_folder_values(node: &mut Node) {
+    let config = &node.config;
+    let is_unset = |setting: &&Arc<Setting>| {
+        let key = setting.key.as_str();
+        setting.value.is_null()
+            && setting.layer != Layer::Project
+            && config.value(key).is_null()
+            && !matches!(key, "database" | "schema" | "alias")
+            && !config.extras().any(|(extra, _)| extra == key)
+    };
+    let of_folder = |own: &Arc<Setting>| {
+        let mut earlier = config.settings().iter().rev();
+        earlier.find(|setting| setting.layer == Layer::Project && setting.key == own.key).cloned()
+    };
+    let kept: Vec<_> = config.settings().iter().filter(is_unset).filter_map(of_folder).collect();
+    kept.iter().for_each(|setting| node.config.apply(setting));
 }
 
 pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnostics) {
