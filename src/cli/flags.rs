@@ -173,7 +173,8 @@ pub const FLAGS: &[Flag] = &[
     flag("write-json", Switch(true), "", "Write manifest.json and run_results.json"),
 
     without_effect("partial-parse", Switch(false)),
-    without_effect("partial-parse-file-diff", Switch(false)),
+    // Where `run_results.json` has this off, `dbt retry` reads none of the project.
+    without_effect("partial-parse-file-diff", Switch(true)),
     without_effect("partial-parse-file-path", One("PATH")),
     without_effect("static-parser", Switch(false)),
     without_effect("use-experimental-parser", Switch(false)),
