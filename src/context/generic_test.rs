@@ -21,10 +21,12 @@ pub fn test_arguments(
             "model" => subject(scope, vm, &test.subject)?,
             "column_name" => Value::from_json(written),
             _ => {
-                // As in dbt, the macros that an argument calls are not among the test's own.
+                // As in dbt, the macros that an argument calls count only once the test has run.
                 let known = lock(&scope.seen).macros.len();
                 let value = rendered(vm, written, place)?;
-                lock(&scope.seen).macros.truncate(known);
+                if scope.live.is_none() {
+                    lock(&scope.seen).macros.truncate(known);
+                }
                 value
             }
         };

@@ -32,6 +32,8 @@ pub struct Scope {
     names: Mutex<Vec<(&'static str, Value)>>,
     pub(super) results: Dict,
     pub(super) model: OnceLock<Value>,
+    /// What templates have put into `context`.
+    added: OnceLock<Dict>,
 }
 
 #[derive(Default)]
@@ -89,6 +91,7 @@ impl Scope {
             names: Mutex::default(),
             results: Dict::default(),
             model: OnceLock::new(),
+            added: OnceLock::new(),
         }
     }
 
@@ -268,6 +271,7 @@ impl Host for Arc<Scope> {
     fn lookup(&self, name: &str) -> Option<Value> {
         let macros = &self.globals.macros;
         self.stand_in(name)
+            .or_else(|| self.added.get()?.get(name))
             .or_else(|| macros.own(self.package, name).map(macro_value))
             .or_else(|| {
                 Some(Value::object(Namespace {
@@ -420,6 +424,18 @@ impl Object for Names {
 
     fn is_mapping(&self) -> bool {
         true
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        self.with_macros && name == "update"
+    }
+
+    fn call_method(&self, _: &mut Interpreter, _: &str, args: Args) -> Result<Value> {
+        let added = self.scope.added.get_or_init(Dict::default);
+        let given = args.positional.iter().filter_map(Value::as_dict).flat_map(Dict::entries);
+        given.for_each(|(name, value)| added.insert(name, value));
+        args.named.into_iter().for_each(|(name, value)| added.insert(&*name, value));
+        Ok(Value::None)
     }
 
     fn items(&self) -> Option<Vec<Value>> {

@@ -303,6 +303,11 @@ impl Node {
         self.config.text("materialized").unwrap_or_default()
     }
 
+    /// Whether its file holds only white space. Such a node is listed, and never run.
+    pub fn is_blank(&self) -> bool {
+        matches!(&self.code, Code::Sql { text, .. } if text.trim_start().is_empty())
+    }
+
     pub fn table_constraints(&self) -> &[Json] {
         self.extra.get("constraints").and_then(Json::as_array).map_or(&[], Vec::as_slice)
     }

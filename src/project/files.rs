@@ -59,20 +59,27 @@ impl Found {
 
 pub struct Finder {
     root: PathBuf,
-    ignored: Gitignore,
+    /// One for each line of `.dbtignore`.
+    rules: Vec<Gitignore>,
 }
 
 impl Finder {
     pub fn new(root: &Path) -> Result<Self> {
-        let rules = root.join(".dbtignore");
-        let mut ignored = Gitignore::empty();
-        if rules.is_file() {
-            let mut builder = GitignoreBuilder::new(".");
-            let invalid = |error| Diagnostic::error(format!("{}: {error}", rules.display()));
-            builder.add(&rules).map_or(Ok(()), Err).map_err(invalid)?;
-            ignored = builder.build().map_err(invalid)?;
-        }
-        Ok(Self { root: root.to_owned(), ignored })
+        let path = root.join(".dbtignore");
+        let file = path.is_file().then(|| read_text(&path, ".dbtignore")).transpose()?;
+        let rule = |line| GitignoreBuilder::new(".").add_line(None, line)?.build();
+        let rules = file.iter().flat_map(|file| file.text.lines()).map(rule);
+        let rules = rules
+            .collect::<Result<_, ignore::Error>>()
+            .map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))?;
+        Ok(Self { root: root.to_owned(), rules })
+    }
+
+    /// Unlike in Git, the last rule that names the file or any folder above it decides.
+    fn is_ignored(&self, path: &str) -> bool {
+        let mut verdicts =
+            self.rules.iter().rev().map(|rule| rule.matched_path_or_any_parents(path, false));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 
     /// The files below `folder`, in order of their paths.
@@ -96,11 +103,7 @@ impl Finder {
             let relative =
                 entry.path().strip_prefix(&start).unwrap_or(entry.path()).to_string_lossy();
             let path = format!("{prefix}{}", relative.replace(std::path::MAIN_SEPARATOR, "/"));
-            if !self
-                .ignored
-                .matched_path_or_any_parents(path.trim_start_matches('/'), false)
-                .is_ignore()
-            {
+            if !self.is_ignored(path.trim_start_matches('/')) {
                 found.push(Found { path, below_folder: prefix.len() });
             }
         }

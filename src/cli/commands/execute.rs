@@ -145,7 +145,8 @@ fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> 
             .hint("pass --select MODEL or --inline SQL"));
     }
     let usual = kinds_of(&flags.which);
-    request.selected = app.select(parsed, dag, &app.kinds(usual, usual)?)?;
+    let selected = app.select(parsed, dag, &app.kinds(usual, usual)?)?;
+    request.selected = dag.set_of(members(&selected).filter(|id| !parsed.manifest[*id].is_blank()));
     let state = app.saved_state(flags.state.as_ref())?;
     for spec in app.spec(parsed)?.exclusions() {
         request

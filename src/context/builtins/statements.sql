@@ -113,4 +113,6 @@ select * from (
 {# pintail makes the view over an `external` parent by itself, so this hook has nothing left to do. #}
 {% macro register_upstream_external_models() -%} {%- endmacro %}
 
+{% macro is_core_v2() -%} {{ return(false) }} {%- endmacro %}
+
 {% macro location_exists(location) -%} {{ return(adapter.location_exists(location)) }} {%- endmacro %}
