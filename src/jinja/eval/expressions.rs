@@ -6,6 +6,7 @@ use super::Interpreter;
 use super::frame::Frame;
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::library::is_conversion;
 use crate::jinja::library::{self, Filter, Test};
 use crate::jinja::python::operators::{self, Comparison, Operator};
 use crate::jinja::python::{access, methods};
@@ -180,6 +181,16 @@ impl Interpreter {
     ) -> Result<Value> {
         let mut left = self.evaluate(first, frame)?;
         for (comparison, right) in links {
+            let right = match &right.kind {
+                // In `x == 'true' | as_bool` the filter is meant for the whole, and dbt compares texts.
+                ExprKind::Filter(filter)
+                    if is_conversion(filter.name)
+                        && matches!(filter.subject.kind, ExprKind::Const(_)) =>
+                {
+                    &filter.subject
+                }
+                _ => right,
+            };
             let right = self.evaluate(right, frame)?;
             if !matches!(right, Value::Dict(_)) {
                 self.spend_on(&right)?;

@@ -5,7 +5,7 @@ use super::frame::Frame;
 use super::output::Output;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::Value;
-use crate::jinja::library::{Namespace, is_conversion};
+use crate::jinja::library::{Namespace, check_converted, is_conversion};
 use crate::jinja::syntax::tree::{
     Capture, Expr, ExprKind, FunctionKind, Scope, Span, Stmt, Target,
 };
@@ -61,6 +61,12 @@ impl Interpreter {
             // In text, dbt's conversions change nothing: '1.50' | as_number prints as it was written.
             ExprKind::Filter(filter) if !out.native && is_conversion(filter.name) => {
                 self.evaluate(&filter.subject, frame)?
+            }
+            ExprKind::Filter(filter) if out.native => {
+                let value = self.evaluate(expression, frame)?;
+                check_converted(filter.name, &value)
+                    .map_err(|error| frame.locate(error, expression.span))?;
+                value
             }
             _ => self.evaluate(expression, frame)?,
         };

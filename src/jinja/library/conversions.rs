@@ -12,22 +12,27 @@ pub fn is_conversion(filter: &str) -> bool {
     matches!(filter, "as_bool" | "as_number" | "as_native" | "as_text")
 }
 
-/// What cannot be converted is an error in a YAML value, and passes unchanged anywhere else.
-fn converted(vm: &Interpreter, value: Value, result: Option<Value>, wanted: &str) -> Result<Value> {
-    match result {
-        Some(result) => Ok(result),
-        None if !vm.is_native() => Ok(value),
-        None if value.is_undefined() => Err(value.is_not(wanted)),
-        None => bail!("cannot convert {} to {wanted}", value.repr()),
+/// What cannot be converted passes unchanged, and is an error only as the result of a YAML value.
+pub fn check_converted(filter: &str, result: &Value) -> Result<()> {
+    let wanted = match (filter, result) {
+        ("as_bool", Value::Bool(_))
+        | ("as_number", Value::Int(_) | Value::Float(_) | Value::Decimal(_)) => return Ok(()),
+        ("as_bool", _) => "true or false",
+        ("as_number", _) => "a number",
+        _ => return Ok(()),
+    };
+    if result.is_undefined() {
+        return Err(result.is_not(wanted));
     }
+    bail!("cannot convert {} to {wanted}", result.repr())
 }
 
-pub fn as_bool(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+pub fn as_bool(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let result = value.to_text().trim().to_ascii_lowercase().parse().ok().map(Value::Bool);
-    no_arguments("as_bool", args, converted(vm, value, result, "true or false")?)
+    no_arguments("as_bool", args, result.unwrap_or(value))
 }
 
-pub fn as_number(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+pub fn as_number(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let result = match &value {
         Value::Str(text) => (numbers::parse_int(text, 0).map(Value::Int)).or_else(|| {
             numbers::to_float(&value).filter(|number| number.is_finite()).map(Value::Float)
@@ -35,7 +40,7 @@ pub fn as_number(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value
         Value::Int(_) | Value::Float(_) | Value::Decimal(_) => Some(value.clone()),
         _ => None,
     };
-    no_arguments("as_number", args, converted(vm, value, result, "a number")?)
+    no_arguments("as_number", args, result.unwrap_or(value))
 }
 
 pub fn as_native(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {

@@ -6,7 +6,7 @@ mod sequences;
 mod tests;
 mod text;
 
-pub use conversions::is_conversion;
+pub use conversions::{check_converted, is_conversion};
 pub use globals::{Namespace, global};
 pub use tests::{TESTS, Test};
 
