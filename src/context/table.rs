@@ -25,13 +25,13 @@ impl Table {
                 std::iter::once(name.clone()).chain((2..).map(|n| format!("{name}_{n}")));
             names.extend(spellings.map(Value::from).find(|spelling| !names.contains(spelling)));
         }
-        Table::new(
+        Table::with_rows(
             names,
             result.rows.into_iter().map(|row| row.into_iter().map(as_agate).collect()),
         )
     }
 
-    fn new(names: Vec<Value>, rows: impl Iterator<Item = Vec<Value>>) -> Value {
+    fn with_rows(names: Vec<Value>, rows: impl Iterator<Item = Vec<Value>>) -> Value {
         let names: Arc<[Value]> = names.into();
         let rows = rows.map(|cells| {
             Value::object(Keyed { keys: names.clone(), values: cells.into(), name: None })
@@ -60,7 +60,7 @@ impl Table {
 
     fn with_columns(&self, positions: &[usize]) -> Value {
         let pick = |row: &[Value]| positions.iter().map(|at| row[*at].clone()).collect();
-        Table::new(pick(&self.names), self.cells().map(pick))
+        Table::with_rows(pick(&self.names), self.cells().map(pick))
     }
 }
 
@@ -172,7 +172,7 @@ impl Object for Table {
                         .map_or(listed.get(at).cloned(), |names| names.get(&old.to_string()))
                         .unwrap_or(old.clone())
                 };
-                return Ok(Table::new(
+                return Ok(Table::with_rows(
                     self.names.iter().enumerate().map(renamed).collect(),
                     rows(),
                 ));
@@ -183,7 +183,7 @@ impl Object for Table {
                     Some(end) => (bound(&first), bound(end)),
                     None => (0, bound(&first)),
                 };
-                return Ok(Table::new(self.names.to_vec(), rows().take(end).skip(start)));
+                return Ok(Table::with_rows(self.names.to_vec(), rows().take(end).skip(start)));
             }
             "order_by" => {
                 let key = chosen()?;
@@ -191,14 +191,14 @@ impl Object for Table {
                 let sorted = jinja::sort_by_key(rows().collect(), is_reversed, |row| {
                     Ok(Value::tuple(key.iter().map(|at| nulls_last(&row[*at]))))
                 })?;
-                return Ok(Table::new(self.names.to_vec(), sorted.into_iter()));
+                return Ok(Table::with_rows(self.names.to_vec(), sorted.into_iter()));
             }
             "group_by" => {
                 let at = self.position(&first)?;
                 let mut groups: IndexMap<String, Vec<Vec<Value>>> = IndexMap::new();
                 rows().for_each(|row| groups.entry(row[at].repr()).or_default().push(row));
                 let keys = groups.values().map(|rows| rows[0][at].clone()).collect();
-                let table = |rows: Vec<_>| Table::new(self.names.to_vec(), rows.into_iter());
+                let table = |rows: Vec<_>| Table::with_rows(self.names.to_vec(), rows.into_iter());
                 let values = groups.into_values().map(table).collect();
                 return Ok(Value::object(Keyed { keys, values, name: None }));
             }
@@ -208,7 +208,7 @@ impl Object for Table {
                 let is_new = |row: &Vec<Value>| {
                     seen.insert(Value::tuple(key.iter().map(|at| row[*at].clone())).repr())
                 };
-                return Ok(Table::new(self.names.to_vec(), rows().filter(is_new)));
+                return Ok(Table::with_rows(self.names.to_vec(), rows().filter(is_new)));
             }
             "print_json" | "to_json" => {
                 jinja::to_json_text(&Value::from_json(&self.to_json().unwrap_or_default()), false)?
