@@ -270,7 +270,10 @@ impl<'p> Parser<'p> {
                 this: version.v.clone(),
                 latest: patch.latest_version.clone(),
             });
-            settings.extend(layers::settings_of(version.yaml, &BESIDE_CONFIG, &basics)?);
+            for setting in layers::settings_of(version.yaml, &BESIDE_CONFIG, &basics)? {
+                // As in dbt, a version's tags come before its model's.
+                settings.insert(if setting.key == "tags" { 0 } else { settings.len() }, setting);
+            }
             yaml = yaml.overlaid(version.yaml);
         }
         node.patch_path = Some(patch.entry.patch_path(self.globals));
