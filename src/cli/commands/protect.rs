@@ -8,8 +8,12 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::project::{Settings, Target};
 
 /// A command that writes has to be confirmed. One that only reads gets the database read-only, so
-/// that no macro or `--inline` statement can write by the way.
+/// that no macro or `--inline` statement can write by the way. `diff`, and `prune` without
+/// `--yes`, get every target so.
 pub fn guard(app: &App, target: &Target, settings: &Settings, setup: &mut Setup) -> Result<()> {
+    if app.flags.which == "diff" || (app.flags.which == "prune" && !app.flags.yes) {
+        return crate::run::make_read_only(setup, target);
+    }
     if !settings.is_protected(&target.name) || app.flags.yes {
         return Ok(());
     }
@@ -17,7 +21,7 @@ pub fn guard(app: &App, target: &Target, settings: &Settings, setup: &mut Setup)
         .iter()
         .any(|key| app.root().is_ok_and(|root| root.spec.get(key).is_some()));
     let writes = match app.flags.which.as_str() {
-        "compile" | "show" | "generate" | "diff" | "prune" => false,
+        "compile" | "show" | "generate" => false,
         "test" | "freshness" => has_hooks || app.invocation.options.store_failures,
         _ => true,
     };
