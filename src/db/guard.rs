@@ -1,6 +1,7 @@
 //! Keeps a rehearsal from writing anywhere but its own scratch folder. Real databases are attached
 //! read-only; this stops what that does not, such as `COPY ... TO`.
 
+use std::path::Path;
 use std::sync::Mutex;
 
 use duckdb::ffi;
@@ -8,7 +9,21 @@ use duckdb::ffi;
 use super::error::SqlError;
 use super::raw::{Connection, Rows};
 use crate::lock;
+use crate::project::{MEMORY, database_name};
 use crate::sql::{self, Token, TokenKind};
+
+/// How the names of functions start that write from inside a `select`.
+const WRITING_FUNCTIONS: [&str; 9] = [
+    "enable_logging",
+    "enable_profiling",
+    "ducklake_add_",
+    "ducklake_cleanup_",
+    "ducklake_delete_",
+    "ducklake_expire_",
+    "ducklake_flush_",
+    "ducklake_merge_",
+    "ducklake_rewrite_",
+];
 
 pub struct Guard {
     /// Files below this path may be written.
@@ -17,7 +32,7 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(scratch: &std::path::Path) -> Guard {
+    pub fn new(scratch: &Path) -> Guard {
         Guard { scratch: format!("{}/", scratch.display()), skipped: Mutex::default() }
     }
 
@@ -40,12 +55,15 @@ impl Guard {
         let mut last = Rows::default();
         for statement in sql::statements(script) {
             let tokens: Vec<Token> = sql::tokens(statement).collect();
-            let outcome =
-                if self.is_contained(&tokens) && !self.writes_read_only(connection, &tokens)? {
-                    connection.run_if(statement, fetch, |kind| self.allows(kind, &tokens))?
-                } else {
-                    None
-                };
+            let outcome = if let Some(attach) = harmless_attach(&tokens) {
+                let is_attach =
+                    |kind| kind == ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_ATTACH;
+                connection.run_if(&attach, fetch, is_attach)?
+            } else if self.is_contained(&tokens) && !writes_read_only(connection, &tokens)? {
+                connection.run_if(statement, fetch, |kind| self.allows(kind, &tokens))?
+            } else {
+                None
+            };
             last = outcome.unwrap_or_else(|| {
                 let folded = statement.split_whitespace().collect::<Vec<_>>().join(" ");
                 let mut skipped = lock(&self.skipped);
@@ -59,57 +77,31 @@ impl Guard {
     }
 
     /// Whether it is free of what can write from inside a statement of a harmless type, and of
-    /// what acts as soon as it is parsed or bound.
+    /// what acts or fails as soon as it is bound.
     fn is_contained(&self, tokens: &[Token]) -> bool {
         let calls_out = |pair: &[Token]| {
-            pair[1].is("(") && pair[0].text.to_ascii_lowercase().ends_with("_execute")
+            pair[1].is("(") && {
+                let name = sql::unquoted(pair[0].text).to_ascii_lowercase();
+                name.ends_with("_execute")
+                    || WRITING_FUNCTIONS.iter().any(|start| name.starts_with(start))
+            }
         };
-        let nests_copy =
-            |three: &[Token]| three[0].is("as") && three[1].is("(") && three[2].is("copy");
+        let nests_copy = |three: &[Token]| {
+            (three[0].is("as") || three[0].is("materialized"))
+                && three[1].is("(")
+                && three[2].is("copy")
+        };
         let opens_with = |word: &str| tokens.iter().take(5).any(|token| token.is(word));
-        let keeps_a_secret =
-            opens_with("secret") && (opens_with("persistent") || opens_with("drop"));
-        let materializes_copy =
-            tokens.windows(3).any(|t| t[0].is("materialized") && t[1].is("(") && t[2].is("copy"));
-        let starts_logging =
-            tokens.iter().any(|token| token.is("enable_logging") || token.is("enable_profiling"));
+        let verb_is = |verb: &str| tokens.first().is_some_and(|token| token.is(verb));
+        let keeps_a_secret = opens_with("secret") && (opens_with("persistent") || verb_is("drop"));
         !(tokens.windows(2).any(calls_out)
             || tokens.windows(3).any(nests_copy)
-            || materializes_copy
             || keeps_a_secret
-            || starts_logging
-            || tokens.first().is_some_and(|token| token.is("export")))
+            || verb_is("export")
+            || (verb_is("copy") && !self.copies_inwards(tokens)))
     }
 
-    /// Whether it changes something in a database that is attached read-only. DuckDB would refuse
-    /// that too, but only by failing the transaction that it stands in.
-    fn writes_read_only(
-        &self,
-        connection: &Connection,
-        tokens: &[Token],
-    ) -> Result<bool, SqlError> {
-        const WRITES: [&str; 10] = [
-            "insert", "update", "delete", "merge", "create", "drop", "alter", "truncate",
-            "comment", "copy",
-        ];
-        if !tokens.first().is_some_and(|first| WRITES.iter().any(|verb| first.is(verb))) {
-            return Ok(false);
-        }
-        let head = tokens.iter().take_while(|token| {
-            !["(", "as", "select", "set", "where", "using"].iter().any(|w| token.is(w))
-        });
-        let head: Vec<&Token> = head.collect();
-        let Some(qualified) = head.windows(2).find(|pair| pair[1].is(".")) else {
-            return Ok(false);
-        };
-        let name = sql::literal(&sql::unquoted(qualified[0].text));
-        let query = format!(
-            "select bool_and(readonly) from duckdb_databases() join duckdb_schemas() using (database_name) \
-             where lower({name}) in (lower(database_name), lower(schema_name))"
-        );
-        Ok(connection.run(&query, true)?.scalar().is_true())
-    }
-
+    /// `kind` is what DuckDB's parser says. Any that is not listed here is refused.
     fn allows(&self, kind: ffi::duckdb_statement_type, tokens: &[Token]) -> bool {
         match kind {
             ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_SELECT
@@ -128,17 +120,12 @@ impl Guard {
             | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_VARIABLE_SET => true,
             // Some settings name a file for DuckDB to write.
             ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_SET => {
-                !tokens.iter().take(3).any(|token| {
+                let names_a_file = |token: &Token| {
                     let name = token.text.to_ascii_lowercase();
                     ["log", "profil", "directory"].iter().any(|part| name.contains(part))
-                        && !tokens[1].is("variable")
-                })
-            }
-            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_ATTACH => {
-                let read_only = tokens.iter().position(|token| token.is("read_only"));
-                read_only
-                    .and_then(|at| tokens.get(at + 1))
-                    .is_some_and(|next| [")", ",", "true"].iter().any(|w| next.is(w)))
+                };
+                tokens.iter().take(2).any(|token| token.is("variable") || token.is("use"))
+                    || !tokens.iter().take(3).any(names_a_file)
             }
             ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_COPY => self.copies_inwards(tokens),
             _ => false,
@@ -147,18 +134,99 @@ impl Guard {
 
     /// Whether a `COPY` reads a file, or writes one in the scratch folder.
     fn copies_inwards(&self, tokens: &[Token]) -> bool {
-        let mut depth = 0;
-        let direction = tokens.iter().position(|token| {
-            depth += i32::from(token.is("(")) - i32::from(token.is(")"));
-            depth == 0 && (token.is("to") || token.is("from"))
-        });
-        match direction.map(|at| &tokens[at..]) {
+        let direction = outermost(tokens).find(|(_, token)| token.is("to") || token.is("from"));
+        match direction.map(|(at, _)| &tokens[at..]) {
             Some([from, ..]) if from.is("from") => true,
-            Some([_, path, ..]) if path.kind == TokenKind::Text => {
+            Some([_, path, options @ ..]) if path.kind == TokenKind::Text => {
                 path.text.starts_with(sql::literal(&self.scratch).trim_end_matches('\''))
                     && !path.text.contains("..")
+                    && options.first().is_none_or(|next| next.is("("))
             }
             _ => false,
         }
     }
+}
+
+/// The tokens that stand outside all brackets, with their positions.
+fn outermost<'t>(tokens: &'t [Token]) -> impl Iterator<Item = (usize, &'t Token<'t>)> {
+    let mut depth = 0;
+    tokens.iter().enumerate().filter(move |(_, token)| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth == 0
+    })
+}
+
+/// An `ATTACH` that only reads. A file that it would have made becomes a database in memory.
+fn harmless_attach(tokens: &[Token]) -> Option<String> {
+    tokens.first().filter(|first| first.is("attach"))?;
+    let at = tokens.iter().position(|token| token.kind == TokenKind::Text)?;
+    let path = tokens[at].text.strip_prefix('\'')?.strip_suffix('\'')?.replace("''", "'");
+    let (alias, rest) = match &tokens[at + 1..] {
+        [word, alias, rest @ ..] if word.is("as") => (alias.text.to_owned(), rest),
+        rest => (sql::identifier(&database_name(&path)), rest),
+    };
+    let options = match rest {
+        [] => rest,
+        [open, options @ .., close] if open.is("(") && close.is(")") => options,
+        _ => return None,
+    };
+    let is_new_file = !path.contains([':', '=', '~']) && !Path::new(&path).exists();
+    if is_new_file || path.is_empty() || path.starts_with(MEMORY) {
+        return Some(format!("attach if not exists '{MEMORY}' as {alias}"));
+    }
+    let sets_access = |name: &Token| {
+        ["read_only", "readonly", "read_write", "readwrite"]
+            .contains(&sql::unquoted(name.text).to_ascii_lowercase().as_str())
+    };
+    let others: String = options
+        .split(|token| token.is(","))
+        .filter(|option| option.first().is_some_and(|name| !sets_access(name)))
+        .map(|option| option.iter().fold(",".to_owned(), |all, token| all + " " + token.text))
+        .collect();
+    Some(format!("attach if not exists {} as {alias} (read_only{others})", tokens[at].text))
+}
+
+/// Whether it changes something in a database that is attached read-only. DuckDB would refuse
+/// that too, but only by failing the transaction that it stands in.
+fn writes_read_only(connection: &Connection, tokens: &[Token]) -> Result<bool, SqlError> {
+    let Some((verb, name)) = written_name(tokens) else { return Ok(false) };
+    let query = match &name[..] {
+        [table] if !verb.is("create") => format!(
+            "select bool_and(readonly) from duckdb_databases() join duckdb_tables() using (database_name) \
+             where lower(table_name) = lower({})",
+            sql::literal(table)
+        ),
+        [qualifier, _, ..] => format!(
+            "select bool_and(readonly) from duckdb_databases() join duckdb_schemas() using (database_name) \
+             where lower({}) in (lower(database_name), lower(schema_name))",
+            sql::literal(qualifier)
+        ),
+        _ => return Ok(false),
+    };
+    Ok(connection.run(&query, true)?.scalar().is_true())
+}
+
+/// The verb of a statement that writes, and the parts of the name that it writes to.
+fn written_name<'t>(tokens: &'t [Token]) -> Option<(&'t Token<'t>, Vec<String>)> {
+    const VERBS: &str = "insert update delete merge create drop alter truncate comment copy";
+    const BEFORE_THE_NAME: &str = "or replace ignore into from on if not exists unique table view \
+        column schema sequence macro function type index";
+    let is_among = |token: &Token, words: &str| words.split(' ').any(|word| token.is(word));
+    let has_ctes = tokens.first()?.is("with");
+    let (at, verb) = outermost(tokens)
+        .find(|(_, token)| !has_ctes || is_among(token, VERBS) || is_among(token, "select from"))
+        .filter(|(_, verb)| is_among(verb, VERBS))?;
+    let mut rest = &tokens[at + 1..];
+    if verb.is("create") && rest.iter().take(2).any(|token| token.is("index")) {
+        rest = &rest[rest.iter().position(|token| token.is("on"))?..];
+    }
+    let rest = &rest[rest.iter().position(|token| !is_among(token, BEFORE_THE_NAME))?..];
+    let mut name = Vec::new();
+    for pair in rest.chunks(2).take_while(|pair| pair[0].is_name()) {
+        name.push(sql::unquoted(pair[0].text));
+        if !pair.get(1).is_some_and(|next| next.is(".")) {
+            break;
+        }
+    }
+    Some((verb, name))
 }

@@ -12,10 +12,10 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Dag, NodeSet, members};
 use crate::manifest::{Kind, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
-use crate::project::{Target, database_name};
+use crate::project::{MEMORY, Target, database_name};
 use crate::run::{self, Progress, Request, Task, attach_statement};
 use crate::sql::identifier;
-use crate::{HashMap, counted};
+use crate::{HashMap, HashSet, counted};
 
 /// The target under its own name and with its own names, as if it were on DuckDB.
 pub fn on_duckdb(mut target: Target) -> Target {
@@ -67,6 +67,13 @@ impl<'r> Rehearsal<'r> {
             .map_err(|error| error.hint("name a DuckDB target with --data"))?;
         (setup.path, setup.guard) = (file("pintail_rehearsal"), Some(Guard::new(scratch.path())));
         setup.options.retain(|(name, _)| name != "access_mode");
+        // A profile's own log, profiling and spill files are real files too.
+        let is_harmless = |name: &str| {
+            !["log_query_path", "profiling_output", "profile_output", "temp_directory"]
+                .contains(&name)
+        };
+        setup.options.retain(|(name, _)| is_harmless(name));
+        setup.settings.retain(|(name, ..)| is_harmless(name));
         setup.secrets.iter_mut().for_each(|(statement, _)| {
             *statement = statement.replacen("replace persistent secret", "replace secret", 1)
         });
@@ -95,8 +102,18 @@ impl<'r> Rehearsal<'r> {
             .attachments()
             .filter(|(name, _)| !written.contains(&name.to_lowercase()))
             .map(|found| (target, found));
+        let (mut names, mut files) = (HashSet::default(), HashSet::default());
         for (owner, (name, attachment)) in of_data.chain(of_target) {
-            if !owner.is_in_memory(&name) && owner.file_of(&name).is_none_or(|file| file.exists()) {
+            let real_file = owner.file_of(&name);
+            // DuckDB opens a file once, whatever it is called.
+            if !names.insert(alias(&name)) || real_file.clone().is_some_and(|at| !files.insert(at))
+            {
+                continue;
+            }
+            // Hooks may expect a database that the real run would have made.
+            if owner.is_in_memory(&name) || real_file.is_some_and(|file| !file.exists()) {
+                attach(&alias(&name), &json!({"path": MEMORY}), false)?;
+            } else {
                 attach(&alias(&name), attachment, true)?;
             }
         }

@@ -68,9 +68,9 @@ pub fn rehearse(app: &App) -> Outcome {
     if !skipped.is_empty() {
         let listed: String = skipped
             .iter()
-            .map(|what| format!("\n  {}", &what[..what.floor_char_boundary(160)]))
+            .map(|what| format!("\n  {}", &what[..what.floor_char_boundary(300)]))
             .collect();
-        console.info(&format!("Skipped, since it could write outside the rehearsal:{listed}"));
+        console.info(&format!("Skipped, since each could write outside the rehearsal:{listed}"));
     }
     if db::is_interrupted() {
         return Err(Diagnostic::error("interrupted").into());
@@ -92,7 +92,8 @@ fn explain_failure(result: &mut NodeResult, is_second_run: bool, warehouse: Opti
             .any(|words| problem.message.contains(words));
     if let Some(warehouse) = warehouse.filter(|_| is_dialect) {
         problem.hint = Some(format!(
-            "SQL that only {warehouse} understands cannot be rehearsed on DuckDB; leave the model out with --exclude"
+            "SQL that only {warehouse} understands cannot be rehearsed on DuckDB; leave it out with --exclude {}+",
+            result.node.name
         ));
     }
     if is_second_run && problem.hint.is_none() {
