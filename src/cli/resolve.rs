@@ -32,8 +32,10 @@ pub fn resolve(
     for flag in FLAGS {
         let key = flag.key();
         if flag.is_for(&which) {
+            // Consent to write or drop is given for one command, never for a project.
+            let is_for_projects = flag.commands.is_empty() && key != "yes";
             let from_project =
-                || in_project?.get(&key).filter(|_| flag.commands.is_empty()).map(Yaml::to_json);
+                || in_project?.get(&key).filter(|_| is_for_projects).map(Yaml::to_json);
             let value =
                 args.get(&key).cloned().or_else(|| from_environment(flag)).or_else(from_project);
             if let Some(value) = value.filter(|value| !value.is_null()) {

@@ -8,7 +8,7 @@ use super::records::{self, Owner, Record};
 use super::{Environment, database_identity, resolved};
 use crate::db::{Found, Name, Session};
 use crate::diagnostic::Result;
-use crate::manifest::{Kind, Node};
+use crate::manifest::Kind;
 use crate::parse::Parsed;
 use crate::project::TargetRole;
 use crate::{HashMap, HashSet};
@@ -72,10 +72,13 @@ impl Pruning<'_> {
                     record.owner.schema,
                     last.strftime("%Y-%m-%d")
                 ),
-                None => format!(
-                    "`{}` no longer builds it",
-                    record.node.split('.').nth(2).unwrap_or(&record.node)
-                ),
+                None => {
+                    let node = record.node.split('.').nth(2).unwrap_or(&record.node);
+                    match self.current.manifest.id_of(&record.node) {
+                        Some(_) => format!("`{node}` no longer builds it"),
+                        None => format!("this target no longer has `{node}`"),
+                    }
+                }
             };
             let in_use = owned
                 .contains(&record.name.folded())
@@ -147,6 +150,7 @@ impl Pruning<'_> {
                     );
                 } else if is_staying
                     && node.has_relation()
+                    && node.config.is_enabled()
                     && *is_here.entry(&node.database).or_insert_with(is_same)
                 {
                     claimed.insert(
@@ -160,37 +164,35 @@ impl Pruning<'_> {
     }
 
     fn is_named(&self, record: &Record) -> bool {
-        let Name { schema, name, .. } = &record.name;
-        let spellings = [
-            name.as_str(),
-            &format!("{schema}.{name}"),
-            record.node.splitn(3, '.').last().unwrap_or_default(),
-            &record.node,
-        ];
-        self.names
-            .iter()
-            .any(|given| spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(given)))
+        self.names.iter().any(|given| record.answers_to(given))
     }
 
     /// What keeps it unless it is named.
     fn doubt(&self, record: &Record, shape: &str) -> Option<String> {
-        let is_only_disabled =
-            |node: &Node| *node.id == record.node && record.owner == Owner::of(self.current);
         let manifest = &self.current.manifest;
         let doubt = if self.is_named(record) {
             return None;
         } else if record.node.starts_with("snapshot.") {
             "a snapshot's history cannot be rebuilt"
         } else if manifest.id_of(&record.node).is_none()
-            && manifest.disabled.iter().any(|node| is_only_disabled(node))
+            && manifest.disabled.iter().any(|node| *node.id == record.node)
         {
             "its model is only disabled"
         } else if shape != record.shape {
             "someone has replaced it since"
+        } else if self.may_have_moved(&record.name.database) {
+            "a variable chooses the attached file, which may not be the one that it was built in"
         } else {
             return None;
         };
         Some(format!("{doubt}; name it to drop it"))
+    }
+
+    /// A record names an attached database, and not the file that was behind that name.
+    fn may_have_moved(&self, database: &str) -> bool {
+        let target = &self.current.globals.target;
+        !database.eq_ignore_ascii_case(&target.database)
+            && target.origin("attach").is_some_and(|origin| !origin.inputs.is_empty())
     }
 
     pub fn drop_all(&self, leftovers: &[Leftover], session: &Session) -> Result<()> {

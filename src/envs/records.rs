@@ -55,6 +55,21 @@ pub struct Record {
     pub built_at: Timestamp,
 }
 
+impl Record {
+    /// Whether this is its relation's name or its node's, with or without what qualifies it.
+    pub fn answers_to(&self, given: &str) -> bool {
+        let Name { database, schema, name } = &self.name;
+        let spellings = [
+            name.as_str(),
+            &format!("{schema}.{name}"),
+            &format!("{database}.{schema}.{name}"),
+            self.node.splitn(3, '.').last().unwrap_or_default(),
+            &self.node,
+        ];
+        spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(given))
+    }
+}
+
 fn table(database: &str) -> String {
     format!("{}.{SCHEMA}.{TABLE}", identifier(database))
 }

@@ -78,7 +78,12 @@ impl Settings {
             let unnamed = targets
                 .iter()
                 .filter(|target| !settings.named_targets.iter().any(|(named, _)| named == *target));
-            if let Some(meant) = crate::diagnostic::closest(name, unnamed) {
+            let is_prod = |name: &str| TargetRole::suggested_by(name) == TargetRole::Prod;
+            let other_prod = unnamed
+                .clone()
+                .find(|target| settings.is_protected(name) && is_prod(name) && is_prod(target));
+            let meant = crate::diagnostic::closest(name, unnamed);
+            if let Some(meant) = meant.or(other_prod.map(ToString::to_string)) {
                 let error =
                     Diagnostic::error(format!("the profile has no target `{name}`")).at(place);
                 return Err(error.hint(format!(
@@ -104,8 +109,13 @@ impl Settings {
             policy.allow_keys(&["target", "select", "materialized", "schema"])?;
             let texts =
                 |key| policy.get(key).map_or(Vec::new(), |value| text_list(&value.to_json()));
+            // A policy may name a role, which is no misspelt target.
+            let targets = texts("target");
+            if !targets.iter().all(|name| TargetRole::from_name(name).is_some()) {
+                settings.name_targets(policy.get("target"));
+            }
             let policy = Policy {
-                targets: settings.name_targets(policy.get("target")),
+                targets,
                 select: texts("select"),
                 materialized: texts("materialized"),
                 schema: texts("schema").pop(),

@@ -25,6 +25,13 @@ pub fn prune(app: &App) -> Outcome {
     let others: Vec<&str> =
         workspace.profile.target_names().into_iter().filter(|name| *name != target.name).collect();
     let others = envs::resolve(&workspace, &others);
+    for unknown in others.iter().filter(|other| other.parsed.is_err()) {
+        app.console.diagnostic(&Diagnostic::info(format!(
+            "only the records tell what `{}` owns, since it cannot be resolved: {}",
+            unknown.name,
+            unknown.why_not(&app.invocation)
+        )));
+    }
     let pruning =
         Pruning { current: &parsed, others: &others, older_than, names: &app.flags.names };
     let carry_out = || -> Result<Vec<Leftover>> {
@@ -74,6 +81,13 @@ fn show(app: &App, leftovers: &[Leftover]) {
         .filter_map(|one| Some((&one.record, one.kept_because.as_ref()?)))
     {
         console.info(&format!("Kept {}.{}: {why}", record.name.schema, record.name.name));
+    }
+    for name in &app.flags.names {
+        if !leftovers.iter().any(|one| one.record.answers_to(name)) {
+            console.info(&format!(
+                "`{name}` is no leftover: a model still owns it, or this environment did not build it"
+            ));
+        }
     }
     console.info(&match (dropped.len(), app.flags.yes) {
         (0, _) => "Nothing to drop".into(),
