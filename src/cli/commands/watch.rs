@@ -2,11 +2,14 @@
 //! own, so the database is closed in between and an error ends only that build.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use notify::EventKind::{Create, Modify};
+use notify::event::ModifyKind;
 use notify::{Event, RecursiveMode, Watcher};
+use walkdir::WalkDir;
 
 use super::execute::{Narrowing, execute};
 use super::protect;
@@ -24,10 +27,16 @@ pub fn watch(app: &App) -> Outcome {
     let (root, artifacts) = (&app.root()?.root, app.artifacts()?.folder);
     let profile = app.profile()?;
     let target = profile.target(app.flags.target.as_deref(), &app.invocation)?;
-    protect::guard(app, &target, &app.settings(&profile)?, &mut Default::default())?;
+    let settings = app.settings(&profile)?;
+    protect::guard(app, &target, &settings, &mut Default::default())?;
     let mut given = app.given.clone();
-    // Asked once, above. The manifest of each build is what the next is compared with.
-    given.extend([("yes".to_owned(), true.into()), ("write_json".to_owned(), true.into())]);
+    // Consent is asked once and for this target alone, whatever a save makes the default.
+    given.insert("target".into(), target.name.as_str().into());
+    if settings.is_protected(&target.name) {
+        given.insert("yes".into(), true.into());
+    }
+    // The manifest of each build is what the next is compared with.
+    given.insert("write_json".into(), true.into());
 
     let (sender, events) = mpsc::channel::<notify::Result<Event>>();
     let unwatchable = |error: notify::Error| {
@@ -35,16 +44,15 @@ pub fn watch(app: &App) -> Outcome {
     };
     let mut watcher = notify::recommended_watcher(sender).map_err(unwatchable)?;
     watcher.watch(root, RecursiveMode::NonRecursive).map_err(unwatchable)?;
-    let mut watched = BTreeSet::new();
+    for folder in std::fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.path())
+    {
+        if is_source_folder(&folder, &artifacts) {
+            watcher.watch(&folder, RecursiveMode::Recursive).map_err(unwatchable)?;
+        }
+    }
     end_gently_on_signals();
     let mut saved_files: Option<BTreeSet<String>> = None;
     loop {
-        for folder in source_folders(root, &artifacts)
-            .into_iter()
-            .filter(|folder| watched.insert(folder.clone()))
-        {
-            watcher.watch(&folder, RecursiveMode::Recursive).map_err(unwatchable)?;
-        }
         let narrowing = saved_files.clone().map_or(Narrowing::None, |files| {
             Narrowing::Changed(
                 SavedState::new(artifacts.clone(), artifacts.clone()),
@@ -61,7 +69,18 @@ pub fn watch(app: &App) -> Outcome {
             match events.recv_timeout(QUIET) {
                 _ if db::is_interrupted() => return Ok(Exit::Success),
                 Ok(Ok(event)) if !event.kind.is_access() => {
-                    fresh.extend(event.paths.iter().filter_map(|path| source_file(root, path)))
+                    for path in &event.paths {
+                        fresh.extend(source_file(root, path));
+                        // A checkout may bring a folder, with files that were saved unseen.
+                        let is_new = matches!(event.kind, Create(_) | Modify(ModifyKind::Name(_)));
+                        if is_new && is_source_folder(path, &artifacts) {
+                            if path.parent() == Some(root) {
+                                watcher.watch(path, RecursiveMode::Recursive).ok();
+                            }
+                            let files = WalkDir::new(path).into_iter().flatten();
+                            fresh.extend(files.filter_map(|file| source_file(root, file.path())));
+                        }
+                    }
                 }
                 Ok(_) => {}
                 Err(_) if fresh.is_empty() => {}
@@ -76,23 +95,14 @@ pub fn watch(app: &App) -> Outcome {
     }
 }
 
-fn source_folders(root: &Path, artifacts: &Path) -> Vec<PathBuf> {
-    let is_source = |folder: &PathBuf| {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        folder.is_dir()
-            && folder != artifacts
-            && !name.starts_with('.')
-            && !["logs", "node_modules"].contains(&&*name)
-            && !name.ends_with(".tmp")
-            && !folder.join("pyvenv.cfg").exists()
-    };
-    std::fs::read_dir(root)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(is_source)
-        .collect()
+fn is_source_folder(folder: &Path, artifacts: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    folder.is_dir()
+        && !artifacts.starts_with(folder)
+        && !name.starts_with('.')
+        && !["logs", "node_modules"].contains(&&*name)
+        && !name.ends_with(".tmp")
+        && !folder.join("pyvenv.cfg").exists()
 }
 
 fn source_file(root: &Path, path: &Path) -> Option<String> {
