@@ -146,8 +146,9 @@ fn arguments(flag: &Flag) -> Vec<Arg> {
                 .action(ArgAction::SetTrue)
                 .overrides_with(flag.name);
             // Help shows the one that changes something.
+            let (initial, rest) = flag.help.split_at(flag.help.len().min(1));
             let off = off
-                .help(format!("Do not: {}", flag.help.to_lowercase()))
+                .help(format!("Do not {}{rest}", initial.to_lowercase()))
                 .hide(!default || flag.help.starts_with("Always"));
             return vec![arg.action(ArgAction::SetTrue).hide(default || flag.help.is_empty()), off];
         }

@@ -104,6 +104,12 @@ impl Elsewhere {
                 return Ok((theirs.clone(), false));
             }
         }
+        // DuckDB opens a file once, so one that we attach under another name is read by that.
+        let file = owner.and_then(|owner| owner.file_of(database));
+        let mut attached = own.attachments().map(|(name, _)| name);
+        if let Some(name) = attached.find(|name| file.is_some() && own.file_of(name) == file) {
+            return Ok((Name { database: name, ..theirs.clone() }, false));
+        }
         let beside_ours = || {
             Some(
                 own.file_of(&own.database)

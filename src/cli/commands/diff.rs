@@ -13,6 +13,7 @@ use crate::context::text_table;
 use crate::db::{Column, Session};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::envs::diff::{self, Difference};
+use crate::invocation::Listener;
 use crate::jinja::Value;
 use crate::manifest::Node;
 use crate::parse::Parsed;
@@ -73,12 +74,20 @@ fn compare(
         .filter(|node| node.kind == crate::manifest::Kind::Model)
         .map(|node| text_list(node.config.value("unique_key")))
         .find(|key| !key.is_empty());
-    let key = if app.flags.key.is_empty() {
-        configured.unwrap_or_default()
-    } else {
-        words(&app.flags.key).into_iter().map(String::from).collect()
+    let by = |key: &[String]| {
+        let key: Vec<String> = words(key).into_iter().map(String::from).collect();
+        diff::diff(&node.relation(), &theirs, &key, session)
     };
-    diff::diff(&node.relation(), &theirs, &key, session)
+    match configured.filter(|_| app.flags.key.is_empty()) {
+        // A `unique_key` may be an expression, or name a whole day's rows for delete+insert.
+        Some(key) => by(&key).or_else(|error| {
+            let whole = by(&[])?;
+            let note = format!("the model's unique_key is of no use here: {}", error.message);
+            app.console.diagnostic(&Diagnostic::info(note).hint("name a key with --key"));
+            Ok(whole)
+        }),
+        None => by(&app.flags.key),
+    }
 }
 
 fn as_json(app: &App, node: &Node, against: &str, found: &Difference) {

@@ -140,6 +140,9 @@ fn is_built_differently(row: &Row) -> bool {
 /// Where a target writes, or why that is not known.
 fn whereabouts(app: &App, environment: &Environment) -> String {
     match environment.parsed.as_ref().map(|parsed| &parsed.globals.target) {
+        Ok(target) if target.attachments().any(|(name, _)| name == target.database) => {
+            format!("attached {}", target.database)
+        }
         Ok(target) if target.is_duckdb() => target
             .to_value()
             .attr("path")
@@ -153,6 +156,19 @@ fn whereabouts(app: &App, environment: &Environment) -> String {
 }
 
 fn as_text(app: &App, environments: &[Environment], rows: &[Row]) {
+    let (console, full) = (&app.console, table(app, environments, rows, false));
+    let width = |line: &str| anstream::adapter::strip_str(line).to_string().chars().count();
+    let is_too_wide = comfy_table::Table::new()
+        .width()
+        .is_some_and(|terminal| full.lines().any(|line| width(line) > terminal.into()));
+    console.answer(&if is_too_wide { table(app, environments, rows, true) } else { full });
+    if rows.iter().any(is_built_differently) {
+        console.answer(&console.paint(DIM, "\n* built differently from one target to another"));
+    }
+}
+
+/// A narrow table gives only the schema of a relation that has its model's name.
+fn table(app: &App, environments: &[Environment], rows: &[Row], is_narrow: bool) -> String {
     let console = &app.console;
     let heading = |first: &str, cell: &dyn Fn(&Environment) -> String| {
         [first.to_owned()].into_iter().chain(environments.iter().map(cell)).collect::<Vec<_>>()
@@ -181,6 +197,8 @@ fn as_text(app: &App, environments: &[Environment], rows: &[Row]) {
             row.cells.iter().zip(environments).zip(&widths).map(|((node, environment), width)| {
                 let (kind, relation) =
                     node.map_or(("?".into(), String::new()), |node| cell(node, environment));
+                let schema = relation.strip_suffix(&format!(".{}", row.node.name));
+                let relation = schema.filter(|_| is_narrow).unwrap_or(&relation);
                 format!("{} {relation}", console.paint(style, &format!("{kind:width$}")))
             });
         lines.push(
@@ -190,15 +208,13 @@ fn as_text(app: &App, environments: &[Environment], rows: &[Row]) {
                 .collect(),
         );
     }
-    console.answer(&aligned(&lines));
-    if rows.iter().any(is_built_differently) {
-        console.answer(&console.paint(DIM, "\n* built differently from one target to another"));
-    }
+    aligned(&lines)
 }
 
 fn as_markdown(app: &App, environments: &[Environment], rows: &[Row]) {
-    let escaped =
-        |text: &str| text.replace('|', "\\|").replace('<', "&lt;").replace(['\n', '`'], " ");
+    let escaped = |text: &str| {
+        text.replace('|', "\\|").replace('<', "&lt;").replace('\n', " ").replace('`', "'")
+    };
     let line = |first: String, cells: Vec<String>| {
         app.console.answer(&format!("| {first} | {} |", cells.join(" | ")))
     };

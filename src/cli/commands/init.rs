@@ -68,8 +68,9 @@ pub fn init(app: &App) -> Outcome {
             .and_then(|()| File::create_new(&path)?.write_all(text.as_bytes()));
         written.map_err(|error| Diagnostic::io("write", &path, &error))?;
     }
+    let given = if given.contains(' ') { format!("\"{given}\"") } else { given };
     app.console.info(&format!(
-        "Made the project {name} in {given}. Next:\n\n  cd {given}\n  pintail build\n  pintail envs"
+        "Made the project {name}. Next:\n\n  cd {given}\n  pintail build\n  pintail envs"
     ));
     Ok(Exit::Success)
 }

@@ -246,7 +246,7 @@ pub fn require(subject: &Subject) -> Result<Vec<Finding>> {
             {
                 let mut breach = |key: &str, is: &str, allowed: &str| {
                     let message = format!(
-                        "in `{}`, `{}` has the {key} `{is}`, against the policy at {}",
+                        "in `{}`, `{}` has `{key}: {is}`, against the policy at {}",
                         environment.name,
                         node.label(),
                         policy.place

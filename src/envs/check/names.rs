@@ -163,7 +163,7 @@ pub fn personal_name_in_prod(subject: &Subject) -> Result<Vec<Finding>> {
                     .find(|word| holds_words(story.value, word) && !is_its_own_word(word))?;
                 let places = influences(story, node).into_iter().map(|(place, _)| place);
                 let place = places
-                    .min_by_key(|place| !holds_words(place.text(), word))
+                    .min_by_key(|place| !holds_words(place.line_and_column().0, word))
                     .unwrap_or(&node.place);
                 Some((place.clone(), format!("says `{word}`")))
             };

@@ -1,0 +1,85 @@
+//! `init`, `--help` and shell completions.
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn a_new_project_builds_checks_and_rehearses() {
+    let mut folder = Sandbox::new(&[]);
+    folder.set_env("USER", "mia");
+    folder.run("init my-shop").assert_exit(0);
+    folder.change_dir("my-shop").unwrap();
+    folder.run("build").assert_exit(0);
+    assert_ne!(folder.query("dev_mia.duckdb", "from dbt_mia_dev_marts.daily_revenue"), [""; 0]);
+    assert!(folder.read(".gitignore").contains("*.duckdb"));
+
+    let workflow = folder.read(".github/workflows/ci.yml");
+    let steps: Vec<_> =
+        workflow.lines().filter_map(|line| line.trim().strip_prefix("- run: pintail ")).collect();
+    assert_eq!(steps.len(), 3);
+    for step in steps {
+        folder.run(&format!("{step} --warn-error")).assert_exit(0);
+    }
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let folder = Sandbox::new(&[("shop/README.md", "mine")]);
+    folder.run("init shop").assert_exit(2);
+    assert_eq!(folder.read("shop/README.md"), "mine");
+    assert!(!folder.path("shop/dbt_project.yml").exists());
+}
+
+#[test]
+fn init_refuses_a_name_that_dbt_would() {
+    let folder = Sandbox::new(&[]);
+    folder.run("init 2shops").assert_exit(2);
+    assert!(!folder.path("2shops").exists());
+}
+
+/// The command's words, and those of every command below it.
+fn with_subcommands(folder: &Sandbox, command: &str) -> Vec<(String, String)> {
+    let help = folder.run(&format!("{command} --help")).assert_exit(0).stdout.clone();
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = listed
+        .take_while(|line| !line.is_empty())
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help"].contains(name));
+    let mut all: Vec<_> =
+        names.flat_map(|name| with_subcommands(folder, &format!("{command} {name}"))).collect();
+    all.push((command.trim().to_owned(), help));
+    all
+}
+
+#[test]
+fn each_commands_help_has_an_example_that_it_accepts() {
+    let folder = Sandbox::new(&[]);
+    let commands = with_subcommands(&folder, "");
+    assert!(commands.len() > 25);
+    for (command, help) in commands {
+        let (_, example) = help.split_once("Example:\n  pintail ").expect(&command);
+        let example = example.split(" > ").next().unwrap().trim();
+        assert!(example.starts_with(&command.replace("list", "ls")), "{command}: {example}");
+        // Words that the command does not take are refused before --help is seen.
+        folder.run(&format!("{example} --help")).assert_exit(0);
+    }
+}
+
+#[test]
+fn completions_know_each_commands_own_flags() {
+    let folder = Sandbox::new(&[]);
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        let outcome = folder.run(&format!("completions {shell}"));
+        let script = &outcome.assert_exit(0).stdout;
+        assert!(script.contains("rehearse") && script.contains("older-than"), "{shell}");
+    }
+}
+
+#[test]
+fn bash_completes_a_flag() {
+    let folder = Sandbox::new(&[]);
+    folder.write("completions", folder.run("completions bash").stdout);
+    let script = "source ./completions; COMP_WORDS=(pintail prune --old); COMP_CWORD=2
+        _pintail pintail --old prune; echo ${COMPREPLY[@]}";
+    let output = folder.command("bash").args(["-c", script]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "--older-than\n");
+}
