@@ -226,7 +226,6 @@ pub struct Flags {
     pub defer_to: Option<String>,
     pub from: Option<String>,
     pub inline: Option<String>,
-    pub inline_direct: Option<String>,
     pub output: String,
     pub output_keys: Vec<String>,
     pub args: Json,

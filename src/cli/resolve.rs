@@ -63,6 +63,9 @@ pub fn resolve(
     ] {
         args.entry(key).or_insert(default);
     }
+    if let Some(sql) = args.get("inline_direct").map(plain_text) {
+        args.insert("inline".into(), format!("{{% raw %}}{sql}{{% endraw %}}").into());
+    }
     args.extend(BEHAVIOURS.map(|(key, default, _)| (key.to_owned(), default.into())));
     for entry in in_project
         .map_or(&[][..], Yaml::entries)

@@ -1,4 +1,4 @@
-//! `init`, `--help` and shell completions.
+//! `init`, `--inline-direct`, `--help` and shell completions.
 
 use crate::sandbox::Sandbox;
 
@@ -34,6 +34,12 @@ fn init_refuses_a_name_that_dbt_would() {
     let folder = Sandbox::new(&[]);
     folder.run("init 2shops").assert_exit(2);
     assert!(!folder.path("2shops").exists());
+}
+
+#[test]
+fn inline_direct_leaves_jinja_as_it_is() {
+    let outcome = Sandbox::example().run(r#"show --inline-direct "select '{{ 1 + 1 }}' as text""#);
+    assert!(outcome.assert_exit(0).stdout.contains("{{ 1 + 1 }}"));
 }
 
 /// The command's words, and those of every command below it.
