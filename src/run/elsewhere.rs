@@ -9,7 +9,7 @@ use crate::graph::SavedState;
 use crate::manifest::{Manifest, NodeId};
 use crate::parse::{Parsed, Workspace};
 use crate::project::{Target, TargetRole};
-use crate::{HashMap, bail};
+use crate::{HashMap, bail, sql};
 
 pub struct Elsewhere {
     /// Where each of our nodes stands in the other environment.
@@ -149,9 +149,7 @@ impl Elsewhere {
         }
         statements.iter().try_for_each(|statement| session.engine().run_once(statement))?;
         let reached = Name { database: alias, ..theirs.clone() };
-        if is_ours_too
-            && session.find(&reached)?.is_some_and(|found| found.kind == RelationKind::View)
-        {
+        if is_ours_too && is_view_over(&reached, database, session)? {
             let error = Diagnostic::error(format!(
                 "{theirs} is a view in {path}, and would read our own `{database}` in place of that file"
             ));
@@ -161,6 +159,31 @@ impl Elsewhere {
         }
         Ok((reached, true))
     }
+}
+
+/// Whether it is a view that names `database`, itself or through the other views of its file.
+fn is_view_over(relation: &Name, database: &str, session: &Session) -> Result<bool> {
+    if session.find(relation)?.is_none_or(|found| found.kind != RelationKind::View) {
+        return Ok(false);
+    }
+    let mut views: Vec<[String; 2]> = session
+        .query(&format!(
+            "select view_name, sql from duckdb_views() where database_name = {}",
+            sql::literal(&relation.database)
+        ))?
+        .texts()
+        .collect();
+    let mut names = vec![relation.name.clone()];
+    while let Some(name) = names.pop() {
+        for [_, text] in views.extract_if(.., |[view, _]| view.eq_ignore_ascii_case(&name)) {
+            let words: Vec<_> = sql::tokens(&text).map(|token| sql::unquoted(token.text)).collect();
+            if words.windows(2).any(|two| two[0].eq_ignore_ascii_case(database) && two[1] == ".") {
+                return Ok(true);
+            }
+            names.extend(words);
+        }
+    }
+    Ok(false)
 }
 
 fn names_of(manifest: &Manifest, name: impl Fn(&str) -> Option<Name>) -> HashMap<NodeId, Name> {
