@@ -190,13 +190,14 @@ fn harmless_attach(tokens: &[Token]) -> Option<String> {
 /// that too, but only by failing the transaction that it stands in.
 fn writes_read_only(connection: &Connection, tokens: &[Token]) -> Result<bool, SqlError> {
     let Some((verb, name)) = written_name(tokens) else { return Ok(false) };
+    let is_schema = tokens.iter().take(4).any(|token| token.is("schema"));
     let query = match &name[..] {
-        [table] if !verb.is("create") => format!(
+        [table] if !is_schema && !verb.is("create") => format!(
             "select bool_and(readonly) from duckdb_databases() join duckdb_tables() using (database_name) \
              where lower(table_name) = lower({})",
             sql::literal(table)
         ),
-        [qualifier, _, ..] => format!(
+        [qualifier, rest @ ..] if is_schema || !rest.is_empty() => format!(
             "select bool_and(readonly) from duckdb_databases() join duckdb_schemas() using (database_name) \
              where lower({}) in (lower(database_name), lower(schema_name))",
             sql::literal(qualifier)

@@ -121,7 +121,10 @@ impl<'r> Rehearsal<'r> {
         let source = |(id, node): (NodeId, &Arc<crate::manifest::Node>)| {
             let theirs = &data.manifest
                 [data.manifest.id_of(&node.id).filter(|_| node.kind == Kind::Source)?];
-            let database = if data_target.is_in_memory(&theirs.database) {
+            // With no data to read, a source can only be one that the project's own hooks load.
+            let is_unmade = theirs.database == data_target.database
+                && data_target.file_of(&theirs.database).is_some_and(|file| !file.exists());
+            let database = if is_unmade || data_target.is_in_memory(&theirs.database) {
                 target.database.clone()
             } else {
                 alias(&theirs.database)
