@@ -1,11 +1,12 @@
 //! `manifest.json`.
 
+use std::iter::once;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Artifacts, joined};
+use super::{Artifacts, Pieces, joined};
 use crate::context::MacroInfo;
 use crate::diagnostic::Result;
 use crate::graph::Dag;
@@ -21,6 +22,10 @@ fn entry(out: &mut Vec<u8>, key: &str, value: &impl Serialize) -> serde_json::Re
     serde_json::to_writer(&mut *out, key)?;
     out.push(b':');
     serde_json::to_writer(out, value)
+}
+
+fn section<'p>(name: &str, entries: Pieces<'p>) -> Pieces<'p> {
+    Box::new(once(format!(",\"{name}\":{{")).chain(entries).chain(["}".to_owned()]))
 }
 
 #[derive(Serialize)]
@@ -53,27 +58,20 @@ impl Artifacts {
         let manifest = &parsed.manifest;
         let listed: Vec<_> =
             manifest.iter().filter(|(_, node)| node.kind != Kind::Inline).collect();
-        let mut pieces = vec![format!("{{\"metadata\":{}", self.manifest_metadata(parsed))];
-        let mut section = |name: &str, members: Vec<String>| {
-            pieces.push(format!(",\"{name}\":{{"));
-            pieces.extend(members);
-            pieces.push("}".into());
-        };
-        for name in NODE_SECTIONS {
+        let members = NODE_SECTIONS.map(|name| {
             let with_sql = listed
                 .iter()
                 .map(|(id, node)| (*node, compiled.get(id.index()).and_then(Option::as_deref)));
             let all = with_sql.chain(manifest.orphans.iter().map(|node| (node, None)));
-            let members: Vec<_> = all.filter(|(node, _)| node.kind.section() == name).collect();
-            let write = joined(&members, |(node, sql), out| {
-                entry(
-                    out,
-                    &node.id,
-                    &NodeJson { node, compiled: sql.map(|sql| (sql, self.shown.as_str())) },
-                )
+            (name, all.filter(|(node, _)| node.kind.section() == name).collect::<Vec<_>>())
+        });
+        let nodes = members.iter().flat_map(|(name, members)| {
+            let write = joined(members, |(node, sql), out| {
+                let compiled = sql.map(|sql| (sql, self.shown.as_str()));
+                entry(out, &node.id, &NodeJson { node, compiled })
             });
-            section(name, write);
-        }
+            section(name, write)
+        });
         let undescribed =
             json!({"description": "", "meta": {}, "arguments": [], "patch_path": null});
         let write_macro = |info: &MacroInfo, out: &mut Vec<u8>| {
@@ -90,11 +88,9 @@ impl Artifacts {
             };
             entry(out, &info.id, &listed)
         };
-        section("macros", joined(parsed.globals.macros.all(), write_macro));
-        section(
-            "parent_map",
-            joined(&listed, |(_, node), out| entry(out, &node.id, &sorted(node.depends_on.iter()))),
-        );
+        let macros = joined(parsed.globals.macros.all(), write_macro);
+        let parent_map =
+            joined(&listed, |(_, node), out| entry(out, &node.id, &sorted(node.depends_on.iter())));
         let children = |id| {
             sorted(
                 dag.children(id)
@@ -103,15 +99,17 @@ impl Artifacts {
                     .map(|n| &n.id),
             )
         };
-        section(
-            "child_map",
-            joined(&listed, |(id, node), out| entry(out, &node.id, &children(*id))),
-        );
+        let child_map = joined(&listed, |(id, node), out| entry(out, &node.id, &children(*id)));
         let rest = json!({
             "docs": manifest.docs, "groups": manifest.groups, "group_map": group_map(manifest), "disabled": disabled(manifest),
             "selectors": selectors(parsed), "functions": {},
         });
-        pieces.push(format!(",{}", &rest.to_string()[1..]));
+        let pieces = once(format!("{{\"metadata\":{}", self.manifest_metadata(parsed)))
+            .chain(nodes)
+            .chain(section("macros", macros))
+            .chain(section("parent_map", parent_map))
+            .chain(section("child_map", child_map))
+            .chain([format!(",{}", &rest.to_string()[1..])]);
         self.write("manifest.json", pieces)
     }
 

@@ -101,21 +101,28 @@ fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::
     scratch.persist(path).map(drop).map_err(|error| error.error)
 }
 
-/// Serializes `items` on all cores, as pieces that make a comma-separated list.
-fn joined<T: Sync>(
-    items: &[T],
-    write: impl Fn(&T, &mut Vec<u8>) -> serde_json::Result<()> + Sync,
-) -> Vec<String> {
+type Pieces<'p> = Box<dyn Iterator<Item = String> + 'p>;
+
+/// Serializes `items` as pieces that make a comma-separated list: on all cores, and a few pieces at
+/// a time, so that a large manifest is never whole in memory.
+fn joined<'p, T: Sync>(
+    items: &'p [T],
+    write: impl Fn(&T, &mut Vec<u8>) -> serde_json::Result<()> + Sync + 'p,
+) -> Pieces<'p> {
     use rayon::prelude::*;
-    const ITEMS_IN_A_PIECE: usize = 128;
-    let piece = |(number, items): (usize, &[T])| {
-        let mut out = Vec::with_capacity(items.len() * 2048);
+    const ITEMS_IN_A_PIECE: usize = 32;
+    let piece = move |items: &[T], is_first: bool| {
+        let mut out = Vec::with_capacity(items.len() * 1024);
         for (at, item) in items.iter().enumerate() {
-            out.extend((number + at > 0).then_some(b','));
+            out.extend((at > 0 || !is_first).then_some(b','));
             // Writing to memory cannot fail, and every key is text.
             write(item, &mut out).ok();
         }
         String::from_utf8(out).unwrap_or_default()
     };
-    items.par_chunks(ITEMS_IN_A_PIECE).enumerate().map(piece).collect()
+    let waves = items.chunks(ITEMS_IN_A_PIECE * 8 * rayon::current_num_threads()).enumerate();
+    Box::new(waves.flat_map(move |(wave, items)| {
+        let pieces = items.par_chunks(ITEMS_IN_A_PIECE).enumerate();
+        pieces.map(|(at, items)| piece(items, wave + at == 0)).collect::<Vec<_>>()
+    }))
 }

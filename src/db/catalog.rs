@@ -83,11 +83,18 @@ struct Listing {
     databases: HashMap<String, HashMap<Name, Found>>,
     /// The words of statements that may have made, dropped or renamed a relation.
     distrusted: HashSet<String>,
+    /// A database that was made as it was opened, while no statement can have put anything in it.
+    /// It needs no listing, and DuckDB's first takes as long as building a dozen small models.
+    untouched: Option<String>,
 }
 
 impl Catalog {
     pub fn forget_all(&self) {
         *lock(&self.0) = Listing::default();
+    }
+
+    pub fn note_untouched(&self, database: Option<String>) {
+        lock(&self.0).untouched = database;
     }
 
     /// From now on the database itself is asked about any name that opens this statement.
@@ -111,7 +118,11 @@ impl Catalog {
 impl Session {
     pub fn find(&self, name: &Name) -> Result<Option<Found>> {
         let key = name.folded();
+        self.engine.open()?;
         let mut listing = lock(&self.engine.catalog.0);
+        if let Some(empty) = listing.untouched.take() {
+            listing.databases.insert(empty.to_ascii_lowercase(), HashMap::default());
+        }
         if listing.distrusted.contains(&key.name)
             || listing.distrusted.contains(&format!("{}.", key.schema))
         {
@@ -159,6 +170,14 @@ impl Session {
             kind: if kind == "view" { RelationKind::View } else { RelationKind::Table },
         });
         Ok(found.collect())
+    }
+
+    /// Makes these schemas, which are all of one database.
+    pub fn create_schemas(&self, schemas: &[&Name]) -> Result<()> {
+        let create =
+            |name: &&Name| format!("create schema if not exists {};", name.quoted_schema());
+        let statements: String = schemas.iter().map(create).collect();
+        self.run(&format!("begin; {statements} commit"), false).map(drop)
     }
 
     /// Each schema, after the name of its database.

@@ -158,8 +158,14 @@ impl Engine {
     }
 
     fn try_open(&self) -> Result<Open> {
+        let file = std::path::Path::new(&self.setup.path);
+        let was_there = file.exists();
         let database = Database::open(&self.setup.path, &self.setup.options)?;
         let connection = database.connect()?;
+        if self.setup.path == ":memory:" || (!was_there && file.is_file()) {
+            let name = connection.run("select current_database()", true)?.scalar();
+            self.catalog.note_untouched(Some(name.to_string()));
+        }
         // Not at DuckDB's own place, which would show the statement and any secret in it.
         let placed = |error: SqlError, place| {
             Diagnostic::error(self.invocation.secrets.mask(error.message())).at(place)

@@ -28,10 +28,3 @@ pub fn interrupt_everything() {
 pub fn is_interrupted() -> bool {
     INTERRUPTED.load(Ordering::SeqCst)
 }
-
-/// Has DuckDB do its once-only work now, on a database that is thrown away.
-pub fn warm_up() {
-    raw::Database::open(":memory:", &[])
-        .and_then(|database| database.connect()?.run("select 1", false))
-        .ok();
-}

@@ -38,7 +38,7 @@ impl Session {
 
     /// For SQL that pintail made, whose effect on the catalog the caller records.
     pub fn execute(&self, sql: &str) -> Result<Rows> {
-        self.run(sql, false)
+        self.change(sql, false)
     }
 
     pub fn query(&self, sql: &str) -> Result<Rows> {
@@ -54,7 +54,7 @@ impl Session {
                 .next()
                 .map(|token| token.text.to_ascii_lowercase())
                 .unwrap_or_default();
-            let outcome = self.run(statement, fetch && at + 1 == statements.len());
+            let outcome = self.change(statement, fetch && at + 1 == statements.len());
             if matches!(verb.as_str(), "create" | "drop" | "alter" | "attach" | "detach" | "import")
             {
                 self.engine.catalog.distrust(statement);
@@ -110,7 +110,13 @@ impl Session {
         *lock(&self.state) = State::default();
     }
 
-    fn run(&self, sql: &str, fetch: bool) -> Result<Rows> {
+    fn change(&self, sql: &str, fetch: bool) -> Result<Rows> {
+        let outcome = self.run(sql, fetch);
+        self.engine.catalog.note_untouched(None);
+        outcome
+    }
+
+    pub(super) fn run(&self, sql: &str, fetch: bool) -> Result<Rows> {
         let state = self.connected()?;
         let Some(connection) = state.connection.as_ref().filter(|_| !self.engine.is_cancelled())
         else {

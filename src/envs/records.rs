@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::bail;
 use crate::db::{Engine, Name, Session};
 use crate::diagnostic::Result;
 use crate::manifest::{NodeResult, Status};
 use crate::parse::Parsed;
 use crate::sql::{identifier, literal};
+use crate::{HashMap, bail};
 
 const SCHEMA: &str = "_pintail";
 /// The format's version is part of the name, so that a release never writes another's rows.
@@ -76,31 +76,28 @@ fn table(database: &str) -> String {
 
 /// The kind and columns of each of `names` that exists.
 pub fn shapes(names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
-    // Listing every column costs as much as describing about one relation in thirty.
-    let described = match names.len() * 30 < session.known_relations() {
-        true => None,
-        false => Some(session.query(
-            "select database_name, schema_name, table_name, string_agg(column_name || ' ' || data_type, ', ' order by column_index) \
-             from duckdb_columns() where not internal group by all",
-        )?),
+    // Listing every column costs as much as describing thirty relations, and one in thirty more.
+    let mut all: Option<HashMap<Name, Vec<String>>> = None;
+    if names.len() > 30 + session.known_relations() / 30 {
+        let rows = session.query(
+            "select database_name, schema_name, table_name, column_name || ' ' || data_type \
+             from duckdb_columns() where not internal order by column_index",
+        )?;
+        let all = all.insert(HashMap::default());
+        for [database, schema, name, column] in rows.texts() {
+            all.entry(Name { database, schema, name }.folded()).or_default().push(column);
+        }
+    }
+    let alone = |name: &Name| {
+        let query = format!("from pragma_table_info({})", literal(&name.to_string()));
+        let rows = session.query(&query).ok()?;
+        Some(rows.texts().map(|[_, name, data_type]| format!("{name} {data_type}")).collect())
     };
-    let all: Option<crate::HashMap<Name, String>> = described.map(|rows| {
-        rows.texts()
-            .map(|[database, schema, name, columns]| {
-                (Name { database, schema, name }.folded(), columns)
-            })
-            .collect()
-    });
     let shape = |name: &Name| {
         let Some(found) = session.find(name)? else { return Ok(None) };
-        let alone = || {
-            session.query(&format!("select string_agg(name || ' ' || type, ', ' order by cid) from pragma_table_info({})", literal(&name.to_string())))
-        };
-        let columns = all.as_ref().map_or_else(
-            || alone().ok().map(|rows| rows.scalar().to_string()),
-            |all| all.get(&name.folded()).cloned(),
-        );
-        Ok(Some(format!("{} ({})", found.kind.as_str(), columns.unwrap_or_default())))
+        let columns =
+            all.as_ref().map_or_else(|| alone(name), |all| all.get(&name.folded()).cloned());
+        Ok(Some(format!("{} ({})", found.kind.as_str(), columns.unwrap_or_default().join(", "))))
     };
     names.iter().map(shape).collect()
 }

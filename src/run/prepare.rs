@@ -150,13 +150,7 @@ pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
     let missing: Vec<&Name> = missing.into_iter().collect();
     for schemas in missing.chunk_by(|a, b| a.database == b.database) {
         if globals.macros.is_ours(0, "create_schema") {
-            let statements: String = schemas
-                .iter()
-                .map(|schema| format!("create schema if not exists {};", schema.quoted_schema()))
-                .collect();
-            session
-                .execute(&format!("begin; {statements} commit"))
-                .map_err(|error| Diagnostic::error(&error.message))?;
+            session.create_schemas(schemas).map_err(|error| Diagnostic::error(&error.message))?;
         } else {
             schemas.iter().try_for_each(|schema| work.create_schema_by_macro(schema))?;
         }

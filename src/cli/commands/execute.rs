@@ -76,9 +76,8 @@ pub fn open_and_parse(app: &App, opens_ahead: bool) -> Result<Opened, Diagnostic
     });
     end_gently_on_signals();
     let opener = engine.clone();
-    let opening = opens_ahead.then(|| {
-        std::thread::spawn(move || if all_exist { opener.open_ahead() } else { db::warm_up() })
-    });
+    let opening =
+        (opens_ahead && all_exist).then(|| std::thread::spawn(move || opener.open_ahead()));
     let parsed =
         app.load(profile, settings).and_then(|workspace| Ok((app.parse(&workspace)?, workspace)));
     let ((parsed, dag), workspace) = parsed.inspect_err(|_| {
