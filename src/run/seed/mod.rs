@@ -1,6 +1,7 @@
 //! Seeds. One pass over the file decides each column's type as dbt would and finds what is amiss;
 //! DuckDB's own reader then loads it.
 
+mod quotes;
 mod survey;
 mod types;
 
@@ -99,12 +100,33 @@ impl Seed {
             );
             return Err(Diagnostic::error(message).hint("--full-refresh makes the table anew"));
         }
-        let mut pairs = stored.iter().zip(&self.columns).zip(&self.survey.guesses);
-        Ok(pairs.all(|((old, (name, _, is_declared)), guess)| {
+        // DuckDB spells the declared types, each of which has several names.
+        let nulls: Vec<_> =
+            self.columns.iter().map(|(_, kind, _)| format!("null::{kind}")).collect();
+        let has_declared = self.columns.iter().any(|(.., is_declared)| *is_declared);
+        let wanted = match has_declared {
+            // More than a type, such as `int not null`, cannot be described.
+            true if self.columns.iter().all(|(_, kind, _)| is_type_alone(kind)) => {
+                build.session.describe(&format!("select {}", nulls.join(", ")))?
+            }
+            _ => stored.clone(),
+        };
+        let mut pairs = stored.iter().zip(&wanted).zip(&self.columns).zip(&self.survey.guesses);
+        Ok(pairs.all(|(((old, wanted), (name, _, is_declared)), guess)| {
             identifier(&old.name).eq_ignore_ascii_case(name)
-                && (*is_declared || guess.fits(&old.data_type))
+                && if *is_declared {
+                    old.data_type == wanted.data_type
+                } else {
+                    guess.fits(&old.data_type)
+                }
         }))
     }
+}
+
+fn is_type_alone(declared: &str) -> bool {
+    const CONSTRAINTS: [&str; 8] =
+        ["null", "primary", "unique", "default", "check", "references", "collate", "constraint"];
+    !crate::sql::tokens(declared).any(|token| CONSTRAINTS.iter().any(|word| token.is(word)))
 }
 
 fn survey(seed: &Node, globals: &Globals) -> Result<Survey> {
@@ -144,7 +166,9 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
         } else {
             format!("create or replace table {table} ({})", seed.definitions())
         };
-        let rows = build.run_main(&format!("{emptied};\n{};", seed.copy_into(&table)))?;
+        let rows = build
+            .run_main(&format!("{emptied};\n{};", seed.copy_into(&table)))
+            .map_err(|error| seed.survey.explain(error))?;
         seed.survey
             .account_for(rows.unwrap_or(0))?
             .iter()

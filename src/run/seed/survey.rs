@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
 
+use super::quotes;
 use super::types::{Guess, is_null};
 use crate::counted;
 use crate::diagnostic::{Diagnostic, Result};
@@ -68,10 +69,9 @@ impl Survey {
                 first_empty_row.get_or_insert(line);
             }
             survey.rows += 1;
-            survey.has_single_quotes |= record.as_slice().contains('\'')
-                && record
-                    .iter()
-                    .any(|cell| cell.len() > 1 && cell.starts_with('\'') && cell.ends_with('\''));
+            if !survey.has_single_quotes && record.as_slice().contains('\'') {
+                survey.note_single_quotes(&record, line);
+            }
             survey.guesses.iter_mut().zip(&record).for_each(|(guess, cell)| guess.see(cell, line));
         }
         survey.bytes = reader.position().byte();
@@ -91,7 +91,13 @@ impl Survey {
             first_empty_row
                 .map(|line| empty(line).hint("delete it if it is only a spreadsheet's padding")),
         );
-        if reader.get_ref().is_untidy() || survey.guesses.iter().any(Guess::needs_tidying) {
+        let is_untidy =
+            reader.get_ref().is_untidy() || survey.guesses.iter().any(Guess::needs_tidying);
+        // Otherwise DuckDB's strict reader sees the file as it is, and refuses such a quote itself.
+        if is_untidy || survey.has_single_quotes {
+            survey.misplaced_quote().map_or(Ok(()), Err)?;
+        }
+        if is_untidy {
             survey.tidy().map_err(|error| unreadable(shown, &error))?;
         }
         Ok(survey)
@@ -117,6 +123,40 @@ impl Survey {
                 "{shown} has {} rows, and DuckDB read {loaded}; look for a stray quote",
                 self.rows
             ),
+        }
+    }
+
+    /// DuckDB's refusal of the file, without its advice on options that a seed does not have.
+    pub fn explain(&self, mut error: Diagnostic) -> Diagnostic {
+        if !error.message.contains("CSV Error") {
+            return error;
+        }
+        let lines = error.message.lines().take_while(|line| {
+            !["Possible ", "Column ", "This type was"].iter().any(|advice| line.starts_with(advice))
+        });
+        error.message = lines.collect::<Vec<_>>().join("\n").trim_end().to_owned();
+        self.misplaced_quote()
+            .unwrap_or(error.hint("correct the value, or set its column's type in `column_types`"))
+    }
+
+    fn misplaced_quote(&self) -> Option<Diagnostic> {
+        std::fs::File::open(&self.original)
+            .and_then(|file| {
+                quotes::misplaced(std::io::BufReader::new(file), self.delimiter, &self.shown)
+            })
+            .unwrap_or_else(|error| Some(Diagnostic::io("read", &self.original, &error)))
+    }
+
+    fn note_single_quotes(&mut self, record: &StringRecord, line: u64) {
+        let is_quoted =
+            |cell: &&str| cell.len() > 1 && cell.starts_with('\'') && cell.ends_with('\'');
+        if let Some(cell) = record.iter().find(is_quoted) {
+            self.has_single_quotes = true;
+            let message = format!(
+                "{}:{line}: as in dbt, DuckDB may take the single quotes of `{cell}` for quoting, and drop them",
+                self.shown
+            );
+            self.remarks.push(Diagnostic::warning("Seed", message));
         }
     }
 

@@ -28,8 +28,11 @@ pub struct Guess {
     scale: usize,
     largest: u128,
     is_too_exact_for_double: bool,
-    has_odd_null: bool,
+    /// A value with spaces around it, or a NULL in a spelling that DuckDB is not told of.
+    is_untidy: bool,
     leading_zero: Example,
+    /// A time that a TIMESTAMP cannot hold whole, what it loses, and a type that would hold it.
+    clipped_time: Option<(String, u64, &'static str, &'static str)>,
     /// A number or date in a local spelling, while every value so far is one or a plain one.
     local_spelling: Example,
     has_plain_text: bool,
@@ -50,7 +53,8 @@ impl Guess {
             scale: 0,
             largest: 0,
             is_too_exact_for_double: false,
-            has_odd_null: false,
+            is_untidy: false,
+            clipped_time: None,
             leading_zero: None,
             local_spelling: None,
             has_plain_text: is_declared,
@@ -64,10 +68,15 @@ impl Guess {
         }
         let value = cell.trim();
         if is_null(value) {
-            self.has_odd_null |= !matches!(cell, "" | "null" | "NULL" | "Null");
+            self.is_untidy |= !matches!(cell, "" | "null" | "NULL" | "Null");
             return;
         }
         let family = if self.see_number(value, line) { Family::Number } else { family_of(value) };
+        self.is_untidy |= value.len() != cell.len();
+        if family == Family::IsoTimestamp && self.clipped_time.is_none() {
+            self.clipped_time = lost_in_timestamp(value)
+                .map(|(loss, keeper)| (value.to_owned(), line, loss, keeper));
+        }
         if family != Family::Number && !self.has_other_than_dressed_numbers {
             self.has_other_than_dressed_numbers = !value
                 .replace(['_', ',', '%', '$', '€', '£'], "")
@@ -119,7 +128,9 @@ impl Guess {
                     .map_or(u128::MAX, |size: u128| size - u128::from(value.starts_with('-'))),
             );
         }
-        if whole.len() + fraction.len() > 15 && !self.is_too_exact_for_double {
+        // Near the ends of its range a double has fewer digits, and past them none.
+        let may_be_rounded = whole.len() + fraction.len() > 15 || exponent < -290;
+        if may_be_rounded && !self.is_too_exact_for_double {
             self.is_too_exact_for_double =
                 !survives_as_double(unsigned, format!("{whole}{fraction}").trim_matches('0'));
         }
@@ -157,7 +168,7 @@ impl Guess {
     }
 
     pub fn needs_tidying(&self) -> bool {
-        self.has_odd_null && !self.is_text()
+        self.is_untidy && !self.is_text()
     }
 
     /// Whether a column of the type `stored` takes these values unchanged.
@@ -183,6 +194,15 @@ impl Guess {
                     .hint(hint.replace("NAME", name)),
             )
         };
+        if let (Family::IsoTimestamp, Some((value, line, loss, keeper))) =
+            (self.family, &self.clipped_time)
+        {
+            return say(
+                format!("{file}:{line}"),
+                format!("is loaded as TIMESTAMP, as in dbt, so `{value}` loses its {loss}"),
+                &format!("to prevent that, set `column_types: {{NAME: {keeper}}}`"),
+            );
+        }
         match (self.family, &self.leading_zero, &self.local_spelling) {
             _ if self.is_declared || self.has_plain_text => None,
             (Family::Number, Some((value, line)), _) if self.sql_type() != "VARCHAR" => say(
@@ -218,6 +238,17 @@ fn survives_as_double(number: &str, digits: &str) -> bool {
     printed.into_iter().flatten().any(|text| {
         text.split('e').next().unwrap_or_default().replace('.', "").trim_matches('0') == digits
     })
+}
+
+/// What a TIMESTAMP drops of an ISO date and time, and the type that would not.
+fn lost_in_timestamp(value: &str) -> Option<(&'static str, &'static str)> {
+    let time = value.split_once('T')?.1;
+    let (clock, offset) = time.split_once(['+', '-']).unwrap_or((time, ""));
+    let is_significant = |digits: &str| digits.contains(|c| matches!(c, '1'..='9'));
+    if is_significant(offset) {
+        return Some(("offset", "timestamptz"));
+    }
+    is_significant(clock.split_once('.')?.1.get(6..)?).then_some(("nanoseconds", "timestamp_ns"))
 }
 
 fn family_of(value: &str) -> Family {
