@@ -1,5 +1,6 @@
 //! One DuckDB instance, opened when the first statement needs it.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use super::guard::Guard;
 use super::raw::{Connection, Database};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Invocation;
-use crate::{HashSet, lock, sql};
+use crate::{HashMap, HashSet, lock, sql};
 
 /// How to open a database.
 #[derive(Default)]
@@ -33,6 +34,8 @@ pub struct Engine {
     /// A failure to open is kept, so that it is waited for once.
     state: Mutex<Option<Result<Arc<Open>>>>,
     cancelled: AtomicBool,
+    /// The node that writes each export.
+    writers: Mutex<HashMap<PathBuf, String>>,
 }
 
 struct Open {
@@ -44,8 +47,15 @@ struct Open {
 
 impl Engine {
     pub fn new(setup: Setup, invocation: &Arc<Invocation>) -> Arc<Engine> {
-        let (catalog, state, cancelled) = Default::default();
-        Arc::new(Engine { setup, invocation: invocation.clone(), catalog, state, cancelled })
+        let (catalog, state, cancelled, writers) = Default::default();
+        Arc::new(Engine {
+            setup,
+            invocation: invocation.clone(),
+            catalog,
+            state,
+            cancelled,
+            writers,
+        })
     }
 
     /// Opens the database now if that takes no waiting, and leaves any failure for later.
@@ -105,6 +115,11 @@ impl Engine {
     pub fn run_on_each_connection(&self, statement: String) -> Result<()> {
         lock(&self.opened()?.for_each_connection).push(statement);
         Ok(())
+    }
+
+    /// Gives the node that first laid claim to `path`, which is this one if no other has.
+    pub fn claim(&self, path: &Path, node: &str) -> String {
+        lock(&self.writers).entry(path.to_owned()).or_insert_with(|| node.to_owned()).clone()
     }
 
     pub fn guard(&self) -> Option<&Guard> {

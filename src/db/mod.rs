@@ -15,6 +15,9 @@ pub use guard::Guard;
 pub use raw::{Rows, library_version};
 pub use session::{Column, Session};
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -27,6 +30,14 @@ pub fn interrupt_everything() {
 
 pub fn is_interrupted() -> bool {
     INTERRUPTED.load(Ordering::SeqCst)
+}
+
+/// By its header. Not for a file that this process has open: closing it here would release its lock.
+pub fn is_database_file(path: &Path) -> bool {
+    let mut header = [0; 16];
+    let is_read = path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok();
+    is_read && (&header[8..12] == b"DUCK" || header.starts_with(b"SQLite format 3"))
 }
 
 /// Has DuckDB do its once-only work now, on a database that is thrown away.

@@ -1,11 +1,11 @@
 //! `clean`. It deletes nothing outside the project, none of its sources, and no database.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use crate::cli::app::App;
 use crate::cli::{Exit, Outcome};
+use crate::db::is_database_file;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Listener;
 use crate::project::{FOLDERS, PROJECT_FILE};
@@ -79,22 +79,15 @@ fn remove(app: &App, path: &Path, root: &Path) -> Result<()> {
             }
         });
     }
-    if is_database(path) {
+    if is_database_file(path) {
         app.console.info(&format!(
             "Kept {}, which is a database",
             path.strip_prefix(root).unwrap_or(path).display()
         ));
     } else if path.extension().is_none_or(|extension| extension != "wal")
-        || !is_database(&path.with_extension(""))
+        || !is_database_file(&path.with_extension(""))
     {
         fs::remove_file(path).map_err(failed)?;
     }
     Ok(())
-}
-
-fn is_database(path: &Path) -> bool {
-    let mut header = [0; 16];
-    let is_read = path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok();
-    is_read && (&header[8..12] == b"DUCK" || header.starts_with(b"SQLite format 3"))
 }

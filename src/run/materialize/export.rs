@@ -27,6 +27,8 @@ impl Export {
                 destination.canonicalize().or_else(|_| std::path::absolute(destination))?;
             let folder = destination.parent().unwrap_or(Path::new("/"));
             fs::create_dir_all(folder)?;
+            let folder = &folder.canonicalize()?;
+            let destination = folder.join(destination.file_name().unwrap_or_default());
             remove_abandoned(folder);
             let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(folder)?;
             let lock = File::open(scratch.path())?;
@@ -34,6 +36,11 @@ impl Export {
             Ok(Export { destination, scratch, _lock: lock, swapped: Vec::new() })
         };
         start().map_err(|error| Diagnostic::io("write", destination, &error))
+    }
+
+    /// Spelled the same for every path to it.
+    pub fn destination(&self) -> &Path {
+        &self.destination
     }
 
     /// Where DuckDB is to write. The name is the real one, since DuckDB takes compression from it.

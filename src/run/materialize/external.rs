@@ -29,6 +29,10 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
         let is_remote = files.location.contains("://");
         let mut export =
             (!is_remote).then(|| Export::new(Path::new(&files.location))).transpose()?;
+        let keeps_others = files.is_on("append") || files.is_on("overwrite_or_ignore");
+        if let Some(export) = export.as_ref().filter(|_| !(keeps_others && files.is_folder())) {
+            ensure_it_may_replace(build, export.destination(), &files.format)?;
+        }
         let path = export.as_ref().map_or(files.location.clone(), |export| {
             export.staging().to_string_lossy().into_owned()
         });
@@ -38,7 +42,6 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
             format!("copy (\n{}\n) to {} ({})", build.sql, literal(path), files.copy_options())
         };
         let rows = build.run_main(&copy(&path))?;
-        let keeps_others = files.is_on("append") || files.is_on("overwrite_or_ignore");
         export
             .iter_mut()
             .try_for_each(|export| export.publish(&files.extension(), keeps_others))?;
@@ -59,6 +62,25 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
         export.iter_mut().for_each(Export::keep)
     })?;
     Ok(rows)
+}
+
+fn ensure_it_may_replace(build: &Build, path: &Path, format: &str) -> Result<()> {
+    let is_database = || -> Result<bool> {
+        let open = build.session.query("select path from duckdb_databases() where not internal")?;
+        let is_it =
+            |[file]: [String; 1]| Path::new(&file).canonicalize().is_ok_and(|it| it == path);
+        Ok(open.texts().any(is_it) || crate::db::is_database_file(path))
+    };
+    let writer = build.session.engine().claim(path, &build.node.id);
+    let why = if writer != *build.node.id {
+        format!("is also what `{}` writes", writer.splitn(3, '.').last().unwrap_or_default())
+    } else if path.extension().is_none_or(|ending| ending != format) && is_database()? {
+        "is a database".to_owned()
+    } else {
+        return Ok(());
+    };
+    let error = build.node.config.error("location", format!("{} {why}", path.display()));
+    Err(error.hint("give the model a `location` of its own"))
 }
 
 /// Makes the view over files that an earlier run wrote.
