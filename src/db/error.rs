@@ -21,30 +21,36 @@ pub enum Cause {
 
 impl Cause {
     pub fn of(message: &str) -> Cause {
-        // Only the first line: the rest quotes the user's SQL.
+        // Only the first line, and only with its kind: the rest may be a project's SQL, data or words.
         let line = message.lines().next().unwrap_or_default();
+        let kind = line.split_once(" Error: ").map_or("", |(kind, _)| kind);
         let says = |words: &str| line.contains(words);
+        let is_about_storage = matches!(kind, "IO" | "TransactionContext");
         if says("Could not set lock on file") {
             Cause::Locked
-        } else if line.to_ascii_lowercase().starts_with("interrupt") {
+        } else if (kind == "INTERRUPT" || line == "interrupted") && super::raw::has_interrupted() {
             Cause::Interrupted
-        } else if says("FATAL Error")
-            || says("database has been invalidated")
-            || says("No space left on device")
+        } else if kind == "FATAL"
+            || says("database has been invalidated because of a previous fatal error")
+            || (is_about_storage && is_disk_full(line))
         {
             Cause::Fatal
-        } else if says("Out of Memory Error")
+        } else if kind == "Out of Memory"
             || says("failed to pin block")
             || says("could not allocate block")
-        {
-            Cause::Contention
-        } else if says("TransactionContext Error") && line.to_ascii_lowercase().contains("conflict")
+            || (kind == "TransactionContext" && line.to_ascii_lowercase().contains("conflict"))
         {
             Cause::Contention
         } else {
             Cause::Other
         }
     }
+}
+
+fn is_disk_full(message: &str) -> bool {
+    ["No space left on device", "File too large", "Disk quota exceeded"]
+        .iter()
+        .any(|words| message.contains(words))
 }
 
 impl SqlError {
@@ -91,15 +97,22 @@ fn locate(excerpt: &str, sql: &str) -> Option<Place> {
 impl From<SqlError> for Diagnostic {
     fn from(error: SqlError) -> Self {
         let says = |words: &str| error.message.contains(words);
-        let hint = if says("No space left on device") || says("File too large") {
+        let hint = if is_disk_full(&error.message) {
             Some("free some disk space and run again; what was reported as built is safe")
         } else if says("Out of Memory") {
             Some(
                 "raise `memory_limit` under the profile's `settings`, or lower DuckDB's `threads` there",
             )
-        } else if says("not a valid DuckDB database") || says("Corrupt database file") {
+        } else if says("not a valid DuckDB database")
+            || says("Corrupt database file")
+            || says("Could not read enough bytes")
+        {
             Some(
                 "the file was left as it is; restore it from a copy, or move it away to start afresh",
+            )
+        } else if says("newer version of DuckDB") {
+            Some(
+                "the file was left as it is; upgrade pintail, or move the file away to start afresh",
             )
         } else if says("Permission denied") || says("Read-only file system") {
             Some("check that you may write to the file and to its folder")

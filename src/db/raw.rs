@@ -4,6 +4,7 @@
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use duckdb::ffi;
 
@@ -50,7 +51,15 @@ unsafe impl Sync for Connection {}
 /// The addresses of the open connections. One leaves this list before it is closed.
 static OPEN: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
+static HAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Until it has, an error that reads like an interruption is a project's own.
+pub fn has_interrupted() -> bool {
+    HAS_INTERRUPTED.load(Ordering::SeqCst)
+}
+
 pub fn interrupt_all() {
+    HAS_INTERRUPTED.store(true, Ordering::SeqCst);
     for address in lock(&OPEN).iter() {
         // SAFETY: the list is locked, so the connection is still open.
         unsafe { ffi::duckdb_interrupt(*address as ffi::duckdb_connection) }
