@@ -1,17 +1,22 @@
 //! What one command was asked to do, resolved once and passed down.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::diagnostic::{Diagnostic, Level, Result};
-use crate::jinja::Dict;
+use crate::diagnostic::{Diagnostic, Level, Place, Result, SourceFile};
+use crate::jinja::{Dict, Value, to_json_text};
 use crate::{Json, JsonMap};
 
 pub const SECRET_PREFIX: &str = "DBT_ENV_SECRET_";
 pub const MASK: &str = "*****";
+/// As by Jinja's `urlencode`.
+const ESCAPED_IN_URL: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
 
 pub struct Invocation {
     pub id: String,
@@ -138,6 +143,23 @@ impl Secrets {
         mask_all(text, self.from_environment.iter().chain(crate::read(&self.from_profile).iter()))
     }
 
+    /// Before it is laid out, which cuts long lines and indents others, and so breaks secrets up.
+    pub fn mask_diagnostic(&self, diagnostic: &Diagnostic) -> Diagnostic {
+        let mask_file = |place: &mut Place| {
+            let (file, range) = (&place.file, place.range());
+            if let Cow::Owned(text) = self.mask(&file.text) {
+                let moved = |at: usize| self.mask(&file.text[..at]).len();
+                let range = moved(range.start)..moved(range.end);
+                *place = Place::new(&SourceFile::new(&file.name, text), range);
+            }
+        };
+        let mut masked = diagnostic.clone();
+        masked.message = self.mask(&diagnostic.message).into_owned();
+        masked.place.iter_mut().for_each(mask_file);
+        masked.related.iter_mut().for_each(|(_, place)| mask_file(place));
+        masked
+    }
+
     /// For artifacts, whose names a password that is also a word must not alter. A profile's
     /// secrets can reach them only in messages, which are masked as they are made.
     pub fn mask_environment<'t>(&self, text: &'t str) -> Cow<'t, str> {
@@ -153,16 +175,25 @@ fn mask_all<'t, 's>(text: &'t str, secrets: impl Iterator<Item = &'s String>) ->
     present.into_iter().fold(Cow::Borrowed(text), |text, secret| text.replace(secret, MASK).into())
 }
 
-/// A secret as it stands in plain text, in a SQL string and in JSON.
+/// A secret as it is, and as a template and then an artifact may have escaped it.
 fn spellings(secret: &str) -> Vec<String> {
-    if secret.trim().is_empty() {
+    // Messages are trimmed, and a key that was read from a file often ends in a line break.
+    let secret = secret.trim();
+    if secret.is_empty() {
         return Vec::new();
     }
-    let json = Json::from(secret).to_string();
-    let mut all =
-        vec![secret.to_owned(), secret.replace('\'', "''"), json[1..json.len() - 1].to_owned()];
-    all.dedup();
-    all
+    let with_escapes = |text: &String| {
+        let in_sql = format!("'{}'", text.replace('\'', "''"));
+        let value = Value::from(text.as_str());
+        let python_json = to_json_text(&value, false).unwrap_or_else(|_| in_sql.clone());
+        [in_sql, Json::from(text.as_str()).to_string(), python_json, value.repr()]
+            .map(|quoted| quoted[1..quoted.len() - 1].to_owned())
+            .into_iter()
+            .chain([text.clone()])
+    };
+    let in_url = utf8_percent_encode(secret, ESCAPED_IN_URL).to_string();
+    let once: BTreeSet<String> = with_escapes(&secret.to_owned()).chain([in_url]).collect();
+    once.iter().flat_map(with_escapes).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// The variables that dbt copies into its artifacts, without their prefix.

@@ -2,6 +2,7 @@
 //! for a target: the same `Project` is parsed for each.
 
 mod basics;
+mod credentials;
 mod files;
 mod package;
 mod profile;
@@ -17,11 +18,12 @@ use std::sync::Arc;
 pub use basics::{
     Basics, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
 };
+pub use credentials::is_sensitive;
 pub use files::{Found, read_text};
 pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
 pub use profile::Profile;
 pub use settings::{Policy, Settings, TargetRole};
-pub use target::{FieldOrigin, MEMORY, Target, database_name, is_sensitive};
+pub use target::{FieldOrigin, MEMORY, Target, database_name};
 use yaml::Yaml;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};

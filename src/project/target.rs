@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::basics::{Basics, Input, Usage, plain_text};
+use super::credentials::{self, is_sensitive, without_secrets};
 use super::yaml::Entry;
 use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::invocation::{Invocation, MASK, Secrets};
+use crate::invocation::Invocation;
 use crate::jinja::Value;
 use crate::{Json, JsonMap};
 
@@ -54,15 +55,13 @@ impl Target {
                 Ok(value) => value,
                 // Parsing for a warehouse needs its names and none of its credentials.
                 Err(_) if adapter != "duckdb" && !names_something => Json::Null,
-                Err(error) => return Err(error),
+                Err(error) => return Err(credentials::unquoting(error, entry)),
             };
-            register_secrets(key, &value, &invocation.secrets);
+            let inputs = basics.take_inputs();
+            credentials::register(key, &value, &invocation.secrets);
+            credentials::register_if_derived(&value, &inputs, &invocation.secrets);
             fields.insert(key.to_owned(), value);
-            origins.push(FieldOrigin {
-                key: key.to_owned(),
-                place: entry.place.clone(),
-                inputs: basics.take_inputs(),
-            });
+            origins.push(FieldOrigin { key: key.to_owned(), place: entry.place.clone(), inputs });
         }
         let first = |keys: &[&str]| {
             keys.iter().find_map(|key| fields.get(*key).filter(|v| !v.is_null()).map(plain_text))
@@ -229,66 +228,5 @@ pub fn database_name(path: &str) -> String {
         "" if is_motherduck => "my_db".into(),
         reserved @ ("main" | "temp" | "system") => format!("{reserved}_db"),
         name => name.into(),
-    }
-}
-
-/// Whether a key of a profile holds a password, a token or a key.
-pub fn is_sensitive(key: &str) -> bool {
-    const WORDS: [&str; 13] = [
-        "password",
-        "pass",
-        "passwd",
-        "pwd",
-        "passphrase",
-        "secret",
-        "secrets",
-        "token",
-        "key",
-        "keyfile",
-        "apikey",
-        "credentials",
-        "authorization",
-    ];
-    let key = key.to_ascii_lowercase();
-    key == "connection_string" || key.split(['_', '-']).any(|word| WORDS.contains(&word))
-}
-
-/// The credentials inside a URL or connection string: `user:PASSWORD@host`, `token=TOKEN`.
-fn embedded_secrets(text: &str) -> impl Iterator<Item = &str> {
-    let user_info =
-        text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
-    let password =
-        user_info.map(|(user, _)| user.split_once(':').map_or(user, |(_, password)| password));
-    let pairs = text.split(['?', '&', ';', ' ']).filter_map(|pair| pair.split_once('='));
-    let values = pairs
-        .filter(|(key, _)| is_sensitive(key.rsplit(':').next().unwrap_or(key)))
-        .map(|(_, value)| value);
-    password.into_iter().chain(values).filter(|secret| !secret.is_empty())
-}
-
-fn register_secrets(key: &str, value: &Json, secrets: &Secrets) {
-    match value {
-        Json::Array(items) => items.iter().for_each(|item| register_secrets(key, item, secrets)),
-        Json::Object(fields) => {
-            fields.iter().for_each(|(key, value)| register_secrets(key, value, secrets))
-        }
-        Json::Null | Json::Bool(_) => {}
-        _ if is_sensitive(key) => secrets.add(&plain_text(value)),
-        _ => embedded_secrets(value.as_str().unwrap_or_default())
-            .for_each(|secret| secrets.add(secret)),
-    }
-}
-
-fn without_secrets(value: &Json) -> Json {
-    match value {
-        Json::Array(items) => items.iter().map(without_secrets).collect(),
-        Json::Object(fields) => fields
-            .iter()
-            .map(|(key, v)| (key, if is_sensitive(key) { MASK.into() } else { without_secrets(v) }))
-            .collect(),
-        Json::String(text) => embedded_secrets(text)
-            .fold(text.clone(), |text, secret| text.replace(secret, MASK))
-            .into(),
-        other => other.clone(),
     }
 }

@@ -1,0 +1,120 @@
+//! Tells which parts of a profile are passwords, tokens and keys.
+
+use super::basics::{Input, plain_text};
+use super::yaml::{Entry, Yaml};
+use crate::Json;
+use crate::diagnostic::{Diagnostic, Place};
+use crate::invocation::{MASK, SECRET_PREFIX, Secrets};
+
+/// Whether a key of a profile holds a password, a token or a key.
+pub fn is_sensitive(key: &str) -> bool {
+    const WORDS: [&str; 13] = [
+        "password",
+        "pass",
+        "passwd",
+        "pwd",
+        "passphrase",
+        "secret",
+        "secrets",
+        "token",
+        "key",
+        "keyfile",
+        "apikey",
+        "credentials",
+        "authorization",
+    ];
+    let is_listed = |word: &str| WORDS.iter().any(|listed| listed.eq_ignore_ascii_case(word));
+    // As in `clientSecret`.
+    let ends_with_one =
+        |word: &str| word.rfind(char::is_uppercase).is_some_and(|at| is_listed(&word[at..]));
+    key.eq_ignore_ascii_case("connection_string")
+        || key.split(['_', '-']).any(|word| is_listed(word) || ends_with_one(word))
+}
+
+/// The credentials inside a URL or connection string: `user:PASSWORD@host`, `token='TOKEN'`.
+/// Each comes with the stretch around it, by which even a short one can be recognised.
+fn embedded_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let user_info =
+        text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    let password = user_info
+        .map(|(user, _)| (user.split_once(':').map_or(user, |(_, password)| password), user));
+    let values = text.match_indices('=').filter_map(|(at, _)| {
+        let key = text[..at].rsplit(['?', '&', ';', ' ', ':', '=']).next()?;
+        let rest = &text[at + 1..];
+        let (value, opening) = match rest.strip_prefix('\'') {
+            Some(quoted) => (quoted.split('\'').next()?, 1),
+            None => (rest.split(['?', '&', ';', ' ']).next()?, 0),
+        };
+        is_sensitive(key).then(|| (value, &text[at - key.len()..at + 1 + opening + value.len()]))
+    });
+    password.into_iter().chain(values).filter(|(secret, _)| !secret.is_empty())
+}
+
+pub fn register(key: &str, value: &Json, secrets: &Secrets) {
+    match value {
+        Json::Array(items) => items.iter().for_each(|item| register(key, item, secrets)),
+        Json::Object(fields) => {
+            fields.iter().for_each(|(key, value)| register(key, value, secrets))
+        }
+        Json::Null | Json::Bool(_) => {}
+        _ if is_sensitive(key) => secrets.add(&plain_text(value)),
+        _ => {
+            for (secret, stretch) in embedded_secrets(value.as_str().unwrap_or_default()) {
+                secrets.add(secret);
+                if secrets.mask(secret) == secret {
+                    secrets.add(stretch);
+                }
+            }
+        }
+    }
+}
+
+/// Text that was made from a secret variable, and no longer spells it, is a secret as a whole.
+pub fn register_if_derived(value: &Json, inputs: &[Input], secrets: &Secrets) {
+    let is_secret = |input: &Input| matches!(input, Input::Env(name) if name.starts_with(SECRET_PREFIX) && std::env::var_os(name).is_some());
+    if let Some(text) = value.as_str().filter(|_| inputs.iter().any(is_secret))
+        && secrets.mask(text) == text
+    {
+        secrets.add(text);
+    }
+}
+
+/// An error in rendering `field`, without the words of a credential that was taken for Jinja.
+pub fn unquoting(error: Diagnostic, field: &Entry) -> Diagnostic {
+    fn is_in_credential(place: &Place, key: &str, value: &Yaml) -> bool {
+        let is_here = |item: &Yaml| {
+            (item
+                .as_str()
+                .is_some_and(|text| is_sensitive(key) || embedded_secrets(text).count() > 0)
+                && item.place.range().contains(&place.range().start))
+                || item
+                    .entries()
+                    .iter()
+                    .any(|entry| is_in_credential(place, &entry.name, &entry.value))
+        };
+        value.one_or_many().iter().any(is_here)
+    }
+    let names_a_variable = error.message.contains("variable `");
+    match &error.place {
+        Some(place) if !names_a_variable && is_in_credential(place, &field.name, &field.value) => {
+            Diagnostic::error("this credential is read as Jinja, and has a mistake in it")
+                .at(place)
+                .hint("if its braces are a part of it, read it with env_var('DBT_ENV_SECRET_...')")
+        }
+        _ => error,
+    }
+}
+
+pub fn without_secrets(value: &Json) -> Json {
+    match value {
+        Json::Array(items) => items.iter().map(without_secrets).collect(),
+        Json::Object(fields) => fields
+            .iter()
+            .map(|(key, v)| (key, if is_sensitive(key) { MASK.into() } else { without_secrets(v) }))
+            .collect(),
+        Json::String(text) => embedded_secrets(text)
+            .fold(text.clone(), |text, (secret, _)| text.replace(secret, MASK))
+            .into(),
+        other => other.clone(),
+    }
+}
