@@ -231,7 +231,8 @@ impl Listener for Console {
             Level::Info => (Loudness::Info, "Note"),
         };
         let spacing = if diagnostic.level == Level::Info || self.as_json { "" } else { "\n" };
-        let text = snippet::render(diagnostic, self.in_colour) + spacing;
+        let text =
+            snippet::render(&self.secrets.mask_diagnostic(diagnostic), self.in_colour) + spacing;
         self.event(
             loudness,
             name,
