@@ -27,6 +27,13 @@ pub struct Artifacts {
 }
 
 impl Artifacts {
+    /// Before a run, so that a folder that cannot be written is told once and not for each node.
+    pub fn ensure_writable(&self) -> Result<()> {
+        fs::create_dir_all(&self.folder)
+            .and_then(|()| Ok(rustix::fs::access(&self.folder, rustix::fs::Access::WRITE_OK)?))
+            .map_err(|error| unwritable(&self.folder, &error))
+    }
+
     /// `stage` is `compiled` or `run`.
     pub fn write_sql(&self, stage: &str, node: &Node, sql: &str) -> Result<()> {
         let path = self.folder.join(stage).join(node.output_path());

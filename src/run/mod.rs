@@ -127,6 +127,7 @@ pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<Outcome>
         ))?;
         return Ok(Outcome::default());
     }
+    request.artifacts.as_ref().map_or(Ok(()), Artifacts::ensure_writable)?;
     let work = prepare::prepare(&mut request)?;
     let results = match request.task {
         Task::Compile => {
