@@ -158,7 +158,12 @@ pub fn with_ctes(query: &str, ctes: &[String]) -> String {
         }
         _ => {
             let body = query.trim_start();
-            format!("{}with{ctes} {body}", &query[..query.len() - body.len()])
+            let start = format!("{}with{ctes}", &query[..query.len() - body.len()]);
+            // DuckDB takes `with a ... (with b ...)` for one query, and forgets `b`.
+            match tokens(body).find(|token| !token.is("(")) {
+                Some(first) if first.is("with") => format!("{start} select * from (\n{body}\n)"),
+                _ => format!("{start} {body}"),
+            }
         }
     }
 }
