@@ -174,7 +174,8 @@ impl Reader<'_> {
     }
 
     fn definition(&mut self, yaml: &Yaml, depth: usize) -> Result<Spec> {
-        self.criteria += 1;
+        // One text may hold any number of them.
+        self.criteria += yaml.as_str().map_or(1, |text| text.split([' ', ',']).count());
         if depth > MAX_SELECTOR_DEPTH {
             return Err(yaml.error(format!("selectors refer to each other in a cycle, or past the limit of {MAX_SELECTOR_DEPTH} levels")));
         }

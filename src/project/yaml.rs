@@ -11,7 +11,9 @@ use crate::{HashMap, Json};
 
 pub const MAX_DEPTH: usize = 200;
 /// How many values the aliases of one file may stand for, all told.
-pub const MAX_ALIASED_VALUES: usize = 5_000_000;
+pub const MAX_ALIASED_VALUES: usize = 1_000_000;
+/// Text counts as one more value for each so many bytes, since each use of it may be a copy.
+const BYTES_PER_VALUE: usize = 32;
 pub const DUPLICATE_KEY: &str = "DuplicateYAMLKeysDeprecation";
 
 #[derive(Clone, Debug)]
@@ -247,11 +249,12 @@ impl Loader<'_> {
                     Some(tag) => tag.suffix() == "str",
                     None => !matches!(style, ScalarStyle::Plain { .. }),
                 };
+                let size = 1 + value.len() / BYTES_PER_VALUE;
                 let scalar =
                     if is_text { Scalar::Text(value.into()) } else { Scalar::from_plain(&value) };
                 let yaml =
                     Yaml { shape: Shape::Scalar(scalar), place: Place::new(self.file, range) };
-                (Measured { yaml, size: 1, depth: 0 }, anchor_id)
+                (Measured { yaml, size, depth: 0 }, anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
                 (self.alias(anchor_id, &Place::new(self.file, range))?, 0)
