@@ -1,9 +1,21 @@
 //! The integration tests, in one executable so that DuckDB is linked once.
 
 mod cases;
+mod crashes;
 mod database;
 mod deps;
 mod docs_site;
 mod example;
+mod fixture;
+mod fuzz;
 mod jinja;
+mod limits;
+mod memory;
+mod mishaps;
+mod names;
+mod properties;
+mod reported;
 mod sandbox;
+mod secrets;
+mod signals;
+mod untidy_files;

@@ -1,0 +1,88 @@
+//! The smallest project that runs, for tests that are about something else.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value as Json;
+
+use crate::sandbox::{Outcome, Running, Sandbox, program};
+
+pub const DATABASE: &str = "dev.duckdb";
+pub const PROJECT: &str = "name: shop\nprofile: shop\nmodels:\n  +materialized: table\n";
+
+/// A project whose models are tables in `DATABASE`. `files` may replace its own.
+pub fn project(files: &[(&str, &str)]) -> Sandbox {
+    let profile = profile("path: dev.duckdb");
+    let own = [("dbt_project.yml", PROJECT), ("profiles.yml", &profile)];
+    Sandbox::new(&[&own, files].concat())
+}
+
+/// A `profiles.yml` whose one target has these lines, from its seventh on.
+pub fn profile(fields: &str) -> String {
+    let fields: String = fields.lines().map(|line| format!("      {line}\n")).collect();
+    format!(
+        "shop:\n  target: dev\n  outputs:\n    dev:\n      type: duckdb\n      threads: 4\n{fields}"
+    )
+}
+
+/// A count that someone may raise for a longer run.
+pub fn number_from_env(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect("it is a whole number"))
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, is_so: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < Duration::from_secs(60), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl Sandbox {
+    #[track_caller]
+    pub fn rows(&self, query: &str) -> Vec<String> {
+        self.query(DATABASE, query)
+    }
+
+    /// Runs a shell script in which `$0` is the program under test.
+    pub fn shell(&self, script: &str) -> Outcome {
+        let started = Running::start(self.command("bash").args(["-c", script]).arg(program()));
+        started.and_then(Running::finish).expect("the script runs to its end")
+    }
+
+    #[track_caller]
+    pub fn artifact(&self, name: &str) -> Json {
+        serde_json::from_str(&self.read(format!("target/{name}"))).expect("the artifact is whole")
+    }
+
+    /// `name status` for each node of the last run, with a test's failures if it has any. Sorted.
+    pub fn statuses(&self) -> Vec<String> {
+        let results = self.artifact("run_results.json");
+        let line = |result: &Json| {
+            let name = result["unique_id"].as_str().unwrap().split('.').nth(2).unwrap();
+            let failures = result["failures"].as_i64().filter(|count| *count > 0);
+            let failures = failures.map(|count| format!(" {count}")).unwrap_or_default();
+            format!("{name} {}{failures}", result["status"].as_str().unwrap())
+        };
+        let mut lines: Vec<_> = results["results"].as_array().unwrap().iter().map(line).collect();
+        lines.sort();
+        lines
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn assert_says(&self, words: &str) -> &Self {
+        assert!(self.output().contains(words), "no `{words}` in:\n{}", self.output());
+        self
+    }
+
+    /// That it failed with a single error, and has these words.
+    #[track_caller]
+    pub fn assert_one_error(&self, words: &str) -> &Self {
+        let output = self.output();
+        assert!(matches!(self.code, 1 | 2), "exit code {} after:\n{output}", self.code);
+        assert_eq!(output.lines().filter(|line| line.starts_with("error")).count(), 1, "{output}");
+        self.assert_says(words)
+    }
+}

@@ -1,0 +1,91 @@
+//! No secret reaches the screen, the log or an artifact.
+
+use walkdir::WalkDir;
+
+use crate::fixture::{profile, project};
+use crate::sandbox::Sandbox;
+
+/// A part of every secret here, so that a piece of one is found too.
+const MARK: &str = "zq9";
+
+#[track_caller]
+fn assert_nothing_leaks(sandbox: &Sandbox, commands: &[&str]) {
+    for command in commands {
+        let output = sandbox.run(command).output();
+        assert!(!output.is_empty() && !output.to_lowercase().contains(MARK), "{command}: {output}");
+    }
+    let written = ["target", "logs"].into_iter().flat_map(|name| WalkDir::new(sandbox.path(name)));
+    for file in written.flatten().filter(|entry| entry.file_type().is_file()) {
+        let text = sandbox.read(file.path()).to_lowercase();
+        let leak = text.lines().find(|line| line.contains(MARK));
+        assert_eq!(leak, None, "in {}", file.path().display());
+    }
+}
+
+#[test]
+fn no_command_shows_a_secret() {
+    let profiles = profile(
+        "path: dev.duckdb
+config_options: {custom_user_agent: \"{{ env_var('DBT_ENV_SECRET_AGENT') }}\"}
+secrets:
+  - {type: http, bearer_token: zq9-token, extra_http_headers: {X-Api-Key: zq9-header}}",
+    ) + "    prod: {type: snowflake, database: d, schema: s, password: zq9-password, privateKey: zq9-key}\n";
+    let mut sandbox = project(&[
+        ("profiles.yml", &profiles),
+        ("models/shown.sql", "{{ log(target, info=true) }} select $${{ tojson(target) }}$$ as t"),
+        ("models/failing.sql", "select error(current_setting('custom_user_agent'))"),
+        (
+            "models/long.sql",
+            "select '{{ 'x' * 200 }}', $${{ target.config_options.custom_user_agent }}$$, {{ 'nothing' }}",
+        ),
+    ]);
+    sandbox.set_env("DBT_ENV_SECRET_AGENT", &format!("zq9 it's \"é\"\n{}", "zq9-line ".repeat(30)));
+    let commands = [
+        "build --debug",
+        "build --log-format json",
+        "debug",
+        "envs",
+        "explain shown",
+        "explain shown --target prod",
+        "check",
+        "show --select shown",
+        "docs generate",
+        "rehearse --target prod --select shown",
+    ];
+    assert_nothing_leaks(&sandbox, &commands);
+    assert_eq!(sandbox.rows("select count(*) from shown"), ["1"]);
+}
+
+#[test]
+fn a_mistake_in_a_profile_shows_no_secret() {
+    let mistakes = [
+        "password: \"zq9-unclosed",
+        "password: zq9: colon",
+        "password: '{{ zq9_undefined.x }}'",
+        "password: 'zq9{{ zq9'",
+        "password: *zq9",
+        "clientSecret: \"zq9-unclosed",
+        "secrets: [{type: nonesuch, secret: zq9-secret}]",
+        "secrets: [{type: http, bearer_token: zq9, nonesuch: 1}]",
+        "settings: {nonesuch_password: zq9-setting}",
+        "attach: [{path: 'missing/a?password=zq9', alias: a}]",
+        "attach: [{path: \"missing/a password='x zq9 y'\", alias: a}]",
+        "threads: \"{{ env_var('DBT_ENV_SECRET_KEY') }}\"",
+        "path: \"missing/{{ env_var('DBT_ENV_SECRET_KEY') }}/a.duckdb\"",
+        "attach: [{path: \"missing/{{ env_var('DBT_ENV_SECRET_KEY') | urlencode }}/a.duckdb\"}]",
+        "path: \"missing/{{ env_var('DBT_ENV_SECRET_KEY') | upper }}/a.duckdb\"",
+    ];
+    for mistake in mistakes {
+        let mut sandbox =
+            project(&[("profiles.yml", &profile(mistake)), ("models/a.sql", "select 1 as n")]);
+        sandbox.set_env("DBT_ENV_SECRET_KEY", "zq9-first\nzq9-second");
+        assert_nothing_leaks(&sandbox, &["run", "debug"]);
+    }
+}
+
+#[test]
+fn a_model_cannot_read_a_secret_variable() {
+    let mut sandbox = project(&[("models/a.sql", "select '{{ env_var('DBT_ENV_SECRET_KEY') }}'")]);
+    sandbox.set_env("DBT_ENV_SECRET_KEY", MARK);
+    sandbox.run("run").assert_one_error("only profiles.yml and packages.yml may read");
+}
