@@ -1,5 +1,7 @@
 //! DuckDB's error messages, taken apart: what kind of trouble, and where in the statement.
 
+use unicode_width::UnicodeWidthChar;
+
 use crate::diagnostic::{Diagnostic, Place, SourceFile};
 
 pub struct SqlError {
@@ -82,16 +84,26 @@ fn locate(excerpt: &str, sql: &str) -> Option<Place> {
         .take(number.parse::<usize>().ok()?.checked_sub(1)?)
         .map(str::len)
         .sum();
-    let in_quoted = quoted.char_indices().nth(column).map_or(quoted.len(), |(at, _)| at);
+    let in_quoted = bytes_in_columns(quoted, column);
     let shown = quoted.strip_prefix("...").unwrap_or(quoted);
     let cut = quoted.len() - shown.len();
     let start = line_start
         + sql[line_start..].find(shown.trim_end_matches("..."))?
         + in_quoted.checked_sub(cut)?;
-    Some(Place::new(
-        &SourceFile::new(SqlError::STATEMENT, sql),
-        start..start + carets.matches('^').count(),
-    ))
+    let rest = sql.get(start..)?;
+    let length = rest[..bytes_in_columns(rest, carets.matches('^').count())].trim_end().len();
+    Some(Place::new(&SourceFile::new(SqlError::STATEMENT, sql), start..start + length))
+}
+
+/// DuckDB lays carets out for a terminal on which a tab takes no room, and `語` twice as much.
+fn bytes_in_columns(text: &str, columns: usize) -> usize {
+    let mut width = 0;
+    let line = text.lines().next().unwrap_or_default();
+    line.find(|c: char| {
+        width += c.width().unwrap_or(0);
+        width > columns
+    })
+    .unwrap_or(line.len())
 }
 
 impl From<SqlError> for Diagnostic {

@@ -66,6 +66,11 @@ pub fn interrupt_all() {
     }
 }
 
+/// DuckDB puts an error's carets too far on by the length of whatever comes before that token.
+fn from_first_token(sql: &str) -> &str {
+    &sql[crate::sql::tokens(sql).next().map_or(0, |token| token.range.start)..]
+}
+
 fn c_text(text: &str) -> Result<CString, SqlError> {
     CString::new(text).map_err(|_| SqlError::new("the text holds a NUL character".into(), ""))
 }
@@ -137,6 +142,7 @@ impl Drop for Database {
 impl Connection {
     /// Runs one or more statements. Rows are read only if `fetch` is set.
     pub fn run(&self, sql: &str, fetch: bool) -> Result<Rows, SqlError> {
+        let sql = from_first_token(sql);
         let text = c_text(sql)?;
         // SAFETY: the connection is open, and `finish` destroys the result.
         unsafe {
@@ -154,6 +160,7 @@ impl Connection {
         fetch: bool,
         allow: impl Fn(ffi::duckdb_statement_type) -> bool,
     ) -> Result<Option<Rows>, SqlError> {
+        let sql = from_first_token(sql);
         let text = c_text(sql)?;
         // SAFETY: the connection is open, and each handle is destroyed once, after its last use.
         unsafe {

@@ -11,6 +11,7 @@ mod fuzz;
 mod jinja;
 mod limits;
 mod memory;
+mod messages;
 mod mishaps;
 mod names;
 mod properties;
