@@ -1,5 +1,7 @@
 //! DuckDB's error messages, taken apart: what kind of trouble, and where in the statement.
 
+use unicode_width::UnicodeWidthChar;
+
 use crate::diagnostic::{Diagnostic, Place, SourceFile};
 
 pub struct SqlError {
@@ -21,30 +23,36 @@ pub enum Cause {
 
 impl Cause {
     pub fn of(message: &str) -> Cause {
-        // Only the first line: the rest quotes the user's SQL.
+        // Only the first line, and only with its kind: the rest may be a project's SQL, data or words.
         let line = message.lines().next().unwrap_or_default();
+        let kind = line.split_once(" Error: ").map_or("", |(kind, _)| kind);
         let says = |words: &str| line.contains(words);
+        let is_about_storage = matches!(kind, "IO" | "TransactionContext");
         if says("Could not set lock on file") {
             Cause::Locked
-        } else if line.to_ascii_lowercase().starts_with("interrupt") {
+        } else if (kind == "INTERRUPT" || line == "interrupted") && super::raw::has_interrupted() {
             Cause::Interrupted
-        } else if says("FATAL Error")
-            || says("database has been invalidated")
-            || says("No space left on device")
+        } else if kind == "FATAL"
+            || says("database has been invalidated because of a previous fatal error")
+            || (is_about_storage && is_disk_full(line))
         {
             Cause::Fatal
-        } else if says("Out of Memory Error")
+        } else if kind == "Out of Memory"
             || says("failed to pin block")
             || says("could not allocate block")
-        {
-            Cause::Contention
-        } else if says("TransactionContext Error") && line.to_ascii_lowercase().contains("conflict")
+            || (kind == "TransactionContext" && line.to_ascii_lowercase().contains("conflict"))
         {
             Cause::Contention
         } else {
             Cause::Other
         }
     }
+}
+
+fn is_disk_full(message: &str) -> bool {
+    ["No space left on device", "File too large", "Disk quota exceeded"]
+        .iter()
+        .any(|words| message.contains(words))
 }
 
 impl SqlError {
@@ -76,30 +84,47 @@ fn locate(excerpt: &str, sql: &str) -> Option<Place> {
         .take(number.parse::<usize>().ok()?.checked_sub(1)?)
         .map(str::len)
         .sum();
-    let in_quoted = quoted.char_indices().nth(column).map_or(quoted.len(), |(at, _)| at);
+    let in_quoted = bytes_in_columns(quoted, column);
     let shown = quoted.strip_prefix("...").unwrap_or(quoted);
     let cut = quoted.len() - shown.len();
     let start = line_start
         + sql[line_start..].find(shown.trim_end_matches("..."))?
         + in_quoted.checked_sub(cut)?;
-    Some(Place::new(
-        &SourceFile::new(SqlError::STATEMENT, sql),
-        start..start + carets.matches('^').count(),
-    ))
+    let rest = sql.get(start..)?;
+    let length = rest[..bytes_in_columns(rest, carets.matches('^').count())].trim_end().len();
+    Some(Place::new(&SourceFile::new(SqlError::STATEMENT, sql), start..start + length))
+}
+
+/// DuckDB lays carets out for a terminal on which a tab takes no room, and `語` twice as much.
+fn bytes_in_columns(text: &str, columns: usize) -> usize {
+    let mut width = 0;
+    let line = text.lines().next().unwrap_or_default();
+    line.find(|c: char| {
+        width += c.width().unwrap_or(0);
+        width > columns
+    })
+    .unwrap_or(line.len())
 }
 
 impl From<SqlError> for Diagnostic {
     fn from(error: SqlError) -> Self {
         let says = |words: &str| error.message.contains(words);
-        let hint = if says("No space left on device") || says("File too large") {
+        let hint = if is_disk_full(&error.message) {
             Some("free some disk space and run again; what was reported as built is safe")
         } else if says("Out of Memory") {
             Some(
                 "raise `memory_limit` under the profile's `settings`, or lower DuckDB's `threads` there",
             )
-        } else if says("not a valid DuckDB database") || says("Corrupt database file") {
+        } else if says("not a valid DuckDB database")
+            || says("Corrupt database file")
+            || says("Could not read enough bytes")
+        {
             Some(
                 "the file was left as it is; restore it from a copy, or move it away to start afresh",
+            )
+        } else if says("newer version of DuckDB") {
+            Some(
+                "the file was left as it is; upgrade pintail, or move the file away to start afresh",
             )
         } else if says("Permission denied") || says("Read-only file system") {
             Some("check that you may write to the file and to its folder")

@@ -2,11 +2,24 @@
 
 mod cases;
 mod command_line;
+mod crashes;
 mod database;
 mod deps;
 mod docs_site;
 mod example;
+mod fixture;
+mod fuzz;
 mod guide;
 mod jinja;
+mod limits;
+mod memory;
+mod messages;
+mod mishaps;
+mod names;
+mod properties;
+mod reported;
 mod sandbox;
+mod secrets;
+mod signals;
+mod untidy_files;
 mod watch;
