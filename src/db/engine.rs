@@ -1,5 +1,6 @@
 //! One DuckDB instance, opened when the first statement needs it.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use super::guard::Guard;
 use super::raw::{Connection, Database};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Invocation;
-use crate::{HashSet, lock, sql};
+use crate::{HashMap, HashSet, lock, sql};
 
 /// How to open a database.
 #[derive(Default)]
@@ -33,6 +34,8 @@ pub struct Engine {
     /// A failure to open is kept, so that it is waited for once.
     state: Mutex<Option<Result<Arc<Open>>>>,
     cancelled: AtomicBool,
+    /// The node that writes each export.
+    writers: Mutex<HashMap<PathBuf, String>>,
 }
 
 struct Open {
@@ -44,8 +47,15 @@ struct Open {
 
 impl Engine {
     pub fn new(setup: Setup, invocation: &Arc<Invocation>) -> Arc<Engine> {
-        let (catalog, state, cancelled) = Default::default();
-        Arc::new(Engine { setup, invocation: invocation.clone(), catalog, state, cancelled })
+        let (catalog, state, cancelled, writers) = Default::default();
+        Arc::new(Engine {
+            setup,
+            invocation: invocation.clone(),
+            catalog,
+            state,
+            cancelled,
+            writers,
+        })
     }
 
     /// Opens the database now if that takes no waiting, and leaves any failure for later.
@@ -107,6 +117,11 @@ impl Engine {
         Ok(())
     }
 
+    /// Gives the node that first laid claim to `path`, which is this one if no other has.
+    pub fn claim(&self, path: &Path, node: &str) -> String {
+        lock(&self.writers).entry(path.to_owned()).or_insert_with(|| node.to_owned()).clone()
+    }
+
     pub fn guard(&self) -> Option<&Guard> {
         self.setup.guard.as_ref()
     }
@@ -158,8 +173,14 @@ impl Engine {
     }
 
     fn try_open(&self) -> Result<Open> {
+        let file = std::path::Path::new(&self.setup.path);
+        let was_there = file.exists();
         let database = Database::open(&self.setup.path, &self.setup.options)?;
         let connection = database.connect()?;
+        if self.setup.path == ":memory:" || (!was_there && file.is_file()) {
+            let name = connection.run("select current_database()", true)?.scalar();
+            self.catalog.note_untouched(Some(name.to_string()));
+        }
         // Not at DuckDB's own place, which would show the statement and any secret in it.
         let placed = |error: SqlError, place| {
             Diagnostic::error(self.invocation.secrets.mask(error.message())).at(place)

@@ -4,6 +4,7 @@
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use duckdb::ffi;
 
@@ -50,11 +51,24 @@ unsafe impl Sync for Connection {}
 /// The addresses of the open connections. One leaves this list before it is closed.
 static OPEN: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
+static HAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Until it has, an error that reads like an interruption is a project's own.
+pub fn has_interrupted() -> bool {
+    HAS_INTERRUPTED.load(Ordering::SeqCst)
+}
+
 pub fn interrupt_all() {
+    HAS_INTERRUPTED.store(true, Ordering::SeqCst);
     for address in lock(&OPEN).iter() {
         // SAFETY: the list is locked, so the connection is still open.
         unsafe { ffi::duckdb_interrupt(*address as ffi::duckdb_connection) }
     }
+}
+
+/// DuckDB puts an error's carets too far on by the length of whatever comes before that token.
+fn from_first_token(sql: &str) -> &str {
+    &sql[crate::sql::tokens(sql).next().map_or(0, |token| token.range.start)..]
 }
 
 fn c_text(text: &str) -> Result<CString, SqlError> {
@@ -128,6 +142,7 @@ impl Drop for Database {
 impl Connection {
     /// Runs one or more statements. Rows are read only if `fetch` is set.
     pub fn run(&self, sql: &str, fetch: bool) -> Result<Rows, SqlError> {
+        let sql = from_first_token(sql);
         let text = c_text(sql)?;
         // SAFETY: the connection is open, and `finish` destroys the result.
         unsafe {
@@ -145,6 +160,7 @@ impl Connection {
         fetch: bool,
         allow: impl Fn(ffi::duckdb_statement_type) -> bool,
     ) -> Result<Option<Rows>, SqlError> {
+        let sql = from_first_token(sql);
         let text = c_text(sql)?;
         // SAFETY: the connection is open, and each handle is destroyed once, after its last use.
         unsafe {
