@@ -2,5 +2,6 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
-    std::process::exit(pintail::cli::main());
+    // Everything is written and closed by now, and DuckDB's exit handlers take milliseconds.
+    signal_hook::low_level::exit(pintail::cli::main());
 }

@@ -47,7 +47,9 @@ pub fn main() -> i32 {
         move || catch_unwind(AssertUnwindSafe(|| app::App::run(given))).unwrap_or(Exit::Error);
     let thread =
         std::thread::Builder::new().name("MainThread".into()).stack_size(STACK_BYTES).spawn(work);
-    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(Exit::Error) as i32
+    let exit = thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(Exit::Error);
+    std::io::Write::flush(&mut std::io::stdout()).ok();
+    exit as i32
 }
 
 /// From now on Ctrl-C and SIGTERM stop the queries and let the command end in good order.

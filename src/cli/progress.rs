@@ -12,7 +12,7 @@ use super::console::{Console, Loudness};
 use crate::invocation::Listener;
 use crate::manifest::{Kind, Node, NodeResult, Status, iso_time};
 use crate::project::Target;
-use crate::run::Progress;
+use crate::run::{Progress, Task};
 use crate::{Json, counted};
 
 pub const GREEN: Style = AnsiColor::Green.on_default();
@@ -23,6 +23,8 @@ pub const BOLD: Style = Style::new().bold();
 
 pub struct Display<'d> {
     console: &'d Console,
+    /// A clone is a table or a view, whatever its model's materialization.
+    is_cloning: bool,
     total: Cell<usize>,
     done: Cell<usize>,
     running: RefCell<Vec<String>>,
@@ -31,9 +33,10 @@ pub struct Display<'d> {
 }
 
 impl<'d> Display<'d> {
-    pub fn new(console: &'d Console) -> Display<'d> {
+    pub fn new(console: &'d Console, task: Task) -> Display<'d> {
         let (total, done, running, bar) = Default::default();
-        Display { console, total, done, running, bar, flushed: Cell::new(Instant::now()) }
+        let (is_cloning, flushed) = (task == Task::Clone, Cell::new(Instant::now()));
+        Display { console, is_cloning, total, done, running, bar, flushed }
     }
 }
 
@@ -82,7 +85,8 @@ impl Progress for Display<'_> {
         let (kind, name) = match node.kind {
             Kind::Operation => ("hook", label),
             _ if node.has_relation() => {
-                (node.materialized(), format!("{}.{}", node.schema, node.alias))
+                let kind = if self.is_cloning { "clone" } else { node.materialized() };
+                (kind, format!("{}.{}", node.schema, node.alias))
             }
             kind => (kind.name(), label),
         };

@@ -74,32 +74,37 @@ fn table(database: &str) -> String {
     format!("{}.{SCHEMA}.{TABLE}", identifier(database))
 }
 
-/// The kind and columns of each of `names` that exists.
+/// The kind and columns of each of `names` that exists. A view has the columns that it was made with.
 pub fn shapes(names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
-    // Listing every column costs as much as describing thirty relations, and one in thirty more.
-    let mut all: Option<HashMap<Name, Vec<String>>> = None;
-    if names.len() > 30 + session.known_relations() / 30 {
-        let rows = session.query(
-            "select database_name, schema_name, table_name, column_name || ' ' || data_type \
-             from duckdb_columns() where not internal order by column_index",
-        )?;
-        let all = all.insert(HashMap::default());
-        for [database, schema, name, column] in rows.texts() {
-            all.entry(Name { database, schema, name }.folded()).or_default().push(column);
-        }
+    let rows = session.query(
+        "select database_name, schema_name, table_name, column_name || ' ' || data_type \
+         from duckdb_columns() where not internal order by column_index",
+    )?;
+    let mut all: HashMap<Name, Vec<String>> = HashMap::default();
+    for [database, schema, name, column] in rows.texts() {
+        all.entry(Name { database, schema, name }.folded()).or_default().push(column);
     }
-    let alone = |name: &Name| {
+    let columns = |name: &Name| all.get(&name.folded()).map_or(&[][..], Vec::as_slice);
+    names.iter().map(|name| shape(name, columns(name), session)).collect()
+}
+
+/// As `shapes`. Describing a view gives the same answer only while its parents have not changed.
+fn shapes_just_built(names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
+    // Listing every column costs as much as describing thirty relations, and one in thirty more.
+    if names.len() > 30 + session.known_relations() / 30 {
+        return shapes(names, session);
+    }
+    let described = |name: &Name| {
         let query = format!("from pragma_table_info({})", literal(&name.to_string()));
-        let rows = session.query(&query).ok()?;
-        Some(rows.texts().map(|[_, name, data_type]| format!("{name} {data_type}")).collect())
+        let rows = session.query(&query).unwrap_or_default();
+        let columns = rows.texts().map(|[_, name, data_type]| format!("{name} {data_type}"));
+        shape(name, &columns.collect::<Vec<_>>(), session)
     };
-    let shape = |name: &Name| {
-        let Some(found) = session.find(name)? else { return Ok(None) };
-        let columns =
-            all.as_ref().map_or_else(|| alone(name), |all| all.get(&name.folded()).cloned());
-        Ok(Some(format!("{} ({})", found.kind.as_str(), columns.unwrap_or_default().join(", "))))
-    };
-    names.iter().map(shape).collect()
+    names.iter().map(described).collect()
+}
+
+fn shape(name: &Name, columns: &[String], session: &Session) -> Result<Option<String>> {
+    Ok(session.find(name)?.map(|found| format!("{} ({})", found.kind.as_str(), columns.join(", "))))
 }
 
 /// Notes what a run built. A database in memory keeps nothing, so it needs no notes.
@@ -123,9 +128,10 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
     let session = Session::new(engine);
     let names: Vec<Name> = nodes.iter().map(|node| node.relation()).collect();
     // One text to split costs DuckDB far less to parse than a thousand rows of `values`.
-    let rows = nodes.iter().zip(shapes(&names, &session)?).filter_map(|(node, shape)| {
-        Some([&*node.database, &node.schema, &node.alias, &node.id, &shape?].join("\u{1f}"))
-    });
+    let rows =
+        nodes.iter().zip(shapes_just_built(&names, &session)?).filter_map(|(node, shape)| {
+            Some([&*node.database, &node.schema, &node.alias, &node.id, &shape?].join("\u{1f}"))
+        });
     let rows = literal(&rows.collect::<Vec<_>>().join("\u{1e}"));
     let (owner, settings, table) =
         (Owner::of(parsed), &globals.project.settings, table(&target.database));

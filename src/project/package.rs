@@ -68,6 +68,8 @@ pub struct Package {
     pub shown_as: String,
 }
 
+type FoundText = (Role, Found);
+
 impl Package {
     /// Reads `dbt_project.yml` alone.
     pub fn open(root: &Path, shown_as: &str, notes: &mut Diagnostics) -> Result<Package> {
@@ -195,7 +197,7 @@ impl Package {
         &mut self,
         basics: &Arc<Basics>,
         notes: &mut Diagnostics,
-    ) -> Result<(Vec<(Role, Found)>, Vec<Found>)> {
+    ) -> Result<(Vec<FoundText>, Vec<Found>)> {
         let finder = Finder::new(&self.root)?;
         let (mut texts, mut properties, mut shared) = (Vec::new(), Vec::new(), HashSet::default());
         let has_docs_paths = self.spec.get("docs-paths").is_some();

@@ -11,6 +11,7 @@ mod locate;
 mod materialize;
 mod microbatch;
 mod operation;
+mod pace;
 mod plan;
 mod prepare;
 mod python;

@@ -7,6 +7,7 @@ use std::sync::{Mutex, RwLock};
 use std::time::Duration;
 
 use super::Progress;
+use super::pace::Pace;
 use super::plan::Plan;
 use super::work::Work;
 use crate::db::{self, Cause};
@@ -46,9 +47,9 @@ pub fn run(
         }
         let mut state = State::new(plan, &work.runtime.manifest, progress);
         state.is_stopped = is_called_off;
-        let mut running = 0;
+        let (mut running, mut pace) = (0, Pace::new(threads));
         loop {
-            while let Some(job) = (running < threads).then(|| state.next_job()).flatten() {
+            while let Some(job) = (running < pace.limit()).then(|| state.next_job()).flatten() {
                 running += usize::from(job_sender.send(job).is_ok());
             }
             if running == 0 {
@@ -60,8 +61,9 @@ pub fn run(
                 .or_else(|_| answers.recv_timeout(Duration::from_millis(10)))
                 .or_else(|_| {
                     progress.idle();
-                    answers.recv_timeout(Duration::from_millis(100))
+                    answers.recv_timeout(Duration::from_millis(40))
                 });
+            pace.observe(running);
             if let Ok((step, results)) = answer {
                 running -= 1;
                 let stops = |result: &NodeResult| {

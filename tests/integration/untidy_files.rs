@@ -136,3 +136,20 @@ fn project_files_may_be_saved_as_on_windows() {
         assert_eq!(sandbox.rows("from b"), ["Zürich | a\\nb"]);
     }
 }
+
+#[test]
+fn seeds_larger_than_duckdbs_buffer_load_whole() {
+    const ROWS: usize = 300_000;
+    let file = |note: &str| {
+        let rows: String =
+            (0..ROWS).map(|id| format!("{id},{note}{}\"\n", "x".repeat(110))).collect();
+        format!("id,note\n{rows}")
+    };
+    let (sandbox, outcome) = seeded([file("\""), file("\"1,\n2,")]);
+    outcome.assert_exit(0);
+    for seed in ["s0", "s1"] {
+        let whole =
+            sandbox.rows(&format!("select count(distinct id) from {seed} where note like '%xx'"));
+        assert_eq!(whole, [ROWS.to_string()]);
+    }
+}

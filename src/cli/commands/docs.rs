@@ -30,8 +30,8 @@ pub fn generate(app: &App) -> Outcome {
         let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, compilable);
         (request.elsewhere, request.artifacts) =
             (elsewhere(app, &workspace, &parsed)?, Some(artifacts.clone()));
-        outcome =
-            run::execute(request, &Display::new(&app.console)).inspect_err(|_| engine.close())?;
+        outcome = run::execute(request, &Display::new(&app.console, Task::Compile))
+            .inspect_err(|_| engine.close())?;
     }
     let nodes: Vec<_> = members(&selected)
         .map(|id| &*parsed.manifest[id])

@@ -39,7 +39,7 @@ pub fn execute(app: &App, narrowing: Narrowing) -> Outcome {
     }
 
     let outcome =
-        run::execute(request, &Display::new(&app.console)).inspect_err(|_| engine.close())?;
+        run::execute(request, &Display::new(&app.console, task)).inspect_err(|_| engine.close())?;
 
     let close = || {
         envs::record(&parsed, &engine, &outcome.results)

@@ -12,6 +12,7 @@ use crate::graph::Dag;
 use crate::invocation::Listener;
 use crate::manifest::{NodeResult, Status};
 use crate::project::TargetRole;
+use crate::run::Task;
 use crate::{counted, db};
 
 pub fn rehearse(app: &App) -> Outcome {
@@ -36,11 +37,11 @@ pub fn rehearse(app: &App) -> Outcome {
     console
         .info(&format!("Rehearsing {name} in a throwaway database, on the sources of {data_name}"));
 
-    let mut runs = vec![rehearsal.build(selected, &Display::new(console))?];
+    let mut runs = vec![rehearsal.build(selected, &Display::new(console, Task::Execute))?];
     let again = rehearsal.to_repeat(&runs[0]);
     if !again.is_clear() && !db::is_interrupted() {
         console.info("Running the incremental models again");
-        runs.push(rehearsal.build_again(again, &Display::new(console))?);
+        runs.push(rehearsal.build_again(again, &Display::new(console, Task::Execute))?);
     }
     for (number, results) in runs.iter_mut().enumerate() {
         results

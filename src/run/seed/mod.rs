@@ -65,10 +65,22 @@ impl Seed {
     }
 
     fn copy_into(&self, table: &str) -> String {
-        let Survey { delimiter, longest_row, .. } = self.survey;
-        // DuckDB's default buffer is far larger than most seeds, and costs more than reading them.
+        const SMALL_FILE: u64 = 1 << 20;
+        const DUCKDBS_LONGEST_LINE: u64 = 2_000_000;
+        let Survey { delimiter, longest_row, bytes, has_line_breaks, .. } = self.survey;
         let longest = longest_row * 2 + 1024;
-        let buffer = (self.survey.bytes + 1024).clamp(longest + 1, longest.max(16 << 20) + 1);
+        // DuckDB's default buffer costs more than reading a small seed. Its parallel reader can fail
+        // with any other buffer, or where it takes a line break in a value for the start of a row.
+        let reading = match bytes <= SMALL_FILE {
+            true => {
+                format!("parallel false, max_line_size {longest}, buffer_size {}", bytes + longest)
+            }
+            false => format!(
+                "parallel {}, max_line_size {}",
+                !has_line_breaks,
+                longest.max(DUCKDBS_LONGEST_LINE)
+            ),
+        };
         let quoting = if self.survey.has_single_quotes {
             "auto_detect true"
         } else {
@@ -76,7 +88,7 @@ impl Seed {
         };
         format!(
             "copy {table} from {} (format csv, header true, delimiter {}, {quoting}, \
-             nullstr ['', 'null', 'NULL', 'Null'], max_line_size {longest}, buffer_size {buffer})",
+             nullstr ['', 'null', 'NULL', 'Null'], {reading})",
             // DuckDB reads a path as a pattern.
             literal(
                 &globset::escape(&self.survey.path().to_string_lossy())

@@ -16,6 +16,8 @@ pub struct Survey {
     pub delimiter: u8,
     pub bytes: u64,
     pub longest_row: u64,
+    /// Whether the file has more lines than rows.
+    pub has_line_breaks: bool,
     /// Whether a value stands in single quotes, which dbt leaves to DuckDB to make sense of.
     pub has_single_quotes: bool,
     /// What the person should know of how the file was read.
@@ -47,6 +49,7 @@ impl Survey {
             names,
             delimiter,
             bytes: 0,
+            has_line_breaks: false,
             has_single_quotes: false,
             remarks: Vec::new(),
             rows: 0,
@@ -75,6 +78,7 @@ impl Survey {
             survey.guesses.iter_mut().zip(&record).for_each(|(guess, cell)| guess.see(cell, line));
         }
         survey.bytes = reader.position().byte();
+        survey.has_line_breaks = reader.position().line() > survey.rows + 2;
         let remarks = survey
             .names
             .iter()

@@ -1,0 +1,48 @@
+//! How many nodes to run at once.
+//!
+//! DuckDB spreads one large query over all cores, so more nodes than cores gain nothing while those
+//! are busy, and each holds memory. More pay only when nodes wait, for a disk or a network.
+
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+
+const WINDOW: Duration = Duration::from_millis(40);
+const BUSY_SHARE: f64 = 0.8;
+
+pub struct Pace {
+    threads: usize,
+    cores: usize,
+    limit: usize,
+    window_start: (Instant, Duration),
+}
+
+impl Pace {
+    pub fn new(threads: usize) -> Pace {
+        let cores = rayon::current_num_threads();
+        Pace { threads, cores, limit: threads.min(cores), window_start: now() }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// The limit rises by one towards `threads` for each window in which every place was taken and cores
+    /// stood idle, and falls back as soon as they are busy.
+    pub fn observe(&mut self, running: usize) {
+        if self.window_start.0.elapsed() >= WINDOW {
+            let (started, used_before) = std::mem::replace(&mut self.window_start, now());
+            let used = self.window_start.1.saturating_sub(used_before);
+            if used.div_duration_f64(started.elapsed()) > BUSY_SHARE * self.cores as f64 {
+                self.limit = self.threads.min(self.cores);
+            } else if running >= self.limit {
+                self.limit = self.threads.min(self.limit + 1);
+            }
+        }
+    }
+}
+
+/// The time, and the processor time that this process has used.
+fn now() -> (Instant, Duration) {
+    (Instant::now(), clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default())
+}
