@@ -10,12 +10,14 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
+use rayon::prelude::*;
 use serde_json::json;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::{Invocation, custom_environment};
-use crate::manifest::{Node, iso_time};
+use crate::manifest::iso_time;
 use crate::{DBT_VERSION, Json};
 
 #[derive(Clone)]
@@ -26,6 +28,13 @@ pub struct Artifacts {
     pub invocation: Arc<Invocation>,
 }
 
+pub struct SqlFile {
+    /// `compiled` or `run`.
+    pub stage: &'static str,
+    pub path: String,
+    pub sql: String,
+}
+
 impl Artifacts {
     /// Before a run, so that a folder that cannot be written is told once and not for each node.
     pub fn ensure_writable(&self) -> Result<()> {
@@ -34,10 +43,17 @@ impl Artifacts {
             .map_err(|error| unwritable(&self.folder, &error))
     }
 
-    /// `stage` is `compiled` or `run`.
-    pub fn write_sql(&self, stage: &str, node: &Node, sql: &str) -> Result<()> {
-        let path = self.folder.join(stage).join(node.output_path());
-        let sql = self.invocation.secrets.mask_environment(sql);
+    /// Of two for one path, the later stands.
+    pub fn write_sql_files(&self, files: &[SqlFile]) -> Result<()> {
+        let last: IndexMap<_, _> =
+            files.iter().map(|file| ((file.stage, &file.path), file)).collect();
+        let last: Vec<_> = last.into_values().collect();
+        last.into_par_iter().try_for_each(|file| self.write_sql(file))
+    }
+
+    pub fn write_sql(&self, file: &SqlFile) -> Result<()> {
+        let path = self.folder.join(file.stage).join(&file.path);
+        let sql = self.invocation.secrets.mask_environment(&file.sql);
         // There are thousands of these, so a rename is spent only on replacing one that differs.
         let written = match in_new_folder(&path, || File::create_new(&path)) {
             Ok(mut file) => {
@@ -116,7 +132,6 @@ fn joined<'p, T: Sync>(
     items: &'p [T],
     write: impl Fn(&T, &mut Vec<u8>) -> serde_json::Result<()> + Sync + 'p,
 ) -> Pieces<'p> {
-    use rayon::prelude::*;
     const ITEMS_IN_A_PIECE: usize = 32;
     let piece = move |items: &[T], is_first: bool| {
         let mut out = Vec::with_capacity(items.len() * 1024);

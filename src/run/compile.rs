@@ -1,24 +1,28 @@
 //! Renders a node when its turn comes, and puts in the ephemeral models that it uses.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::artifacts::Artifacts;
+use super::Task;
+use crate::artifacts::{Artifacts, SqlFile};
 use crate::context::{Runtime, Scope, cte_name, hide_built_in_frames, test_arguments};
 use crate::diagnostic::Result;
-use crate::manifest::{Code, Compiled, Node, NodeId};
-use crate::{HashSet, sql};
+use crate::manifest::{Code, Compiled, Kind, Node, NodeId};
+use crate::{HashSet, lock, sql};
 
 pub struct Compiler {
     runtime: Arc<Runtime>,
     pub artifacts: Option<Artifacts>,
     done: Vec<OnceLock<Arc<Compiled>>>,
+    /// Where SQL runs, tests' files wait for the end, when a core is idle as the database closes.
+    held_back: Option<Mutex<Vec<SqlFile>>>,
 }
 
 impl Compiler {
-    pub fn new(runtime: &Arc<Runtime>, artifacts: Option<Artifacts>) -> Compiler {
+    pub fn new(runtime: &Arc<Runtime>, artifacts: Option<Artifacts>, task: Task) -> Compiler {
         Compiler {
             runtime: runtime.clone(),
             artifacts,
+            held_back: (task == Task::Execute).then(Mutex::default),
             done: runtime.manifest.iter().map(|_| OnceLock::new()).collect(),
         }
     }
@@ -43,8 +47,20 @@ impl Compiler {
         Ok(compiled)
     }
 
-    pub fn write(&self, stage: &str, node: &Node, sql: &str) -> Result<()> {
-        self.artifacts.as_ref().map_or(Ok(()), |artifacts| artifacts.write_sql(stage, node, sql))
+    pub fn write(&self, stage: &'static str, node: &Node, sql: &str) -> Result<()> {
+        let Some(artifacts) = &self.artifacts else { return Ok(()) };
+        let file = SqlFile { stage, path: node.output_path(), sql: sql.to_owned() };
+        match self.held_back.as_ref().filter(|_| node.kind == Kind::Test) {
+            Some(files) => {
+                lock(files).push(file);
+                Ok(())
+            }
+            None => artifacts.write_sql(&file),
+        }
+    }
+
+    pub fn take_held_back(&self) -> Vec<SqlFile> {
+        self.held_back.as_ref().map(|files| std::mem::take(&mut *lock(files))).unwrap_or_default()
     }
 
     /// `body` has just been rendered in `scope`.

@@ -30,7 +30,7 @@ pub use operation::run_operation;
 pub use seed::columns_unlike_dbts;
 
 use crate::HashMap;
-use crate::artifacts::Artifacts;
+use crate::artifacts::{Artifacts, SqlFile};
 use crate::context::Relation;
 use crate::db::Engine;
 use crate::diagnostic::{Diagnostic, Result};
@@ -111,6 +111,8 @@ pub struct Outcome {
     pub results: Vec<NodeResult>,
     /// By node.
     pub compiled: Vec<Option<Arc<Compiled>>>,
+    /// The SQL files that are still to be written.
+    pub files: Vec<SqlFile>,
 }
 
 impl Outcome {
@@ -139,7 +141,11 @@ pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<Outcome>
     };
     match request.engine.failure() {
         Some(error) => Err(error),
-        None => Ok(Outcome { results, compiled: work.compiler.all() }),
+        None => Ok(Outcome {
+            results,
+            compiled: work.compiler.all(),
+            files: work.compiler.take_held_back(),
+        }),
     }
 }
 

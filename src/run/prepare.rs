@@ -88,7 +88,7 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
         graph: OnceLock::new(),
     });
     Ok(Work {
-        compiler: Compiler::new(&runtime, request.artifacts.clone()),
+        compiler: Compiler::new(&runtime, request.artifacts.clone(), request.task),
         runtime,
         task: request.task,
         only_built: added.into_iter().collect(),

@@ -251,10 +251,11 @@ fn write_artifacts(
     outcome: &run::Outcome,
     task: Task,
 ) -> Result<()> {
-    if !app.flags.write_json {
-        return Ok(());
-    }
     let artifacts = app.artifacts()?;
+    let files = artifacts.write_sql_files(&outcome.files);
+    if !app.flags.write_json {
+        return files;
+    }
     let results = || match task {
         Task::Freshness if app.flags.output.is_empty() => {
             artifacts.write_freshness("sources.json", &outcome.results)
@@ -274,7 +275,7 @@ fn write_artifacts(
     };
     let (results, manifest) =
         rayon::join(results, || artifacts.write_manifest(parsed, dag, &outcome.compiled));
-    results.and(manifest)
+    results.and(manifest).and(files)
 }
 
 fn report(app: &App, parsed: &Parsed, outcome: &run::Outcome, task: Task) -> Outcome {
