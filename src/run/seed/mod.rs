@@ -7,7 +7,7 @@ mod types;
 
 use std::sync::Arc;
 
-use survey::Survey;
+use survey::{SMALL_FILE, Survey};
 
 use super::materialize::{Build, Hooks};
 use crate::context::{Globals, Scope};
@@ -65,21 +65,13 @@ impl Seed {
     }
 
     fn copy_into(&self, table: &str) -> String {
-        const SMALL_FILE: u64 = 1 << 20;
         const DUCKDBS_LONGEST_LINE: u64 = 2_000_000;
-        let Survey { delimiter, longest_row, bytes, has_line_breaks, .. } = self.survey;
+        let Survey { delimiter, longest_row, bytes, is_read_in_parallel, .. } = self.survey;
         let longest = longest_row * 2 + 1024;
-        // DuckDB's default buffer costs more than reading a small seed. Its parallel reader can fail
-        // with any other buffer, or where it takes a line break in a value for the start of a row.
-        let reading = match bytes <= SMALL_FILE {
-            true => {
-                format!("parallel false, max_line_size {longest}, buffer_size {}", bytes + longest)
-            }
-            false => format!(
-                "parallel {}, max_line_size {}",
-                !has_line_breaks,
-                longest.max(DUCKDBS_LONGEST_LINE)
-            ),
+        // DuckDB's own buffer costs more than reading a small seed, but its parallel reader needs it.
+        let sizes = match bytes <= SMALL_FILE {
+            true => format!("max_line_size {longest}, buffer_size {}", bytes + longest),
+            false => format!("max_line_size {}", longest.max(DUCKDBS_LONGEST_LINE)),
         };
         let quoting = if self.survey.has_single_quotes {
             "auto_detect true"
@@ -88,7 +80,7 @@ impl Seed {
         };
         format!(
             "copy {table} from {} (format csv, header true, delimiter {}, {quoting}, \
-             nullstr ['', 'null', 'NULL', 'Null'], {reading})",
+             nullstr ['', 'null', 'NULL', 'Null'], parallel {is_read_in_parallel}, {sizes})",
             // DuckDB reads a path as a pattern.
             literal(
                 &globset::escape(&self.survey.path().to_string_lossy())

@@ -10,14 +10,16 @@ use super::types::{Guess, is_null};
 use crate::counted;
 use crate::diagnostic::{Diagnostic, Result};
 
+pub const SMALL_FILE: u64 = 1 << 20;
+
 pub struct Survey {
     pub names: Vec<String>,
     pub guesses: Vec<Guess>,
     pub delimiter: u8,
     pub bytes: u64,
     pub longest_row: u64,
-    /// Whether the file has more lines than rows.
-    pub has_line_breaks: bool,
+    /// DuckDB's parallel reader can take a line break in a value for the start of a row.
+    pub is_read_in_parallel: bool,
     /// Whether a value stands in single quotes, which dbt leaves to DuckDB to make sense of.
     pub has_single_quotes: bool,
     /// What the person should know of how the file was read.
@@ -49,7 +51,7 @@ impl Survey {
             names,
             delimiter,
             bytes: 0,
-            has_line_breaks: false,
+            is_read_in_parallel: false,
             has_single_quotes: false,
             remarks: Vec::new(),
             rows: 0,
@@ -78,7 +80,8 @@ impl Survey {
             survey.guesses.iter_mut().zip(&record).for_each(|(guess, cell)| guess.see(cell, line));
         }
         survey.bytes = reader.position().byte();
-        survey.has_line_breaks = reader.position().line() > survey.rows + 2;
+        let has_line_breaks = reader.position().line() > survey.rows + 2;
+        survey.is_read_in_parallel = survey.bytes > SMALL_FILE && !has_line_breaks;
         let remarks = survey
             .names
             .iter()
@@ -97,8 +100,8 @@ impl Survey {
         );
         let is_untidy =
             reader.get_ref().is_untidy() || survey.guesses.iter().any(Guess::needs_tidying);
-        // Otherwise DuckDB's strict reader sees the file as it is, and refuses such a quote itself.
-        if is_untidy || survey.has_single_quotes {
+        // Otherwise DuckDB sees the file as it is, and its parallel reader refuses such a quote.
+        if is_untidy || survey.has_single_quotes || !survey.is_read_in_parallel {
             survey.misplaced_quote().map_or(Ok(()), Err)?;
         }
         if is_untidy {
