@@ -1,15 +1,15 @@
-//! Data tests: each by its own query, or the built-in ones of a relation all in one scan.
+//! A data test that runs its own query.
 
 use std::sync::Arc;
 
 use super::materialize::{self, Build};
-use super::work::{Attempt, Work};
-use crate::context::{Globals, Scope, test_arguments};
+use super::work::Attempt;
+use crate::context::Scope;
 use crate::db::RelationKind;
 use crate::diagnostic::{Diagnostic, Level, Result};
 use crate::jinja::{Args, Value};
-use crate::manifest::{Node, NodeId, NodeResult, Status};
-use crate::{Json, bail, counted, sql};
+use crate::manifest::{Node, NodeResult, Status};
+use crate::{bail, counted};
 
 pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
     attempt.compile()?;
@@ -77,7 +77,7 @@ fn first_line(node: &Node) -> crate::diagnostic::Place {
     node.place.narrowed_to(node.place.text().lines().next().unwrap_or_default())
 }
 
-fn passed(attempt: &Attempt) -> NodeResult {
+pub fn passed(attempt: &Attempt) -> NodeResult {
     NodeResult { failures: Some(0), ..attempt.result(Status::Pass) }
 }
 
@@ -103,7 +103,12 @@ pub fn count_failures(build: &Build) -> Result<Option<u64>> {
     Ok(None)
 }
 
-fn counting_sql(scope: &Arc<Scope>, node: &Node, query: String, limit: Value) -> Result<String> {
+pub fn counting_sql(
+    scope: &Arc<Scope>,
+    node: &Node,
+    query: String,
+    limit: Value,
+) -> Result<String> {
     let [calculation, warn_if, error_if] =
         ["fail_calc", "warn_if", "error_if"].map(|key| Value::from_json(node.config.value(key)));
     let counting = scope
@@ -111,60 +116,4 @@ fn counting_sql(scope: &Arc<Scope>, node: &Node, query: String, limit: Value) ->
         .to_string();
     scope.write(&counting);
     Ok(counting)
-}
-
-/// Whether it is one of our tests of a plain column, with nothing set that changes what it counts.
-pub fn can_share_scan(node: &Node, globals: &Globals) -> bool {
-    let Some(test) =
-        node.generic_test().filter(|test| test.namespace.is_none() && node.parents.len() == 1)
-    else {
-        return false;
-    };
-    let own_arguments: &[&str] = match test.name.as_str() {
-        "unique" | "not_null" => &["model", "column_name"],
-        "accepted_values" => &["model", "column_name", "values", "quote"],
-        _ => return false,
-    };
-    let is_column = |name: &str| matches!(&sql::tokens(name).collect::<Vec<_>>()[..], [only] if only.is_name() && !name.starts_with(|c: char| c.is_ascii_digit()));
-    let package = globals.package_index(&node.package);
-    test.kwargs.get("column_name").and_then(Json::as_str).is_some_and(is_column)
-        && test.kwargs.keys().all(|key| own_arguments.contains(&key.as_str()))
-        && ["where", "limit", "fail_calc", "warn_if", "error_if", "materialized", "sql_header"]
-            .iter()
-            .all(|key| node.config.is_default(key))
-        && !node.stores_failures(&globals.invocation.options)
-        && globals.has_only_our_tests(package)
-}
-
-/// One scan shows which of these tests pass. It claims nothing of the others, nor of any if it
-/// fails: those are run alone, so each test ends just as it would have by itself.
-pub fn passes_of_one_scan(work: &Work, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
-    let session = work.session();
-    let mut attempts: Vec<Attempt> = ids.iter().map(|id| work.attempt(*id, &session)).collect();
-    let mut scan = || {
-        let (mut conditions, mut relation) = (Vec::new(), String::new());
-        for attempt in &mut attempts {
-            let compiled = attempt.compile()?;
-            counting_sql(&attempt.scope, attempt.node, compiled.sql().to_owned(), Value::None)?;
-            let Some(test) = attempt.node.generic_test() else { bail!("not a generic test") };
-            let mut vm = attempt.scope.interpreter();
-            let mut args = test_arguments(&attempt.scope, &mut vm, test, &attempt.node.place)?;
-            relation = args.take("model").unwrap_or_default().to_string();
-            conditions.push(
-                attempt
-                    .scope
-                    .call_in(&mut vm, "pintail_test_holds", args.with("test", &test.name))?
-                    .to_string(),
-            );
-        }
-        let query = format!("select {} from {relation}", conditions.join(", "));
-        session.query(work.compiler.with_ephemerals(query, &attempts[0].scope)?.sql())
-    };
-    let holds = scan().ok().and_then(|mut found| found.rows.pop()).unwrap_or_default();
-    session.close();
-    attempts
-        .iter()
-        .zip(holds)
-        .map(|(attempt, holds)| holds.is_true().then(|| attempt.conclude(Ok(passed(attempt)))))
-        .collect()
 }

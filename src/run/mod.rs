@@ -17,6 +17,7 @@ mod prepare;
 mod python;
 mod scheduler;
 mod seed;
+mod shared_scan;
 mod unit_test;
 mod work;
 

@@ -8,32 +8,38 @@ use std::time::{Duration, Instant};
 use rustix::time::{ClockId, clock_gettime};
 
 const WINDOW: Duration = Duration::from_millis(40);
+const QUICK_NODES_IN_A_WINDOW: usize = 12;
 const BUSY_SHARE: f64 = 0.8;
 
 pub struct Pace {
     threads: usize,
     cores: usize,
     limit: usize,
+    finished: usize,
+
     window_start: (Instant, Duration),
 }
 
 impl Pace {
     pub fn new(threads: usize) -> Pace {
         let cores = rayon::current_num_threads();
-        Pace { threads, cores, limit: threads.min(cores), window_start: now() }
+        Pace { threads, cores, limit: threads.min(cores), finished: 0, window_start: now() }
     }
 
     pub fn limit(&self) -> usize {
         self.limit
     }
 
-    /// The limit rises by one towards `threads` for each window in which every place was taken and cores
-    /// stood idle, and falls back as soon as they are busy.
-    pub fn observe(&mut self, running: usize) {
+    /// Nodes that end quickly hold little, and get every thread. For longer ones, the limit rises
+    /// by one for each window in which cores stood idle, and falls back as soon as they are busy.
+    pub fn observe(&mut self, running: usize, has_one_finished: bool) {
+        self.finished += usize::from(has_one_finished);
         if self.window_start.0.elapsed() >= WINDOW {
             let (started, used_before) = std::mem::replace(&mut self.window_start, now());
             let used = self.window_start.1.saturating_sub(used_before);
-            if used.div_duration_f64(started.elapsed()) > BUSY_SHARE * self.cores as f64 {
+            if std::mem::take(&mut self.finished) >= QUICK_NODES_IN_A_WINDOW {
+                self.limit = self.threads;
+            } else if used.div_duration_f64(started.elapsed()) > BUSY_SHARE * self.cores as f64 {
                 self.limit = self.threads.min(self.cores);
             } else if running >= self.limit {
                 self.limit = self.threads.min(self.limit + 1);

@@ -1,7 +1,7 @@
 //! The order of a run, as a value: what waits for what, and which tests share a scan.
 
 use super::prepare::inputs;
-use super::{Request, Task, data_test};
+use super::{Request, Task, shared_scan};
 use crate::HashMap;
 use crate::graph::{NodeSet, members};
 use crate::manifest::{Kind, NodeId};
@@ -31,7 +31,7 @@ impl Plan {
             let is_selected = request.selected.contains(id.index());
             if is_selected && (!node.is_ephemeral() || matches!(request.task, Task::Show(_))) {
                 let shares =
-                    request.task == Task::Execute && data_test::can_share_scan(node, globals);
+                    request.task == Task::Execute && shared_scan::can_share_scan(node, globals);
                 let leader = if shares { *scans.entry(node.parents[0]).or_insert(id) } else { id };
                 plan.steps[leader.index()].nodes.push(id);
                 if leader != id {

@@ -96,6 +96,7 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
         unbuilt_exports,
         to_clone: request.elsewhere.take().filter(|_| request.task == Task::Clone),
         batches: std::mem::take(&mut request.batches),
+        scan_times: Default::default(),
     })
 }
 

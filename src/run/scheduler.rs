@@ -63,7 +63,7 @@ pub fn run(
                     progress.idle();
                     answers.recv_timeout(Duration::from_millis(40))
                 });
-            pace.observe(running);
+            pace.observe(running, answer.is_ok());
             if let Ok((step, results)) = answer {
                 running -= 1;
                 let stops = |result: &NodeResult| {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::compile::Compiler;
+use super::shared_scan::{self, ScanTimes};
 use super::{
     Elsewhere, Task, clone, data_test, freshness, locate, materialize, microbatch, python,
     unit_test,
@@ -30,6 +31,7 @@ pub struct Work {
     pub unbuilt_exports: Vec<NodeId>,
     pub to_clone: Option<Elsewhere>,
     pub batches: HashMap<String, Vec<Period>>,
+    pub scan_times: ScanTimes,
 }
 
 /// One node on its way through a worker.
@@ -71,7 +73,7 @@ impl Work {
     /// A result for each, in their order.
     pub fn nodes(&self, ids: &[NodeId]) -> Vec<NodeResult> {
         let shared = (ids.len() > 1).then(|| {
-            catch_unwind(AssertUnwindSafe(|| data_test::passes_of_one_scan(self, ids))).ok()
+            catch_unwind(AssertUnwindSafe(|| shared_scan::passes_of_one_scan(self, ids))).ok()
         });
         let mut shared = shared.flatten().unwrap_or_default().into_iter();
         ids.iter().map(|id| shared.next().flatten().unwrap_or_else(|| self.node(*id))).collect()

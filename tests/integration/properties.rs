@@ -152,7 +152,7 @@ fn a_test_in_a_shared_scan_ends_as_it_does_alone() {
     sandbox.run("run").assert_exit(0);
     let scans_and_statuses = || {
         let output = sandbox.run("test --debug").assert_exit(1).output();
-        (output.matches("count(distinct").count(), sandbox.statuses())
+        (output.matches(") = count(*)").count(), sandbox.statuses())
     };
     let (scans, together) = scans_and_statuses();
     // A test with a limit is always run by itself.
@@ -160,4 +160,25 @@ fn a_test_in_a_shared_scan_ends_as_it_does_alone() {
     let (scans_alone, alone) = scans_and_statuses();
     assert_eq!((scans, scans_alone), (2 * columns.len(), 0));
     assert_eq!(together, alone);
+}
+
+#[test]
+fn whole_numbers_told_apart_by_bits_are_unique_just_when_no_two_are_equal() {
+    let mut random = random();
+    let values = ["0", "31", "32", "63", "-1", "-32", "-33", "9223372036854775807", "null"];
+    let properties =
+        "models: [{name: keyed, columns: [{name: id, data_tests: [unique, not_null]}]}]";
+    let sandbox = project(&[("models/all.yml", properties)]);
+    for _ in 0..10 {
+        let rows: Vec<_> = (0..4).map(|_| pick(&mut random, &values).to_string()).collect();
+        let listed = rows.join(", ");
+        sandbox.write("models/keyed.sql", format!("select unnest([{listed}]::bigint[]) as id"));
+        let output = sandbox.run("build --debug").assert_says("bit_or").output();
+        let repeats =
+            |row: &String| row != "null" && rows.iter().filter(|it| *it == row).count() > 1;
+        let passes = sandbox.statuses().contains(&"unique_keyed_id pass".to_owned());
+        assert_eq!(passes, !rows.iter().any(repeats), "{listed}");
+        // Only a test that does not hold is run again, by itself.
+        assert_eq!(output.contains("having"), !passes, "{listed}");
+    }
 }
