@@ -13,8 +13,9 @@ pub struct Compiler {
     runtime: Arc<Runtime>,
     pub artifacts: Option<Artifacts>,
     done: Vec<OnceLock<Arc<Compiled>>>,
-    /// Where SQL runs, tests' files wait for the end, when a core is idle as the database closes.
-    held_back: Option<Mutex<Vec<SqlFile>>>,
+    task: Task,
+    /// Files that wait for the end of the run, when a core is idle as the database closes.
+    held_back: Mutex<Vec<SqlFile>>,
 }
 
 impl Compiler {
@@ -22,7 +23,8 @@ impl Compiler {
         Compiler {
             runtime: runtime.clone(),
             artifacts,
-            held_back: (task == Task::Execute).then(Mutex::default),
+            task,
+            held_back: Mutex::default(),
             done: runtime.manifest.iter().map(|_| OnceLock::new()).collect(),
         }
     }
@@ -42,25 +44,31 @@ impl Compiler {
             return Ok(done.clone());
         }
         let compiled = Arc::new(self.with_ephemerals(render(node, scope)?, scope)?);
-        self.write("compiled", node, compiled.sql())?;
+        self.write(node, compiled.sql())?;
         self.done[id.index()].set(compiled.clone()).ok();
         Ok(compiled)
     }
 
-    pub fn write(&self, stage: &'static str, node: &Node, sql: &str) -> Result<()> {
-        let Some(artifacts) = &self.artifacts else { return Ok(()) };
-        let file = SqlFile { stage, path: node.output_path(), sql: sql.to_owned() };
-        match self.held_back.as_ref().filter(|_| node.kind == Kind::Test) {
-            Some(files) => {
-                lock(files).push(file);
-                Ok(())
+    /// A model's file is there to read while it runs. A test's can wait.
+    pub fn write(&self, node: &Node, sql: &str) -> Result<()> {
+        let (stage, sql) = ("compiled", sql.to_owned());
+        match &self.artifacts {
+            Some(artifacts) if node.kind != Kind::Test || self.task != Task::Execute => {
+                artifacts.write_sql(&SqlFile { stage, path: node.output_path(), sql })?
             }
-            None => artifacts.write_sql(&file),
+            _ => self.hold_back(stage, node, sql),
+        }
+        Ok(())
+    }
+
+    pub fn hold_back(&self, stage: &'static str, node: &Node, sql: String) {
+        if self.artifacts.is_some() {
+            lock(&self.held_back).push(SqlFile { stage, path: node.output_path(), sql });
         }
     }
 
     pub fn take_held_back(&self) -> Vec<SqlFile> {
-        self.held_back.as_ref().map(|files| std::mem::take(&mut *lock(files))).unwrap_or_default()
+        std::mem::take(&mut lock(&self.held_back))
     }
 
     /// `body` has just been rendered in `scope`.

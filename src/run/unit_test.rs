@@ -58,7 +58,7 @@ pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
     }
     scope.fixtures = Some(fixtures);
     let actual = sql::with_ctes(&render(model, &Arc::new(scope))?, &ctes);
-    attempt.work.compiler.write("compiled", attempt.node, &actual)?;
+    attempt.work.compiler.write(attempt.node, &actual)?;
     attempt.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
     if let Some(header) = model.config.text("sql_header") {
         attempt.session.execute_script(header, false)?;

@@ -212,24 +212,12 @@ impl Attempt<'_> {
         preview(self.result(Status::Success), self.session.execute_script(&limited, true)?)
     }
 
-    /// Adds the times and the SQL, writes `target/run`, and turns an error into a result.
+    /// Adds the times and the SQL, notes the file for `target/run`, and turns an error into a result.
     pub fn conclude(&self, outcome: Result<NodeResult>) -> NodeResult {
-        let work = self.work;
-        let written = self
-            .scope
-            .take_seen()
-            .written
-            .map_or(Ok(()), |sql| work.compiler.write("run", self.node, &sql));
-        let mut result = outcome.unwrap_or_else(|error| self.failure(error));
-        if let Err(unwritten) = written {
-            // The node is committed whether or not its SQL could be kept.
-            let warning = Diagnostic::warning(
-                "Unwritten",
-                "some files under target/run could not be written",
-            );
-            work.runtime.globals.invocation.listener.debug(&unwritten.message);
-            work.runtime.globals.invocation.listener.diagnostic(&warning);
+        if let Some(sql) = self.scope.take_seen().written {
+            self.work.compiler.hold_back("run", self.node, sql);
         }
+        let mut result = outcome.unwrap_or_else(|error| self.failure(error));
         result.compiled = self.compiled.clone();
         result.timing = Some(Timing {
             started: self.started,
