@@ -71,7 +71,7 @@ from main.orders as new full join prod.orders as old on new.id = old.id;\n";
     project.model("orders", "materialized='table'", &format!("select * from {EVENTS}"));
     project.add("earlier.sql", EARLIER).add("run.sql", JOIN);
     // Both targets are in one file.
-    project.add("profiles.yml", &super::PROFILES.replace("path: prod.duckdb, ", ""));
+    project.0.insert("profiles.yml".into(), super::PROFILES.replace("path: prod.duckdb, ", ""));
     project
 }
 
