@@ -93,7 +93,10 @@ fn unusual_shapes() -> Vec<Scenario> {
 fn commands() -> Vec<Scenario> {
     let wide = |name, command| Scenario::new(name, layered::light, 1_000, command);
     let every_target = |name, command| {
-        wide(name, command).without_dbt().check(Success).targets([TimeOf(Parses, 1.0)])
+        Scenario::new(name, layered::with_prod_apart, 1_000, command)
+            .without_dbt()
+            .check(Success)
+            .targets([TimeOf(Parses, 1.0)])
     };
     let diff = "diff orders --against prod --key id --output json";
     vec![

@@ -70,8 +70,6 @@ from main.orders as new full join prod.orders as old on new.id = old.id;\n";
     let mut project = on_many_rows(input);
     project.model("orders", "materialized='table'", &format!("select * from {EVENTS}"));
     project.add("earlier.sql", EARLIER).add("run.sql", JOIN);
-    // Both targets are in one file.
-    project.0.insert("profiles.yml".into(), super::PROFILES.replace("path: prod.duckdb, ", ""));
     project
 }
 

@@ -158,3 +158,11 @@ impl Test {
         format!("select count(*) from (select {column} from {model} where {column} {failing});\n")
     }
 }
+
+/// With prod in a file of its own, so that `check` has nothing to object to.
+pub fn with_prod_apart(input: Input) -> Project {
+    let mut project = light(input);
+    let profiles = super::PROFILES.replace("schema: prod", "path: prod.duckdb, schema: prod");
+    project.0.insert("profiles.yml".into(), profiles);
+    project
+}

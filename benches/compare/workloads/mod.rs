@@ -29,7 +29,7 @@ bench:
       threads: 4
       attach: [{path: ../raw.duckdb, read_only: true}]
     ci: {<<: *dev, path: ':memory:'}
-    prod: {<<: *dev, path: prod.duckdb, schema: prod}
+    prod: {<<: *dev, schema: prod}
 ";
 const SOURCES: &str = "\
 sources:
