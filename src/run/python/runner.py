@@ -71,7 +71,7 @@ def run(job: dict[str, Any]) -> None:
     for statement in job["setup"]:
         session.execute(statement)
     names: dict[str, Any] = {"__name__": "model", "__file__": job["file"]}
-    exec(compile(job["code"], job["file"], "exec"), names)
+    exec(compile(job["code"], job["file"], "exec"), names)  # noqa: S102 - the model is the job
     result = names["model"](Dbt(job, session), session)
     if result is None:
         raise TypeError("model() must return a DuckDB relation, or a pandas, Polars or Arrow table")
@@ -88,12 +88,15 @@ def main() -> int:
     job = json.loads(job_path.read_text(encoding="utf-8"))
     try:
         run(job)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - a model may raise anything
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == job["file"]]
         if isinstance(error, SyntaxError):
             lines.append(error.lineno)
-        failure = {"message": f"{type(error).__name__}: {error}", "line": lines[-1] if lines else None}
+        failure = {
+            "message": f"{type(error).__name__}: {error}",
+            "line": lines[-1] if lines else None,
+        }
         job_path.with_name("failure.json").write_text(json.dumps(failure), encoding="utf-8")
         traceback.print_exc()
         return 1
