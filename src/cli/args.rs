@@ -41,11 +41,13 @@ pub fn grammar() -> Command {
         COMMANDS.iter().filter(|(known, ..)| *known == name).map(command).collect::<Vec<_>>()
     };
     let group = |name: &'static str, about: &'static str, example: &str| {
-        Command::new(name).about(about).subcommand_required(true).after_help(example_of(example))
+        described(name, about, example).subcommand_required(true)
     };
-    let completions = Command::new("completions")
-        .about("Print completions for a shell")
-        .after_help(example_of("completions zsh > ~/.zfunc/_pintail"));
+    let completions = described(
+        "completions",
+        "Print completions for a shell",
+        "completions zsh > ~/.zfunc/_pintail",
+    );
     let shells =
         clap::builder::PossibleValuesParser::new(["bash", "zsh", "fish", "elvish", "powershell"]);
     let version = format!(
@@ -53,8 +55,7 @@ pub fn grammar() -> Command {
         env!("CARGO_PKG_VERSION"),
         crate::db::library_version()
     );
-    Command::new("pintail")
-        .about("Runs dbt projects on DuckDB")
+    described("pintail", "Runs dbt projects on DuckDB", "build --target dev")
         .version(version)
         .disable_version_flag(true)
         .arg(
@@ -82,26 +83,33 @@ pub fn grammar() -> Command {
             completions
                 .arg(Arg::new("names").value_name("SHELL").required(true).value_parser(shells)),
         )
-        .args(
-            FLAGS
-                .iter()
-                .filter(|flag| flag.commands.is_empty())
-                .flat_map(arguments)
-                .map(|arg| arg.global(true).help_heading("Global options")),
-        )
-        .after_help(example_of("build --target dev"))
 }
 
-fn example_of(arguments: &str) -> String {
-    format!("Example:\n  pintail {arguments}")
+/// Only the command that is used pays for building its flags. That is why flags for any command are
+/// added to each, and are not clap's global ones, which it would copy into them all.
+fn described(name: &'static str, about: &'static str, example: &str) -> Command {
+    let with_flags = |command: Command| {
+        let name = command.get_name().to_owned();
+        let (global, own): (Vec<_>, Vec<_>) = FLAGS
+            .iter()
+            .filter(|flag| flag.is_for(&name))
+            .partition(|flag| flag.commands.is_empty());
+        let global =
+            global.into_iter().flat_map(arguments).map(|arg| arg.help_heading("Global options"));
+        command.args(own.into_iter().flat_map(arguments)).args(global)
+    };
+    Command::new(name)
+        .about(about)
+        .after_help(format!("Example:\n  pintail {example}"))
+        .defer(with_flags)
 }
 
 fn command(&(name, about, example): &(&'static str, &'static str, &'static str)) -> Command {
     let names = |placeholder: &'static str, help: &'static str| {
         Arg::new("names").value_name(placeholder).help(help).required(true)
     };
-    let command = Command::new(name).about(about).after_help(example_of(example));
-    let command = match name {
+    let command = described(name, about, example);
+    match name {
         "list" => command.visible_alias("ls"),
         "freshness" => command.alias("snapshot-freshness"),
         "run-operation" => command.arg(names("MACRO", "The macro to call")),
@@ -114,17 +122,7 @@ fn command(&(name, about, example): &(&'static str, &'static str, &'static str))
                 .required(false),
         ),
         _ => command,
-    };
-    // Only the command that is used pays for building its flags.
-    command.defer(|command| {
-        let name = command.get_name().to_owned();
-        command.args(
-            FLAGS
-                .iter()
-                .filter(|flag| !flag.commands.is_empty() && flag.is_for(&name))
-                .flat_map(arguments),
-        )
-    })
+    }
 }
 
 fn arguments(flag: &Flag) -> Vec<Arg> {
@@ -168,10 +166,16 @@ fn arguments(flag: &Flag) -> Vec<Arg> {
 
 /// The command and the flags that were given, under dbt's names.
 pub fn given(matches: &ArgMatches) -> JsonMap {
-    let (mut which, mut matches) = ("", matches);
-    while let Some(inner) = matches.subcommand() {
-        (which, matches) = inner;
-    }
+    let levels: Vec<_> =
+        std::iter::successors(Some(("", matches)), |(_, outer)| outer.subcommand()).collect();
+    let which = levels.last().map_or("", |(name, _)| name);
+    let mut given = JsonMap::from_iter([("which".to_owned(), which.into())]);
+    // Of a flag that stands both before the command and after it, the later counts.
+    levels.into_iter().for_each(|(name, matches)| add_flags(&mut given, name, matches));
+    given
+}
+
+fn add_flags(given: &mut JsonMap, command: &str, matches: &ArgMatches) {
     let texts = |name: &str| {
         matches
             .try_get_many::<String>(name)
@@ -179,9 +183,8 @@ pub fn given(matches: &ArgMatches) -> JsonMap {
             .flatten()
             .map(|values| values.cloned().collect::<Vec<_>>())
     };
-    let mut given = JsonMap::from_iter([("which".to_owned(), which.into())]);
     given.extend(texts("names").map(|names| ("names".to_owned(), names.into())));
-    for flag in FLAGS.iter().filter(|flag| flag.is_for(which)) {
+    for flag in FLAGS.iter().filter(|flag| flag.is_for(command)) {
         let is_set = |name: &str| matches.try_get_one::<bool>(name).ok().flatten() == Some(&true);
         let value = match flag.takes {
             Takes::Switch(_) => (is_set(flag.name) || is_set(&format!("no-{}", flag.name)))
@@ -191,5 +194,4 @@ pub fn given(matches: &ArgMatches) -> JsonMap {
         };
         given.extend(value.map(|value| (flag.key(), value)));
     }
-    given
 }

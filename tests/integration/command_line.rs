@@ -89,3 +89,19 @@ fn bash_completes_a_flag() {
     let output = folder.command("bash").args(["-c", script]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "--older-than\n");
 }
+
+#[test]
+fn a_flag_for_any_command_may_stand_at_any_level_and_the_last_counts() {
+    let project = crate::fixture::project(&[("models/a.sql", "select 1")]);
+    for (arguments, folder) in [
+        ("--target-path one docs generate", "one"),
+        ("docs --target-path two generate", "two"),
+        ("--target-path lost docs generate --target-path three", "three"),
+    ] {
+        project.run(arguments).assert_exit(0);
+        assert!(project.path(folder).join("catalog.json").exists(), "{arguments}");
+    }
+    assert!(!project.path("lost").exists());
+    project.run("--warn-error run --select nothing").assert_exit(2);
+    project.run("--warn-error run --select nothing --no-warn-error").assert_exit(0);
+}
