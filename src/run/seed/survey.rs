@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
+use rayon::prelude::*;
 
 use super::quotes;
 use super::types::{Guess, is_null};
@@ -11,6 +12,7 @@ use crate::counted;
 use crate::diagnostic::{Diagnostic, Result};
 
 pub const SMALL_FILE: u64 = 1 << 20;
+const ROWS_IN_A_BATCH: usize = 2048;
 
 pub struct Survey {
     pub names: Vec<String>,
@@ -25,6 +27,7 @@ pub struct Survey {
     /// What the person should know of how the file was read.
     pub remarks: Vec<Diagnostic>,
     rows: u64,
+    first_empty_row: Option<u64>,
     shown: String,
     original: PathBuf,
     /// A copy in the one spelling that DuckDB's reader takes, where the file strays from it.
@@ -55,30 +58,26 @@ impl Survey {
             has_single_quotes: false,
             remarks: Vec::new(),
             rows: 0,
+            first_empty_row: None,
             shown: shown.to_owned(),
             original: path.to_owned(),
             tidied: None,
         };
-        let mut first_empty_row = None;
-        while reader.read_record(&mut record).map_err(|error| unreadable(shown, &error))? {
-            let (line, start) =
-                record.position().map_or((0, 0), |position| (position.line(), position.byte()));
-            survey.longest_row = survey.longest_row.max(reader.position().byte() - start);
-            if record.len() == 1 && survey.names.len() > 1 && record[0].trim().is_empty() {
-                continue;
-            }
-            if record.len() != survey.names.len() {
-                return Err(survey.ragged(line, record.len()));
-            }
-            if record.as_slice().is_empty() {
-                first_empty_row.get_or_insert(line);
-            }
-            survey.rows += 1;
-            if !survey.has_single_quotes && record.as_slice().contains('\'') {
-                survey.note_single_quotes(&record, line);
-            }
-            survey.guesses.iter_mut().zip(&record).for_each(|(guess, cell)| guess.see(cell, line));
+        let mut guesses = std::mem::take(&mut survey.guesses);
+        let (mut batch, mut next) = (Vec::new(), Vec::new());
+        survey.read_batch(&mut reader, &mut batch)?;
+        // Other cores look at the values of one batch, a column each, while the next is read.
+        while batch.len() == ROWS_IN_A_BATCH {
+            let see = |(at, guess)| see_column(guess, at, &batch);
+            let (read, ()) = rayon::join(
+                || survey.read_batch(&mut reader, &mut next),
+                || guesses.par_iter_mut().enumerate().for_each(see),
+            );
+            read?;
+            std::mem::swap(&mut batch, &mut next);
         }
+        guesses.iter_mut().enumerate().for_each(|(at, guess)| see_column(guess, at, &batch));
+        survey.guesses = guesses;
         survey.bytes = reader.position().byte();
         let has_line_breaks = reader.position().line() > survey.rows + 2;
         survey.is_read_in_parallel = survey.bytes > SMALL_FILE && !has_line_breaks;
@@ -95,7 +94,8 @@ impl Survey {
             )
         };
         survey.remarks.extend(
-            first_empty_row
+            survey
+                .first_empty_row
                 .map(|line| empty(line).hint("delete it if it is only a spreadsheet's padding")),
         );
         let is_untidy =
@@ -108,6 +108,42 @@ impl Survey {
             survey.tidy().map_err(|error| unreadable(shown, &error))?;
         }
         Ok(survey)
+    }
+
+    /// Fills `batch` with the next rows. It falls short only at the end of the file.
+    fn read_batch(
+        &mut self,
+        reader: &mut csv::Reader<Watched>,
+        batch: &mut Vec<StringRecord>,
+    ) -> Result<()> {
+        let mut filled = 0;
+        while filled < ROWS_IN_A_BATCH {
+            if filled == batch.len() {
+                batch.push(StringRecord::new());
+            }
+            let record = &mut batch[filled];
+            if !reader.read_record(record).map_err(|error| unreadable(&self.shown, &error))? {
+                break;
+            }
+            let (line, start) = (line_of(record), record.position().map_or(0, csv::Position::byte));
+            self.longest_row = self.longest_row.max(reader.position().byte() - start);
+            if record.len() == 1 && self.names.len() > 1 && record[0].trim().is_empty() {
+                continue;
+            }
+            if record.len() != self.names.len() {
+                return Err(self.ragged(line, record.len()));
+            }
+            if record.as_slice().is_empty() {
+                self.first_empty_row.get_or_insert(line);
+            }
+            if !self.has_single_quotes && record.as_slice().contains('\'') {
+                self.note_single_quotes(record, line);
+            }
+            filled += 1;
+        }
+        batch.truncate(filled);
+        self.rows += filled as u64;
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {
@@ -202,6 +238,14 @@ impl Survey {
         self.tidied = Some(file);
         Ok(())
     }
+}
+
+fn line_of(record: &StringRecord) -> u64 {
+    record.position().map_or(0, csv::Position::line)
+}
+
+fn see_column(guess: &mut Guess, column: usize, rows: &[StringRecord]) {
+    rows.iter().for_each(|row| guess.see(&row[column], line_of(row)));
 }
 
 /// Passes bytes through, and notes the spellings that DuckDB's strict reader refuses.
