@@ -76,16 +76,24 @@ fn table(database: &str) -> String {
 
 /// The kind and columns of each of `names` that exists. A view has the columns that it was made with.
 pub fn shapes(names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
-    let rows = session.query(
-        "select database_name, schema_name, table_name, column_name || ' ' || data_type \
-         from duckdb_columns() where not internal order by column_index",
-    )?;
+    let listing = "select database_name, schema_name, table_name, column_name, data_type \
+                   from duckdb_columns() where not internal order by column_index";
+    shapes_from(listing, names, session)
+}
+
+/// `listing` gives a row for each column, in each relation's order.
+fn shapes_from(listing: &str, names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
     let mut all: HashMap<Name, Vec<String>> = HashMap::default();
-    for [database, schema, name, column] in rows.texts() {
-        all.entry(Name { database, schema, name }.folded()).or_default().push(column);
+    for [database, schema, name, column, data_type] in session.query(listing)?.texts() {
+        all.entry(Name { database, schema, name }.folded())
+            .or_default()
+            .push(format!("{column} {data_type}"));
     }
-    let columns = |name: &Name| all.get(&name.folded()).map_or(&[][..], Vec::as_slice);
-    names.iter().map(|name| shape(name, columns(name), session)).collect()
+    let shape = |name: &Name| {
+        let columns = all.get(&name.folded()).map(|columns| columns.join(", ")).unwrap_or_default();
+        Ok(session.find(name)?.map(|found| format!("{} ({columns})", found.kind.as_str())))
+    };
+    names.iter().map(shape).collect()
 }
 
 /// As `shapes`. Describing a view gives the same answer only while its parents have not changed.
@@ -94,17 +102,17 @@ fn shapes_just_built(names: &[Name], session: &Session) -> Result<Vec<Option<Str
     if names.len() > 30 + session.known_relations() / 30 {
         return shapes(names, session);
     }
-    let described = |name: &Name| {
-        let query = format!("from pragma_table_info({})", literal(&name.to_string()));
-        let rows = session.query(&query).unwrap_or_default();
-        let columns = rows.texts().map(|[_, name, data_type]| format!("{name} {data_type}"));
-        shape(name, &columns.collect::<Vec<_>>(), session)
+    let listing = |name: &Name| {
+        let [database, schema, table] =
+            [&name.database, &name.schema, &name.name].map(|part| literal(part));
+        format!(
+            "select {database}, {schema}, {table}, name, type from pragma_table_info({})",
+            literal(&name.to_string())
+        )
     };
-    names.iter().map(described).collect()
-}
-
-fn shape(name: &Name, columns: &[String], session: &Session) -> Result<Option<String>> {
-    Ok(session.find(name)?.map(|found| format!("{} ({})", found.kind.as_str(), columns.join(", "))))
+    let listings: Vec<String> = names.iter().map(listing).collect();
+    // A hook may have dropped one of them, and a table function has no columns to describe.
+    shapes_from(&listings.join(" union all "), names, session).or_else(|_| shapes(names, session))
 }
 
 /// Notes what a run built. A database in memory keeps nothing, so it needs no notes.
