@@ -287,9 +287,14 @@ impl App {
     /// Freeing a large project piece by piece takes a tenth of the time of parsing it. The process
     /// is about to end, unless it is watching.
     pub fn leave_to_exit<T>(&self, large: T) {
-        if !self.given.contains_key("watch") {
+        if self.is_last_command() {
             std::mem::forget(large);
         }
+    }
+
+    /// Whether the process ends with this command.
+    pub fn is_last_command(&self) -> bool {
+        !self.given.contains_key("watch")
     }
 
     pub fn wants_json(&self) -> bool {

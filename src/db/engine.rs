@@ -8,61 +8,45 @@ use std::time::{Duration, Instant};
 use super::catalog::Catalog;
 use super::error::{Cause, SqlError};
 use super::guard::Guard;
-use super::raw::{Connection, Database};
-use crate::diagnostic::{Diagnostic, Place, Result};
+use super::instance::{Instance, Setup};
+use super::raw::Connection;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Invocation;
-use crate::{HashMap, HashSet, lock, sql};
-
-/// How to open a database.
-#[derive(Default)]
-pub struct Setup {
-    pub path: String,
-    pub options: Vec<(String, String)>,
-    /// For each, how to load it, and how to install it if that fails.
-    pub extensions: Vec<(String, String, Place)>,
-    /// Statements that run once, each with the place that asked for it.
-    pub secrets: Vec<(String, Place)>,
-    pub attachments: Vec<(String, Place)>,
-    pub settings: Vec<(String, String, Place)>,
-    pub guard: Option<Guard>,
-}
+use crate::{HashMap, HashSet, lock};
 
 pub struct Engine {
     pub(super) setup: Setup,
     pub(super) invocation: Arc<Invocation>,
     pub(super) catalog: Catalog,
     /// A failure to open is kept, so that it is waited for once.
-    state: Mutex<Option<Result<Arc<Open>>>>,
+    state: Mutex<Option<Result<Arc<Instance>>>>,
     cancelled: AtomicBool,
+    /// What `run_once` has run since the database was opened.
+    done: Mutex<HashSet<String>>,
     /// The node that writes each export.
     writers: Mutex<HashMap<PathBuf, String>>,
 }
 
-struct Open {
-    database: Database,
-    /// The settings that DuckDB keeps for each connection apart.
-    for_each_connection: Mutex<Vec<String>>,
-    done: Mutex<HashSet<String>>,
-}
-
 impl Engine {
     pub fn new(setup: Setup, invocation: &Arc<Invocation>) -> Arc<Engine> {
-        let (catalog, state, cancelled, writers) = Default::default();
+        let (catalog, state, cancelled, done, writers) = Default::default();
         Arc::new(Engine {
             setup,
             invocation: invocation.clone(),
             catalog,
             state,
             cancelled,
+            done,
             writers,
         })
     }
 
-    /// Opens the database now if that takes no waiting, and leaves any failure for later.
+    /// Opens the database now if that takes no waiting, and leaves any failure for later. A file
+    /// that this makes is removed again if nothing comes to use it.
     pub fn open_ahead(&self) {
         let mut state = lock(&self.state);
         if state.is_none() {
-            *state = self.try_open().ok().map(|open| Ok(Arc::new(open)));
+            *state = self.try_open().ok().map(|instance| Ok(Arc::new(instance)));
         }
     }
 
@@ -77,11 +61,20 @@ impl Engine {
 
     /// Releases the file. DuckDB checkpoints as it closes, so no `.wal` is left.
     pub fn close(&self) {
-        let mut state = lock(&self.state);
-        if matches!(*state, Some(Ok(_))) {
-            *state = None;
-        }
+        lock(&self.state).take_if(|state| state.is_ok());
+        lock(&self.done).clear();
         self.catalog.forget_all();
+    }
+
+    /// As `close`, when the process is about to end. Taking the instance apart costs as much as
+    /// building a few small models, so only its files are closed where nothing else needs tidying.
+    pub fn close_before_exit(&self) {
+        if let Some(Ok(instance)) = lock(&self.state).as_ref()
+            && instance.release_files().unwrap_or(false)
+        {
+            std::mem::forget(instance.clone());
+        }
+        self.close();
     }
 
     /// Stops the running queries and refuses new ones, until `resume`.
@@ -100,12 +93,12 @@ impl Engine {
 
     /// Runs a statement for the whole instance, such as `attach`, unless it has been run already.
     pub fn run_once(&self, statement: &str) -> Result<()> {
-        let open = self.opened()?;
-        let mut done = lock(&open.done);
+        let instance = self.opened()?;
+        let mut done = lock(&self.done);
         if !done.contains(statement) {
             let masked =
                 |error: SqlError| Diagnostic::error(self.invocation.secrets.mask(error.message()));
-            self.when_unlocked(|| open.database.connect()?.run(statement, false).map_err(masked))?;
+            self.when_unlocked(|| instance.connect()?.run(statement, false).map_err(masked))?;
             done.insert(statement.to_owned());
         }
         Ok(())
@@ -127,19 +120,14 @@ impl Engine {
     }
 
     pub(super) fn connect(&self) -> Result<Connection> {
-        let open = self.opened()?;
-        let connection = open.database.connect()?;
-        let statements = lock(&open.for_each_connection).clone();
-        for statement in &statements {
-            connection.run(statement, false)?;
-        }
-        Ok(connection)
+        Ok(self.opened()?.connect()?)
     }
 
-    fn opened(&self) -> Result<Arc<Open>> {
+    fn opened(&self) -> Result<Arc<Instance>> {
         lock(&self.state)
             .get_or_insert_with(|| self.when_unlocked(|| self.try_open()).map(Arc::new))
             .clone()
+            .inspect(|instance| instance.claim())
     }
 
     /// Tries `attempt` again while another program has a file that it needs.
@@ -172,41 +160,9 @@ impl Engine {
         }
     }
 
-    fn try_open(&self) -> Result<Open> {
-        let file = std::path::Path::new(&self.setup.path);
-        let was_there = file.exists();
-        let database = Database::open(&self.setup.path, &self.setup.options)?;
-        let connection = database.connect()?;
-        if self.setup.path == ":memory:" || (!was_there && file.is_file()) {
-            let name = connection.run("select current_database()", true)?.scalar();
-            self.catalog.note_untouched(Some(name.to_string()));
-        }
-        // Not at DuckDB's own place, which would show the statement and any secret in it.
-        let placed = |error: SqlError, place| {
-            Diagnostic::error(self.invocation.secrets.mask(error.message())).at(place)
-        };
-        for (load, install, place) in &self.setup.extensions {
-            let loaded = connection
-                .run(load, false)
-                .or_else(|_| connection.run(&format!("{install}; {load}"), false));
-            loaded.map_err(|error| placed(error, place))?;
-        }
-        for (statement, place) in self.setup.secrets.iter().chain(&self.setup.attachments) {
-            connection.run(statement, false).map_err(|error| placed(error, place))?;
-        }
-        let mut for_each_connection = Vec::new();
-        for (name, value, place) in &self.setup.settings {
-            let assignment = format!("{} = {}", sql::identifier(name), sql::literal(value));
-            if connection.run(&format!("set global {assignment}"), false).is_err() {
-                let statement = format!("set {assignment}");
-                connection.run(&statement, false).map_err(|error| placed(error, place))?;
-                for_each_connection.push(statement);
-            }
-        }
-        Ok(Open {
-            database,
-            for_each_connection: Mutex::new(for_each_connection),
-            done: Mutex::default(),
-        })
+    fn try_open(&self) -> Result<Instance> {
+        let instance = Instance::open(&self.setup, &self.invocation.secrets)?;
+        self.catalog.note_untouched(instance.new_database.clone());
+        Ok(instance)
     }
 }

@@ -5,13 +5,15 @@ mod cells;
 mod engine;
 mod error;
 mod guard;
+mod instance;
 mod raw;
 mod session;
 
 pub use catalog::{Found, Name, RelationKind};
-pub use engine::{Engine, Setup};
+pub use engine::Engine;
 pub use error::{Cause, SqlError};
 pub use guard::Guard;
+pub use instance::Setup;
 pub use raw::{Rows, library_version};
 pub use session::{Column, Session};
 

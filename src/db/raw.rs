@@ -97,6 +97,10 @@ pub(super) unsafe fn owned_text(text: *mut c_char) -> String {
 
 impl Database {
     pub fn open(path: &str, options: &[(String, String)]) -> Result<Database, SqlError> {
+        // Our allocator turns huge pages off for the whole process, and DuckDB asks for them for
+        // its large hash tables.
+        #[cfg(target_os = "linux")]
+        rustix::thread::disable_transparent_huge_pages(false).ok();
         let path = c_text(path)?;
         let options = options.iter().map(|(name, value)| Ok((c_text(name)?, c_text(value)?)));
         let options = options.collect::<Result<Vec<_>, SqlError>>()?;

@@ -33,7 +33,8 @@ pub fn setup_for(target: &Target, invocation: &Invocation) -> Result<Setup> {
         |key: &str| target.fields.get(key).and_then(Json::as_object).into_iter().flatten();
     let place =
         |key: &str| target.origin(key).map_or(&target.place, |origin| &origin.place).clone();
-    let mut setup = Setup { path: target.path().to_owned(), ..Setup::default() };
+    let file = target.file_of(&database_name(target.path()));
+    let mut setup = Setup { path: target.path().to_owned(), file, ..Setup::default() };
     setup
         .options
         .extend(mapping("config_options").map(|(name, value)| (name.clone(), plain_text(value))));
@@ -75,7 +76,7 @@ pub fn setup_for(target: &Target, invocation: &Invocation) -> Result<Setup> {
 
 /// Nothing that the target names can be written then, and no file is made.
 pub fn make_read_only(setup: &mut Setup, target: &Target) -> Result<()> {
-    match target.file_of(&database_name(target.path())) {
+    match &setup.file {
         Some(file) if !file.exists() => setup.path = MEMORY.into(),
         _ if setup.path.starts_with(MEMORY) => {}
         _ => setup.options.push(("access_mode".into(), "read_only".into())),

@@ -1,6 +1,7 @@
 //! The integration tests, in one executable so that DuckDB is linked once.
 
 mod cases;
+mod closing;
 mod command_line;
 mod crashes;
 mod database;

@@ -14,6 +14,7 @@ fn a_model_four_times_the_memory_limit_spills_and_finishes() {
     let sandbox = project(&[("profiles.yml", &limited), ("models/sorted.sql", sorted)]);
     sandbox.run("run").assert_exit(0);
     assert_eq!(sandbox.rows("select count(*) from sorted"), ["1300000"]);
+    assert!(!sandbox.path("dev.duckdb.tmp").exists());
 
     // It did need the disk.
     sandbox.write("profiles.yml", limited.replace("threads: 1", "threads: 1, temp_directory: ''"));

@@ -14,6 +14,7 @@ use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::{Listener, Period};
 use crate::manifest::{Kind, Node};
 use crate::parse::{Parsed, Workspace};
+use crate::project::MEMORY;
 use crate::run::{self, Elsewhere, Request, Task};
 use crate::{HashMap, counted, envs};
 
@@ -44,7 +45,7 @@ pub fn execute(app: &App, narrowing: Narrowing) -> Outcome {
     let close = || {
         envs::record(&parsed, &engine, &outcome.results)
             .unwrap_or_else(|error| app.console.debug(&error.message));
-        engine.close();
+        if app.is_last_command() { engine.close_before_exit() } else { engine.close() }
     };
     let ((), written) = rayon::join(close, || write_artifacts(app, &parsed, &dag, &outcome, task));
     let exit = report(app, &parsed, &outcome, task);
@@ -60,29 +61,26 @@ pub struct Opened {
     pub engine: Arc<Engine>,
 }
 
-/// With `opens_ahead`, the database opens while the project is read, if that makes no new file.
+/// With `opens_ahead`, the database opens while the project is read, unless that would reach
+/// a network or make a file to attach.
 pub fn open_and_parse(app: &App, opens_ahead: bool) -> Result<Opened, Diagnostics> {
     let profile = app.profile()?;
     let (target, settings) =
         (profile.target(app.flags.target.as_deref(), &app.invocation)?, app.settings(&profile)?);
     let mut setup = run::setup_for(&target, &app.invocation)?;
     protect::guard(app, &target, &settings, &mut setup)?;
+    let is_local = setup.file.is_some() || setup.path.starts_with(MEMORY);
     let engine = Engine::new(setup, &app.invocation);
-    let databases = [crate::project::database_name(target.path())]
-        .into_iter()
-        .chain(target.attachments().map(|(name, _)| name));
-    let all_exist = databases.into_iter().all(|name| {
+    let is_there = |(name, _): (String, _)| {
         target.is_in_memory(&name) || target.file_of(&name).is_some_and(|file| file.is_file())
-    });
+    };
+
     end_gently_on_signals();
-    let opener = engine.clone();
-    let opening =
-        (opens_ahead && all_exist).then(|| std::thread::spawn(move || opener.open_ahead()));
-    let parsed =
-        app.load(profile, settings).and_then(|workspace| Ok((app.parse(&workspace)?, workspace)));
-    let ((parsed, dag), workspace) = parsed.inspect_err(|_| {
-        opening.map(std::thread::JoinHandle::join);
-        engine.close();
+    let ((parsed, dag), workspace) = std::thread::scope(|scope| {
+        if opens_ahead && is_local && target.attachments().all(is_there) {
+            scope.spawn(|| engine.open_ahead());
+        }
+        app.load(profile, settings).and_then(|workspace| Ok((app.parse(&workspace)?, workspace)))
     })?;
     Ok(Opened { workspace, parsed, dag, engine })
 }

@@ -20,7 +20,7 @@ pub fn prune(app: &App) -> Outcome {
         })
     };
     let older_than = app.flags.older_than.as_ref().map(age).transpose()?;
-    let Opened { workspace, parsed, engine, .. } = open_and_parse(app, true)?;
+    let Opened { workspace, parsed, engine, .. } = open_and_parse(app, false)?;
     let target = &parsed.globals.target;
     let others: Vec<&str> =
         workspace.profile.target_names().into_iter().filter(|name| *name != target.name).collect();
