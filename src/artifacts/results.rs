@@ -49,7 +49,8 @@ fn periods(batches: &[Period]) -> Json {
 }
 
 impl Artifacts {
-    pub fn write_run_results(&self, results: &[&NodeResult]) -> Result<()> {
+    /// `target` is among the arguments even if it was the default, which may differ by the time of a retry.
+    pub fn write_run_results(&self, results: &[&NodeResult], target: &str) -> Result<()> {
         let listed = joined(results, |result, out| {
             let batches = result.batches.as_ref();
             let listed = ResultJson {
@@ -69,11 +70,10 @@ impl Artifacts {
             serde_json::to_writer(out, &listed)
         });
         let opening = format!("{{\"metadata\":{},\"results\":[", self.metadata("run-results/v6"));
-        let closing = format!(
-            "],\"elapsed_time\":{},\"args\":{}}}",
-            self.elapsed(),
-            Json::Object(self.invocation.args.clone())
-        );
+        let mut args = self.invocation.args.clone();
+        args.insert("target".into(), target.into());
+        let closing =
+            format!("],\"elapsed_time\":{},\"args\":{}}}", self.elapsed(), Json::Object(args));
         self.write("run_results.json", [opening].into_iter().chain(listed).chain([closing]))
     }
 

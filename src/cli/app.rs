@@ -64,25 +64,29 @@ impl App {
 
     fn start(given: JsonMap, secrets: &Arc<Secrets>) -> Result<App> {
         let (started, id) = (Timestamp::now(), uuid::Uuid::new_v4().to_string());
-        let variable = || {
-            ["DBT_ENGINE_PROJECT_DIR", "DBT_PROJECT_DIR"]
-                .into_iter()
-                .filter_map(std::env::var_os)
-                .find(|value| !value.is_empty())
+        // These two say where the other flags' defaults are to be read.
+        let folder = |key: &str| {
+            let names =
+                ["DBT_ENGINE_", "DBT_"].map(|prefix| format!("{prefix}{}", key.to_uppercase()));
+            let variable =
+                || names.iter().filter_map(std::env::var_os).find(|value| !value.is_empty());
+            given
+                .get(key)
+                .and_then(Json::as_str)
+                .map(PathBuf::from)
+                .or_else(|| variable().map(PathBuf::from))
         };
-        let folder = given
-            .get("project_dir")
-            .and_then(Json::as_str)
-            .map(PathBuf::from)
-            .or_else(|| variable().map(PathBuf::from));
         let mut notes = Diagnostics::default();
-        let root = Project::locate(folder.as_deref())
+        let root = Project::locate(folder("project_dir").as_deref())
             .and_then(|folder| Package::open(&folder, "", &mut notes));
         let root = root.map(|root| (root, std::mem::take(&mut notes.0)));
         let package = root.as_ref().ok().map(|(package, _)| package);
 
+        let defaults = package.and_then(|root| root.spec.get("flags").cloned());
+        let defaults = defaults
+            .or_else(|| Profile::flags_in(&Profile::folder(folder("profiles_dir").as_deref())));
         let resolve::Resolved { mut args, vars } =
-            resolve::resolve(given.clone(), package.map(|root| &root.spec), &mut notes)?;
+            resolve::resolve(given.clone(), defaults.as_ref(), &mut notes)?;
         let flags: Flags = serde_json::from_value(Json::Object(args.clone()))
             .map_err(|error| Diagnostic::error(format!("invalid flags: {error}")))?;
         args.extend(
@@ -116,7 +120,11 @@ impl App {
         let app = App { given, flags, invocation, console, root };
         if app.root.is_ok() && !matches!(app.flags.which.as_str(), "init" | "completions" | "clean")
         {
-            let folder = app.folder(app.flags.log_path.as_ref(), "log-path", "logs")?.0;
+            // Unlike the other folders, as in dbt, this flag's is not relative to the project.
+            let folder = match &app.flags.log_path {
+                Some(given) => PathBuf::from(given),
+                None => app.folder(None, "log-path", "logs")?.0,
+            };
             app.console.open_log(
                 &folder,
                 &app.flags,
@@ -182,8 +190,15 @@ impl App {
 
     pub fn load(&self, profile: Profile, settings: Settings) -> Result<Workspace, Diagnostics> {
         let (root, notes) = self.root.as_ref().map_err(Diagnostic::clone)?;
-        let project =
-            Project::load(root.unread(), settings, Diagnostics(notes.clone()), &self.invocation)?;
+        let target = || profile.target(self.flags.target.as_deref(), &self.invocation);
+        let target = root.has_folders_for_each_target().then(target).transpose()?;
+        let project = Project::load(
+            root.unread(),
+            settings,
+            Diagnostics(notes.clone()),
+            target.as_ref(),
+            &self.invocation,
+        )?;
         Ok(Workspace::new(project, profile, &self.invocation))
     }
 

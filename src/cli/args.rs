@@ -94,6 +94,7 @@ fn described(name: &'static str, about: &'static str, example: &str) -> Command 
             .iter()
             .filter(|flag| flag.is_for(&name))
             .partition(|flag| flag.commands.is_empty());
+        let arguments = |flag| arguments(flag, &name);
         let global =
             global.into_iter().flat_map(arguments).map(|arg| arg.help_heading("Global options"));
         command.args(own.into_iter().flat_map(arguments)).args(global)
@@ -125,14 +126,15 @@ fn command(&(name, about, example): &(&'static str, &'static str, &'static str))
     }
 }
 
-fn arguments(flag: &Flag) -> Vec<Arg> {
+fn arguments(flag: &Flag, command: &str) -> Vec<Arg> {
     let arg = Arg::new(flag.name)
         .long(flag.name)
         .short(flag.short())
         .help(flag.help)
         .hide(flag.help.is_empty());
     let arg = match flag.name {
-        "select" => arg.aliases(["models", "model"]).short_alias('m'),
+        "select" if command != "list" => arg.aliases(["models", "model"]).short_alias('m'),
+        "models" => arg.alias("model"),
         "resource-type" | "exclude-resource-type" => arg.alias(format!("{}s", flag.name)),
         _ => arg,
     };

@@ -48,6 +48,7 @@ impl Flag {
     pub fn short(&self) -> Option<char> {
         let shorts = [
             ("select", 's'),
+            ("models", 'm'),
             ("target", 't'),
             ("quiet", 'q'),
             ("debug", 'd'),
@@ -62,7 +63,7 @@ impl Flag {
 
     /// Whether `DBT_NAME` sets it, as in dbt.
     pub fn has_variable(&self) -> bool {
-        const WITHOUT: &str = "select exclude selector vars threads args inline inline-direct limit output output-keys yes key rule \
+        const WITHOUT: &str = "select models exclude selector vars threads args inline inline-direct limit output output-keys yes key rule \
             older-than targets against data from watch upgrade lock source add-package port browser compile static empty-catalog show \
             connection config-dir";
         !WITHOUT.split(' ').any(|name| name == self.name)
@@ -96,6 +97,7 @@ const FORMATS: Takes = Choice(&["text", "json", "debug", "default"]);
 #[rustfmt::skip]
 pub const FLAGS: &[Flag] = &[
     flag("select", Many("SELECTOR"), SELECTING, "The nodes to take: names, folders, tag:x, +model+ and so on"),
+    flag("models", Many("SELECTOR"), "list", "As --select, for models only"),
     flag("exclude", Many("SELECTOR"), SELECTING, "The nodes to leave out"),
     flag("selector", One("NAME"), SELECTING, "A selector from selectors.yml"),
     flag("resource-type", Many("TYPE"), "build list clone test envs graph", "Only these kinds of node"),

@@ -23,11 +23,13 @@ pub struct Resolved {
 /// What has no effect is named in `notes`.
 pub fn resolve(
     mut args: JsonMap,
-    project: Option<&Yaml>,
+    in_project: Option<&Yaml>,
     notes: &mut Diagnostics,
 ) -> Result<Resolved> {
     let which = args.get("which").map(plain_text).unwrap_or_default();
-    let in_project = project.and_then(|spec| spec.get("flags"));
+    if let Some(models) = args.shift_remove("models") {
+        args.extend([("select".to_owned(), models), ("resource_types".to_owned(), "model".into())]);
+    }
     let mut vars = Dict::default();
     for flag in FLAGS {
         let key = flag.key();
@@ -40,7 +42,7 @@ pub fn resolve(
                 args.get(&key).cloned().or_else(|| from_environment(flag)).or_else(from_project);
             if let Some(value) = value.filter(|value| !value.is_null()) {
                 if key == "vars" {
-                    vars = mapping(flag, &value)?.to_value().as_dict().cloned().unwrap_or_default();
+                    vars = dict(flag.name, &value)?;
                 }
                 let value = typed(flag, value)?;
                 if flag.help.is_empty() && value != false {
@@ -92,17 +94,33 @@ fn from_environment(flag: &Flag) -> Option<Json> {
     let mut values = ["DBT_ENGINE_", "DBT_"]
         .into_iter()
         .filter_map(|prefix| std::env::var(format!("{prefix}{name}")).ok());
-    values.find(|value| !value.is_empty()).map(Json::from)
+    values.find(|value| !value.is_empty()).map(Json::from).or_else(|| from_older_variable(flag))
 }
 
-fn mapping(flag: &Flag, value: &Json) -> Result<Yaml> {
+fn from_older_variable(flag: &Flag) -> Option<Json> {
+    let read = |name| std::env::var(name).ok().filter(|value| !value.is_empty()).map(Json::from);
+    match flag.name {
+        "defer" => read("DBT_DEFER_TO_STATE"),
+        "favor-state" => read("DBT_FAVOR_STATE_MODE"),
+        "state" => read("DBT_ARTIFACT_STATE_PATH"),
+        "print" => Some((typed(flag, read("DBT_NO_PRINT")?).ok()? == false).into()),
+        _ => None,
+    }
+}
+
+/// A flag's mapping with its dates and its keys' types, which JSON would lose.
+pub fn dict(flag: &str, value: &Json) -> Result<Dict> {
+    Ok(mapping(flag, value)?.to_value().as_dict().cloned().unwrap_or_default())
+}
+
+fn mapping(flag: &str, value: &Json) -> Result<Yaml> {
     let yaml = Yaml::parse_text(
-        &format!("--{}", flag.name),
+        &format!("--{flag}"),
         &value.as_str().map_or_else(|| value.to_string(), String::from),
     )?;
     if !yaml.is_map() && !yaml.is_null() {
         return Err(yaml
-            .error(format!("--{} takes a YAML mapping", flag.name))
+            .error(format!("--{flag} takes a YAML mapping"))
             .hint("write one like '{name: value}', with a space after each colon"));
     }
     Ok(yaml)
@@ -123,7 +141,7 @@ fn typed(flag: &Flag, value: Json) -> Result<Json> {
             bail!("--{} is one of {}, and not `{text}`", flag.name, choices.join(", "))
         }
         Takes::Many(_) => text_list(&value).into(),
-        Takes::Mapping => Some(mapping(flag, &value)?.to_json())
+        Takes::Mapping => Some(mapping(flag.name, &value)?.to_json())
             .filter(Json::is_object)
             .unwrap_or(Json::Object(JsonMap::new())),
         Takes::One("COUNT" | "ROWS") => text.parse::<i64>().map_or(value, Json::from),

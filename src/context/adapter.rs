@@ -30,6 +30,15 @@ const LIVE: &str = "execute add_query commit commit_if_has_connection clear_tran
     location_exists create_schema drop_schema drop_relation rename_relation truncate_relation cache_added cache_dropped \
     cache_renamed expand_target_column_types check_contract describe_relation run_materialization already_exists";
 
+/// For the methods of one or two parameters, which may be given by name and in either order.
+fn argument(args: &Args, at: usize) -> Option<Value> {
+    const SECOND: &str = "to_relation quote_config quote_key strategy col_idx";
+    let (second, first): (Vec<_>, Vec<_>) =
+        args.named.iter().partition(|(name, _)| lists(SECOND, name));
+    let named = first.into_iter().chain(second).map(|(_, value)| value);
+    args.positional.iter().chain(named).nth(at).cloned()
+}
+
 fn lists(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
@@ -67,9 +76,7 @@ impl Object for Adapter {
 impl Adapter {
     fn plain(&self, name: &str, args: Args) -> Result<Value> {
         let globals = &self.0.globals;
-        let argument = |at: usize| {
-            args.positional.iter().chain(args.named.iter().map(|(_, value)| value)).nth(at).cloned()
-        };
+        let argument = |at| argument(&args, at);
         let quoted_if = |wanted: bool| {
             if wanted { globals.quoting.quote(&text(argument(0))) } else { text(argument(0)) }
         };
@@ -189,9 +196,7 @@ impl Adapter {
             bail!("this template asks the database, which --no-introspect forbids");
         }
         let session = scope.session()?;
-        let argument = |at: usize| {
-            args.positional.iter().chain(args.named.iter().map(|(_, value)| value)).nth(at).cloned()
-        };
+        let argument = |at| argument(&args, at);
         Ok(match name {
             "execute" => {
                 let [sql, begin, fetch, limit] =

@@ -1,5 +1,7 @@
 //! Reads DuckDB's column vectors as the values that its Python client would give.
 
+use std::cell::LazyCell;
+
 use duckdb::ffi::{self, duckdb_logical_type, duckdb_type, duckdb_vector};
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
@@ -7,9 +9,16 @@ use jiff::civil::DateTime;
 use super::raw::owned_text;
 use crate::jinja::Value;
 
+/// The name of the connection's time zone, which is asked for only if a value needs it.
+pub(super) type Zone<'z> = LazyCell<String, &'z dyn Fn() -> String>;
+
 /// # Safety
 /// `result` is a successful result with `width` columns, of which no chunk has been fetched.
-pub(super) unsafe fn read_all(result: ffi::duckdb_result, width: usize) -> Vec<Vec<Value>> {
+pub(super) unsafe fn read_all(
+    result: ffi::duckdb_result,
+    width: usize,
+    zone: &Zone,
+) -> Vec<Vec<Value>> {
     let mut rows = Vec::new();
     unsafe {
         loop {
@@ -18,7 +27,7 @@ pub(super) unsafe fn read_all(result: ffi::duckdb_result, width: usize) -> Vec<V
                 return rows;
             }
             let columns: Vec<Vector> = (0..width)
-                .map(|at| Vector::new(ffi::duckdb_data_chunk_get_vector(chunk, at as u64)))
+                .map(|at| Vector::new(ffi::duckdb_data_chunk_get_vector(chunk, at as u64), zone))
                 .collect();
             let length = ffi::duckdb_data_chunk_get_size(chunk) as usize;
             rows.extend(
@@ -31,21 +40,22 @@ pub(super) unsafe fn read_all(result: ffi::duckdb_result, width: usize) -> Vec<V
 }
 
 /// Every method needs the vector's chunk to be alive, and `row` to lie within the vector.
-struct Vector {
+struct Vector<'v, 'z> {
     handle: duckdb_vector,
     logical_type: duckdb_logical_type,
+    zone: &'v Zone<'z>,
 }
 
-impl Drop for Vector {
+impl Drop for Vector<'_, '_> {
     fn drop(&mut self) {
         // SAFETY: the type is our own copy.
         unsafe { ffi::duckdb_destroy_logical_type(&mut self.logical_type) }
     }
 }
 
-impl Vector {
-    unsafe fn new(handle: duckdb_vector) -> Self {
-        Self { handle, logical_type: unsafe { ffi::duckdb_vector_get_column_type(handle) } }
+impl<'v, 'z> Vector<'v, 'z> {
+    unsafe fn new(handle: duckdb_vector, zone: &'v Zone<'z>) -> Self {
+        Self { handle, zone, logical_type: unsafe { ffi::duckdb_vector_get_column_type(handle) } }
     }
 
     /// `T` must be how this vector stores its values.
@@ -88,7 +98,7 @@ impl Vector {
     unsafe fn children(&self, row: usize) -> Vec<Value> {
         unsafe {
             let entry = self.at::<ffi::duckdb_list_entry>(row);
-            let child = Vector::new(ffi::duckdb_list_vector_get_child(self.handle));
+            let child = Vector::new(ffi::duckdb_list_vector_get_child(self.handle), self.zone);
             (entry.offset..entry.offset + entry.length).map(|at| child.value(at as usize)).collect()
         }
     }
@@ -97,7 +107,11 @@ impl Vector {
         unsafe {
             let field = |at| {
                 let name = owned_text(ffi::duckdb_struct_type_child_name(self.logical_type, at));
-                (name, Vector::new(ffi::duckdb_struct_vector_get_child(self.handle, at)).value(row))
+                (
+                    name,
+                    Vector::new(ffi::duckdb_struct_vector_get_child(self.handle, at), self.zone)
+                        .value(row),
+                )
             };
             (0..ffi::duckdb_struct_type_child_count(self.logical_type)).map(field).collect()
         }
@@ -117,6 +131,8 @@ impl Vector {
                 since_epoch(i128::from(self.at::<i64>(row)) * nanoseconds_each)
             };
             let naive = |nanoseconds_each| Value::naive_datetime(civil(ticks(nanoseconds_each)));
+            let zoned =
+                |nanoseconds_each| Value::zoned_datetime_after(ticks(nanoseconds_each), self.zone);
             let huge =
                 || self.integer(ffi::DUCKDB_TYPE_DUCKDB_TYPE_HUGEINT, row).unwrap_or_default();
             match kind {
@@ -146,10 +162,8 @@ impl Vector {
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_MS => naive(1_000_000),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP => naive(1_000),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_NS => naive(1),
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ => {
-                    Value::utc_datetime_after(ticks(1_000))
-                }
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ_NS => Value::utc_datetime_after(ticks(1)),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ => zoned(1_000),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ_NS => zoned(1),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_INTERVAL => {
                     let interval = self.at::<ffi::duckdb_interval>(row);
                     let days = i64::from(interval.months) * 30 + i64::from(interval.days);
@@ -171,10 +185,23 @@ impl Vector {
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_LIST => self.children(row).into(),
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_ARRAY => {
                     let size = ffi::duckdb_array_type_array_size(logical) as usize;
-                    let child = Vector::new(ffi::duckdb_array_vector_get_child(self.handle));
+                    let child =
+                        Vector::new(ffi::duckdb_array_vector_get_child(self.handle), self.zone);
                     (row * size..(row + 1) * size).map(|at| child.value(at)).collect()
                 }
-                ffi::DUCKDB_TYPE_DUCKDB_TYPE_STRUCT => Value::dict(self.fields(row)),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_STRUCT => match self.fields(row) {
+                    unnamed if unnamed.iter().all(|(name, _)| name.is_empty()) => {
+                        unnamed.into_iter().map(|(_, value)| value).collect()
+                    }
+                    fields => Value::dict(fields),
+                },
+                // Stored as a struct, whose first field says which of the others holds the value.
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_UNION => {
+                    let field = |at| {
+                        Vector::new(ffi::duckdb_struct_vector_get_child(self.handle, at), self.zone)
+                    };
+                    field(u64::from(field(0).at::<u8>(row)) + 1).value(row)
+                }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_MAP => {
                     Value::dict(self.children(row).iter().map(|pair| {
                         (

@@ -126,6 +126,10 @@ impl From<SqlError> for Diagnostic {
             Some(
                 "the file was left as it is; upgrade pintail, or move the file away to start afresh",
             )
+        } else if says("attached in read-only mode") {
+            Some(
+                "a command that seldom writes opens a protected target read-only, unless it has --yes; an attachment is read-only if the profile says so",
+            )
         } else if says("Permission denied") || says("Read-only file system") {
             Some("check that you may write to the file and to its folder")
         } else {

@@ -128,6 +128,15 @@ impl Guard {
                     || !tokens.iter().take(3).any(names_a_file)
             }
             ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_COPY => self.copies_inwards(tokens),
+            // A statement with a `PIVOT` comes with others before it, which look for its columns.
+            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_MULTI => {
+                let is_pivot = |token: &Token| is_among(token, "pivot pivot_wider");
+                let verb = tokens.iter().find(|token| token.is_name());
+                tokens.iter().any(is_pivot)
+                    && verb.is_some_and(|verb| {
+                        is_pivot(verb) || is_among(verb, "create insert select with from")
+                    })
+            }
             _ => false,
         }
     }
@@ -145,6 +154,10 @@ impl Guard {
             _ => false,
         }
     }
+}
+
+fn is_among(token: &Token, words: &str) -> bool {
+    words.split(' ').any(|word| token.is(word))
 }
 
 /// The tokens that stand outside all brackets, with their positions.
@@ -197,9 +210,11 @@ fn writes_read_only(connection: &Connection, tokens: &[Token]) -> Result<bool, S
              where lower(table_name) = lower({})",
             sql::literal(table)
         ),
+        // A schema with no relation holds no data, so a hook may make one of the same name.
         [qualifier, rest @ ..] if is_schema || !rest.is_empty() => format!(
             "select bool_and(readonly) from duckdb_databases() join duckdb_schemas() using (database_name) \
-             where lower({}) in (lower(database_name), lower(schema_name))",
+             where lower({0}) = lower(database_name) or (lower({0}) = lower(schema_name) and (not readonly or oid in \
+             (select schema_oid from duckdb_tables() union all select schema_oid from duckdb_views())))",
             sql::literal(qualifier)
         ),
         _ => return Ok(false),
@@ -212,7 +227,7 @@ fn written_name<'t>(tokens: &'t [Token]) -> Option<(&'t Token<'t>, Vec<String>)>
     const VERBS: &str = "insert update delete merge create drop alter truncate comment copy";
     const BEFORE_THE_NAME: &str = "or replace ignore into from on if not exists unique table view \
         column schema sequence macro function type index";
-    let is_among = |token: &Token, words: &str| words.split(' ').any(|word| token.is(word));
+
     let has_ctes = tokens.first()?.is("with");
     let (at, verb) = outermost(tokens)
         .find(|(_, token)| !has_ctes || is_among(token, VERBS) || is_among(token, "select from"))

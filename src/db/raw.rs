@@ -152,7 +152,7 @@ impl Connection {
         unsafe {
             let mut result = std::mem::zeroed();
             let state = ffi::duckdb_query(self.0, text.as_ptr(), &mut result);
-            finish(state, result, sql, fetch)
+            self.finish(state, result, sql, fetch)
         }
     }
 
@@ -189,7 +189,7 @@ impl Connection {
                 } else if allow(ffi::duckdb_prepared_statement_type(prepared)) {
                     let mut result = std::mem::zeroed();
                     let state = ffi::duckdb_execute_prepared(prepared, &mut result);
-                    finish(state, result, sql, fetch).map(Some)
+                    self.finish(state, result, sql, fetch).map(Some)
                 } else {
                     Ok(None)
                 };
@@ -202,6 +202,51 @@ impl Connection {
             outcome
         }
     }
+
+    fn time_zone(&self) -> String {
+        let asked = self.run("select current_setting('TimeZone')", true);
+        asked.map_or_else(|_| "UTC".into(), |rows| rows.scalar().to_string())
+    }
+
+    /// # Safety
+    /// `result` is what the call that returned `state` filled in.
+    unsafe fn finish(
+        &self,
+        state: ffi::duckdb_state,
+        mut result: ffi::duckdb_result,
+        sql: &str,
+        fetch: bool,
+    ) -> Result<Rows, SqlError> {
+        unsafe {
+            let outcome = if state == ffi::DuckDBSuccess {
+                let mut rows = Rows::default();
+                if ffi::duckdb_result_return_type(result)
+                    == ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_CHANGED_ROWS
+                {
+                    rows.changed = Some(ffi::duckdb_rows_changed(&mut result));
+                }
+                if fetch {
+                    let columns = 0..ffi::duckdb_column_count(&mut result);
+                    rows.names = columns
+                        .map(|at| borrowed_text(ffi::duckdb_column_name(&mut result, at)))
+                        .collect();
+                    rows.rows = match rows.changed {
+                        Some(count) => vec![vec![i128::from(count).into()]],
+                        None => cells::read_all(
+                            result,
+                            rows.names.len(),
+                            &cells::Zone::new(&|| self.time_zone()),
+                        ),
+                    };
+                }
+                Ok(rows)
+            } else {
+                Err(SqlError::new(borrowed_text(ffi::duckdb_result_error(&mut result)), sql))
+            };
+            ffi::duckdb_destroy_result(&mut result);
+            outcome
+        }
+    }
 }
 
 impl Drop for Connection {
@@ -209,40 +254,5 @@ impl Drop for Connection {
         lock(&OPEN).retain(|address| *address != self.0 as usize);
         // SAFETY: closed once.
         unsafe { ffi::duckdb_disconnect(&mut self.0) }
-    }
-}
-
-/// # Safety
-/// `result` is what the call that returned `state` filled in.
-unsafe fn finish(
-    state: ffi::duckdb_state,
-    mut result: ffi::duckdb_result,
-    sql: &str,
-    fetch: bool,
-) -> Result<Rows, SqlError> {
-    unsafe {
-        let outcome = if state == ffi::DuckDBSuccess {
-            let mut rows = Rows::default();
-            if ffi::duckdb_result_return_type(result)
-                == ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_CHANGED_ROWS
-            {
-                rows.changed = Some(ffi::duckdb_rows_changed(&mut result));
-            }
-            if fetch {
-                let columns = 0..ffi::duckdb_column_count(&mut result);
-                rows.names = columns
-                    .map(|at| borrowed_text(ffi::duckdb_column_name(&mut result, at)))
-                    .collect();
-                rows.rows = match rows.changed {
-                    Some(count) => vec![vec![i128::from(count).into()]],
-                    None => cells::read_all(result, rows.names.len()),
-                };
-            }
-            Ok(rows)
-        } else {
-            Err(SqlError::new(borrowed_text(ffi::duckdb_result_error(&mut result)), sql))
-        };
-        ffi::duckdb_destroy_result(&mut result);
-        outcome
     }
 }

@@ -113,6 +113,21 @@ fn in_common_type(old: &Column, new: &Column, session: &Session) -> Result<Strin
     if old.data_type == new.data_type {
         return Ok(name);
     }
+    let is_floating = |column: &&Column| matches!(&*column.data_type, "FLOAT" | "DOUBLE");
+    let is_exact = |column: &&Column| {
+        ["INT", "INTEGER"].iter().any(|ending| column.data_type.ends_with(ending))
+            || (column.data_type.starts_with("DECIMAL") && column.data_type.ends_with(')'))
+    };
+    // No number holds both. Text does: a double's where that loses nothing, and otherwise its own.
+    if let Some(exact) =
+        [old, new].into_iter().find(is_exact).filter(|_| [old, new].iter().any(is_floating))
+    {
+        let (own, kind) = (format!("{name}::varchar"), &exact.data_type);
+        let double = format!("{own}::double::varchar");
+        return Ok(format!(
+            "if(try_cast({double} as {kind}) is not distinct from try_cast({own} as {kind}), {double}, {own})"
+        ));
+    }
     let both = session.describe(&format!(
         "select null::{} union all select null::{}",
         old.data_type, new.data_type

@@ -14,7 +14,7 @@ use crate::manifest::{Kind, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::project::{MEMORY, Target, database_name};
 use crate::run::{self, Progress, Request, Task, attach_statement};
-use crate::sql::identifier;
+use crate::sql::{identifier, literal};
 use crate::{HashMap, HashSet, counted};
 
 /// The target under its own name and with its own names, as if it were on DuckDB.
@@ -153,18 +153,17 @@ impl<'r> Rehearsal<'r> {
                 .iter()
                 .any(|node| node.has_relation() && node.schema.eq_ignore_ascii_case(schema))
         };
-        let schemas = Session::new(&self.engine).schemas()?;
-        let of_data = schemas.iter().filter(|[database, schema]| {
-            database == data
-                && schema != "main"
-                && !schema.starts_with("_pintail")
-                && !is_built_in(schema)
+        let relations =
+            Session::new(&self.engine).list(&format!("database_name = {}", literal(data)))?;
+        let schemas: BTreeSet<String> =
+            relations.into_iter().map(|found| found.name.schema).collect();
+        let of_data = schemas.iter().filter(|schema| {
+            *schema != "main" && !schema.starts_with("_pintail") && !is_built_in(schema)
         });
-        let path = of_data.fold(format!("{}.main", identifier(own)), |path, [database, schema]| {
-            format!("{path},{}.{}", identifier(database), identifier(schema))
+        let path = of_data.fold(format!("{}.main", identifier(own)), |path, schema| {
+            format!("{path},{}.{}", identifier(data), identifier(schema))
         });
-        self.engine
-            .run_on_each_connection(format!("set search_path = {}", crate::sql::literal(&path)))
+        self.engine.run_on_each_connection(format!("set search_path = {}", literal(&path)))
     }
 
     pub fn build(&self, selected: NodeSet, progress: &dyn Progress) -> Result<Vec<NodeResult>> {

@@ -305,7 +305,8 @@ impl Node {
 
     /// Whether its file holds only white space. Such a node is listed, and never run.
     pub fn is_blank(&self) -> bool {
-        matches!(&self.code, Code::Sql { text, .. } if text.trim_start().is_empty())
+        matches!(self.code, Code::Sql { .. } | Code::Python(_))
+            && self.code.text().trim_start().is_empty()
     }
 
     pub fn table_constraints(&self) -> &[Json] {

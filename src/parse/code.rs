@@ -170,6 +170,15 @@ impl<'p> Parser<'p> {
         {
             settings = self.describe(&mut node, patch, version)?;
         }
+        // A Python model takes no materialization from its folder.
+        if node.is_python() && !settings.iter().any(|setting| setting.key == "materialized") {
+            settings.push(Arc::new(Setting::new(
+                "materialized",
+                "table".into(),
+                crate::manifest::Layer::Properties,
+                &node.place,
+            )?));
+        }
         let (mut node, seen) = self.observe(node, package, |_, vm, node| match &node.code {
             Code::Sql { template, .. } => vm.render(template).map(drop),
             Code::Python(_) => python::replay_calls(vm, &node.place),
@@ -177,9 +186,7 @@ impl<'p> Parser<'p> {
         })?;
         settings.extend(seen);
         self.layers.configure(&mut node, package, &settings);
-        if node.is_python() && !matches!(node.materialized(), "incremental" | "external") {
-            node.config.set("materialized", "table".into());
-        }
+
         let mut node = self.observe_hooks_and_keys(node, package)?;
         validate::node(&mut node)?;
         naming::name(node, package, self.globals)

@@ -71,13 +71,29 @@ impl Workspace {
         self.parse_with(target, None)
     }
 
+    fn files_for(
+        &self,
+        target: &Target,
+        notes: &mut Diagnostics,
+    ) -> Result<(Arc<Project>, Arc<Macros>), Diagnostics> {
+        if self.project.only_for.as_ref().is_none_or(|name| *name == target.name) {
+            return Ok((self.project.clone(), self.macros.clone()));
+        }
+        let (root, settings) = (self.project.root().unread(), self.project.settings.clone());
+        let project =
+            Project::load(root, settings, Diagnostics::default(), Some(target), &self.invocation)?;
+        let macros = Macros::load(&project, notes);
+        Ok((Arc::new(project), Arc::new(macros)))
+    }
+
     /// `inline` is a query to add as a node of its own.
     pub fn parse_with(&self, target: Target, inline: Option<&str>) -> Result<Parsed, Diagnostics> {
-        let globals = Globals::new(&self.project, &self.macros, target, &self.invocation)?;
         let mut notes =
             Diagnostics(self.notes.iter().filter(|note| note.is_error()).cloned().collect());
+        let (project, macros) = self.files_for(&target, &mut notes)?;
+        let globals = Globals::new(&project, &macros, target, &self.invocation)?;
         let layers = layers::Layers::read(&globals, &mut notes);
-        let docs = Arc::new(docs::Docs::read(&self.project, &mut notes));
+        let docs = Arc::new(docs::Docs::read(&project, &mut notes));
         let patches = properties::Patches::read(&globals, &mut notes);
         let parser = Parser { globals: &globals, layers, docs, patches };
 

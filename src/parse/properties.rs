@@ -11,7 +11,9 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::jinja::Host;
 use crate::manifest::{Column, Kind, Node};
 use crate::project::yaml::Yaml;
-use crate::project::{Basics, Found, PropertiesFile, Usage, compile_scalar, plain_text, text_list};
+use crate::project::{
+    Basics, Found, PropertiesFile, Role, Usage, compile_scalar, plain_text, text_list,
+};
 use crate::{HashMap, Json, JsonMap, jinja};
 
 const SECTIONS: [&str; 14] = [
@@ -38,6 +40,16 @@ pub const PATCHING: [(&str, Kind); 5] = [
     ("analyses", Kind::Analysis),
     ("data_tests", Kind::Test),
 ];
+
+fn kind_of(role: Role) -> Option<Kind> {
+    match role {
+        Role::Model => Some(Kind::Model),
+        Role::Snapshot => Some(Kind::Snapshot),
+        Role::Analysis => Some(Kind::Analysis),
+        Role::Test => Some(Kind::Test),
+        Role::GenericTests | Role::Macros | Role::Docs | Role::Fixture => None,
+    }
+}
 
 /// One item of a section of a properties file.
 #[derive(Clone, Copy)]
@@ -86,15 +98,17 @@ pub struct Patches<'p> {
     pub all: Vec<Patch<'p>>,
     /// By the stem of the file described: the patch, and which of its versions.
     by_stem: HashMap<String, Vec<(usize, Option<usize>)>>,
-    files: HashMap<(usize, &'p str), &'p Found>,
+    files: HashMap<(usize, Kind, &'p str), &'p Found>,
 }
 
 impl<'p> Patches<'p> {
     pub fn read(globals: &'p Globals, notes: &mut Diagnostics) -> Patches<'p> {
         let mut patches = Patches::default();
         for (index, package) in globals.project.packages.iter().enumerate() {
-            let files = package.files.iter().map(|file| &file.found).chain(&package.seeds);
-            patches.files.extend(files.map(|found| ((index, found.stem()), found)));
+            let coded =
+                package.files.iter().filter_map(|file| Some((kind_of(file.role)?, &file.found)));
+            let files = coded.chain(package.seeds.iter().map(|found| (Kind::Seed, found)));
+            patches.files.extend(files.map(|(kind, found)| ((index, kind, found.stem()), found)));
             for file in &package.properties {
                 patches.read_file(index, file, notes);
             }
@@ -159,7 +173,7 @@ impl<'p> Patches<'p> {
             let usual = format!("{name}_v{}", plain_text(&version.v));
             let stem = basics.field(version.yaml, "defined_in")?.unwrap_or(usual);
             let is_bare = plain_text(&version.v) == plain_text(&latest_version)
-                && !self.files.contains_key(&(entry.package, &stem));
+                && !self.files.contains_key(&(entry.package, kind, &stem));
             stems.push((if is_bare { name.clone() } else { stem }, Some(at)));
         }
         for (stem, version) in stems {
@@ -208,7 +222,7 @@ impl<'p> Patches<'p> {
             patch.entry.package == package
                 || self
                     .files
-                    .get(&(patch.entry.package, stem))
+                    .get(&(patch.entry.package, kind, stem))
                     .is_none_or(|own| is_disabled(patch.entry.package, own))
         };
         let candidates = candidates.filter(|(patch, _)| patch.kind == kind && applies(patch));
@@ -232,14 +246,15 @@ impl<'p> Patches<'p> {
                 .narrowed_to(&patch.name));
             warning.suggest(
                 &patch.name,
-                self.files.keys().map(|(_, stem)| stem).filter(|stem| **stem != patch.name),
+                self.files.keys().map(|(.., stem)| stem).filter(|stem| **stem != patch.name),
             )
         })
     }
 }
 
 impl<'p> Patch<'p> {
-    /// A version has the model's columns, less those that it leaves out, and its own.
+    /// A version has the model's columns, less those that it leaves out, and then its own. One that
+    /// it describes again keeps the tests of both entries.
     pub fn columns(&self, version: Option<&PatchVersion<'p>>) -> Result<Vec<&'p Yaml>> {
         let shared = self.entry.yaml.list("columns")?;
         let listed = version.map_or(Ok(&[][..]), |version| version.yaml.list("columns"))?;
@@ -257,7 +272,6 @@ impl<'p> Patch<'p> {
             included.as_ref().is_none_or(|names| {
                 names.iter().any(|one| [name, "all", "*"].contains(&one.as_str()))
             }) && !excluded.iter().any(|one| one == name)
-                && !own.iter().any(|other| other.get("name").and_then(Yaml::as_str) == Some(name))
         };
         Ok(shared.iter().filter(is_kept).chain(own.iter().copied()).collect())
     }

@@ -7,7 +7,10 @@ use crate::jinja::{Interpreter, Template};
 pub fn replay_calls(vm: &mut Interpreter, place: &Place) -> Result<()> {
     let (source, code) = (place.text(), blanked(place.text(), false));
     let bare = blanked(source, true);
-    if !bare.lines().any(|line| line.starts_with("def model(") || line.starts_with("def model (")) {
+    let has_model =
+        bare.lines().any(|line| line.starts_with("def model(") || line.starts_with("def model ("));
+    // The likes of `__init__.py` have no code at all.
+    if !has_model && !code.trim().is_empty() {
         let error = Diagnostic::error("a Python model needs a function `model(dbt, session)`");
         return Err(error.at(&place.slice(0..source.find('\n').unwrap_or(source.len()))));
     }

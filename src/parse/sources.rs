@@ -206,28 +206,15 @@ fn inherited_settings(
     Ok(settings)
 }
 
-/// Unlike other configs, freshness is inherited threshold by threshold.
+/// A table inherits its source's freshness threshold by threshold, and the project's only whole.
 fn merge_freshness(node: &mut Node) -> Result<()> {
-    let unset = crate::manifest::Config::new(Kind::Source).value("freshness").clone();
-    let mut merged = unset.clone();
-    for setting in node.config.settings().iter().filter(|setting| setting.key == "freshness") {
-        let Some(given) = setting.value.as_object() else {
-            merged = Json::Null;
-            continue;
-        };
-        if merged.is_null() {
-            merged = unset.clone();
-        }
-        for (key, value) in given {
-            let is_threshold = value["count"].is_number()
-                && matches!(value["period"].as_str(), Some("minute" | "hour" | "day"));
-            if key != "filter" && !value.is_null() && !is_threshold {
-                let message =
-                    format!("`{key}` needs a `count` and a `period` of minute, hour or day");
-                return Err(Diagnostic::error(message).at(&setting.place));
-            }
-            merged[key] = value.clone();
-        }
+    let given = node.config.settings().iter().filter(|setting| setting.key == "freshness");
+    let (of_project, own): (Vec<_>, Vec<_>) =
+        given.partition(|setting| setting.layer == Layer::Project);
+    let mut merged = merged_freshness(&own)?;
+    let has_none = THRESHOLDS.iter().all(|key| merged[key]["count"].is_null());
+    if let Some(nearest) = of_project.last().filter(|_| merged.is_object() && has_none) {
+        merged = merged_freshness(&[nearest])?;
     }
     node.config.set("freshness", merged);
     // Of the two ways to learn when a table was loaded, the one given last counts.
@@ -241,4 +228,33 @@ fn merge_freshness(node: &mut Node) -> Result<()> {
         node.config.set("loaded_at_query", Json::Null);
     }
     Ok(())
+}
+
+const THRESHOLDS: [&str; 2] = ["warn_after", "error_after"];
+
+fn merged_freshness(settings: &[&Arc<Setting>]) -> Result<Json> {
+    let unset = crate::manifest::Config::new(Kind::Source).value("freshness").clone();
+    let mut merged = unset.clone();
+    for setting in settings {
+        let Some(given) = setting.value.as_object() else {
+            merged = Json::Null;
+            continue;
+        };
+        if merged.is_null() {
+            merged = unset.clone();
+        }
+        let is_empty =
+            |value: &Json| value.as_object().is_some_and(|parts| parts.values().all(Json::is_null));
+        for (key, value) in given.iter().filter(|(_, value)| !is_empty(value)) {
+            let is_threshold = value["count"].is_number()
+                && matches!(value["period"].as_str(), Some("minute" | "hour" | "day"));
+            if key != "filter" && !value.is_null() && !is_threshold {
+                let message =
+                    format!("`{key}` needs a `count` and a `period` of minute, hour or day");
+                return Err(Diagnostic::error(message).at(&setting.place));
+            }
+            merged[key] = value.clone();
+        }
+    }
+    Ok(merged)
 }

@@ -1,5 +1,5 @@
 //! Reads a project's files, once, with the place of everything in them. Nothing here is resolved
-//! for a target: the same `Project` is parsed for each.
+//! for a target: the same `Project` is parsed for each, unless its very folders differ by target.
 
 mod basics;
 mod credentials;
@@ -23,7 +23,7 @@ pub use files::{Found, read_text};
 pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
 pub use profile::Profile;
 pub use settings::{Policy, Settings, TargetRole};
-pub use target::{FieldOrigin, MEMORY, Target, database_name};
+pub use target::{FieldOrigin, MEMORY, Target, database_name, local_path};
 use yaml::Yaml;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -34,6 +34,8 @@ pub struct Project {
     pub packages: Vec<Package>,
     pub selectors: Option<Yaml>,
     pub settings: Settings,
+    /// The target whose files these are, if the folders depend on it.
+    pub only_for: Option<String>,
     /// Warnings about the files themselves, whatever the target.
     pub notes: Vec<Diagnostic>,
 }
@@ -50,14 +52,19 @@ impl Project {
         })
     }
 
-    /// `root` is the opened root project, and `notes` what opening it found.
+    /// `root` is the opened root project, and `notes` what opening it found. `target` is needed only
+    /// by a project whose folders depend on it.
     pub fn load(
         mut root: Package,
         settings: Settings,
         mut notes: Diagnostics,
+        target: Option<&Target>,
         invocation: &Arc<Invocation>,
     ) -> Result<Project, Diagnostics> {
-        let basics = Arc::new(Basics::new(invocation, Usage::Yaml));
+        let with_target =
+            |basics: Basics, target: &Target| basics.with("target", target.to_value());
+        let basics =
+            Arc::new(target.into_iter().fold(Basics::new(invocation, Usage::Yaml), with_target));
         root.read_files(&basics, &mut notes)?;
         let mut packages = installed_packages(&root, &basics, &mut notes)?;
         for package in &mut packages {
@@ -79,7 +86,8 @@ impl Project {
         if notes.has_errors() {
             return Err(notes);
         }
-        Ok(Project { packages, selectors, settings, notes: notes.0 })
+        let only_for = target.map(|target| target.name.clone());
+        Ok(Project { packages, selectors, settings, only_for, notes: notes.0 })
     }
 
     pub fn root(&self) -> &Package {

@@ -96,6 +96,14 @@ impl Package {
         Package { name, root, spec, files, properties, seeds, shown_as }
     }
 
+    /// Whether it says the likes of `seed-paths: ["seeds/{{ target.name }}"]`.
+    pub fn has_folders_for_each_target(&self) -> bool {
+        let given = FOLDERS.iter().filter_map(|(key, _)| self.spec.get(key));
+        given
+            .flat_map(|paths| text_list(&paths.to_json()))
+            .any(|path| crate::jinja::has_jinja(&path) && path.contains("target"))
+    }
+
     /// Checks `dbt_project.yml`, and reads every other file.
     pub fn read_files(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<()> {
         self.check_spec(basics, notes)?;

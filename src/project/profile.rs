@@ -32,6 +32,14 @@ impl Profile {
         std::path::absolute(&folder).unwrap_or(folder)
     }
 
+    /// The `config` block, which is where a project's `flags` used to stand. What is wrong with the
+    /// file is told when it is loaded.
+    pub fn flags_in(folder: &Path) -> Option<Yaml> {
+        let file =
+            super::read_optional(folder, PROFILES_FILE, &mut Diagnostics::default()).ok()??;
+        file.get("config").filter(|block| block.get("outputs").is_none()).cloned()
+    }
+
     pub fn load(
         folder: &Path,
         chosen: Option<&str>,

@@ -38,7 +38,7 @@ impl TargetRole {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     roles: HashMap<String, TargetRole>,
     pub protected: Vec<String>,
@@ -51,6 +51,7 @@ pub struct Settings {
 }
 
 /// One entry of `check.require`.
+#[derive(Clone)]
 pub struct Policy {
     pub targets: Vec<String>,
     pub select: Vec<String>,
@@ -70,7 +71,7 @@ impl Settings {
             repeated.level = crate::diagnostic::Level::Error;
             return Err(repeated);
         }
-        let settings = Settings::of(&file)?;
+        let mut settings = Settings::of(&file)?;
         // A profile may lack a teammate's targets, but a near miss would leave one unprotected.
         for (name, place) in
             settings.named_targets.iter().filter(|(name, _)| !targets.contains(&name.as_str()))
@@ -91,6 +92,14 @@ impl Settings {
                 )));
             }
         }
+        // A name that no target has may be a role's.
+        let is_protected_role = |target: &&&str| {
+            let role = settings.role(target).name();
+            settings.is_protected(role) && !targets.contains(&role)
+        };
+        let by_role: Vec<String> =
+            targets.iter().filter(is_protected_role).map(ToString::to_string).collect();
+        settings.protected.extend(by_role);
         Ok(settings)
     }
 

@@ -149,10 +149,7 @@ impl Target {
     pub fn file_of(&self, database: &str) -> Option<PathBuf> {
         let path =
             self.path_of(database).filter(|path| !path.starts_with(MEMORY) && !has_scheme(path))?;
-        let path = match path.strip_prefix("~/") {
-            Some(rest) => std::env::home_dir()?.join(rest),
-            None => std::path::absolute(path).ok()?,
-        };
+        let path = std::path::absolute(local_path(path)).ok()?;
         let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         path.canonicalize().ok().or_else(in_real_folder).or(Some(path))
     }
@@ -228,5 +225,13 @@ pub fn database_name(path: &str) -> String {
         "" if is_motherduck => "my_db".into(),
         reserved @ ("main" | "temp" | "system") => format!("{reserved}_db"),
         name => name.into(),
+    }
+}
+
+/// The file that DuckDB takes a path to mean.
+pub fn local_path(path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
     }
 }

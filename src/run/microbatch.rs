@@ -32,14 +32,9 @@ pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
             batches.failed.push(*period);
             continue;
         }
-        let mut scope = Scope::running(&attempt.work.runtime, &attempt.session, Some(attempt.node));
-        scope.batch = Some((size.id(period.start), *period));
-        if at > 0 || retried.is_some() {
-            scope.stand_ins.push(("should_full_refresh".into(), constant_macro(false.into())));
-        }
-        attempt.scope = Arc::new(scope);
         let hooks = Hooks { before: at == 0, after: at + 1 == periods.len() };
-        match attempt.compile().and_then(|_| materialize::build(&attempt.scope, hooks)) {
+        let batch = (size.id(period.start), *period);
+        match build_batch(attempt, batch, at > 0 || retried.is_some(), hooks) {
             Ok(changed) => {
                 rows += changed.unwrap_or(0);
                 batches.successful.push(*period);
@@ -69,6 +64,29 @@ pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
     }
     result.batches = Some(batches);
     Ok(result)
+}
+
+/// A batch that follows another adds to its table even in a full refresh, which the model's own SQL
+/// is still told of.
+fn build_batch(
+    attempt: &mut Attempt,
+    batch: (String, Period),
+    follows_another: bool,
+    hooks: Hooks,
+) -> Result<Option<u64>> {
+    let [for_model, mut for_table] = [(); 2].map(|()| {
+        let mut scope = Scope::running(&attempt.work.runtime, &attempt.session, Some(attempt.node));
+        scope.batch = Some(batch.clone());
+        scope
+    });
+    attempt.scope = Arc::new(for_model);
+    let compiled = attempt.compile()?;
+    if follows_another {
+        for_table.stand_ins.push(("should_full_refresh".into(), constant_macro(false.into())));
+    }
+    attempt.scope = Arc::new(for_table);
+    attempt.scope.define_sql(compiled.sql());
+    materialize::build(&attempt.scope, hooks)
 }
 
 #[derive(Clone, Copy)]

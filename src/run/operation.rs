@@ -35,7 +35,7 @@ pub fn run_hooks(
             names.iter().for_each(|(name, value)| attempt.scope.define(name, value.clone()));
             let ran = attempt
                 .compile()
-                .and_then(|compiled| session.execute_script(compiled.sql(), false))
+                .and_then(|compiled| session.execute_script(&hook_sql(compiled.sql()), false))
                 .and_then(|_| session.commit());
             attempt.conclude(ran.map(|()| attempt.result(Status::Success).saying("OK")))
         };
@@ -46,6 +46,12 @@ pub fn run_hooks(
     }
     session.close();
     results
+}
+
+/// `after_commit()` and its like wrap a hook's SQL in JSON.
+fn hook_sql(rendered: &str) -> String {
+    let wrapped = serde_json::from_str::<crate::Json>(rendered).unwrap_or_default();
+    wrapped["sql"].as_str().unwrap_or(rendered).to_owned()
 }
 
 fn closing_names(work: &Work, results: &[NodeResult]) -> Vec<(&'static str, Value)> {

@@ -9,7 +9,7 @@ use super::work::Work;
 use super::{Request, Task, materialize};
 use crate::context::{Relation, Runtime};
 use crate::db::{Name, Session};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::graph::members;
 use crate::manifest::{Kind, Manifest, Node, NodeId};
 use crate::{HashMap, HashSet, counted};
@@ -151,7 +151,10 @@ pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
     let missing: Vec<&Name> = missing.into_iter().collect();
     for schemas in missing.chunk_by(|a, b| a.database == b.database) {
         if globals.macros.is_ours(0, "create_schema") {
-            session.create_schemas(schemas).map_err(|error| Diagnostic::error(&error.message))?;
+            session.create_schemas(schemas).map_err(|mut error| {
+                error.place = None;
+                error
+            })?;
         } else {
             schemas.iter().try_for_each(|schema| work.create_schema_by_macro(schema))?;
         }

@@ -7,6 +7,7 @@ mod crashes;
 mod database;
 mod deps;
 mod docs_site;
+mod environments;
 mod example;
 mod fixture;
 mod fuzz;

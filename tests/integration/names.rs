@@ -109,3 +109,29 @@ fn clean_deletes_nothing_outside_the_project_and_no_database() {
     assert_eq!(sandbox.read("../outside/keep.txt"), "kept");
     assert_eq!(sandbox.query("target/dev.db", "from a"), ["1"]);
 }
+
+#[test]
+fn a_partitioned_export_replaces_only_files_that_it_could_have_written() {
+    let model = "{{ config(materialized='external', location='data', format='csv', \
+                 options={'partition_by': 'year'}) }} select 1 as id, {{ var('year') }} as year";
+    let sandbox = project(&[("models/a.sql", model)]);
+    sandbox.run("run --vars 'year: 2023'").assert_exit(0);
+    sandbox.run("run --vars 'year: 2024'").assert_exit(0);
+    assert_eq!(sandbox.rows("from a"), ["1 | 2024"]);
+    for other in ["data/orders.csv", "data/year=2020/data_backup.csv"] {
+        sandbox.write(other, "id\n7\n");
+        sandbox.run("run --vars 'year: 2025'").assert_one_error("no part of the export");
+        assert_eq!(sandbox.read(other), "id\n7\n");
+        std::fs::remove_file(sandbox.path(other)).unwrap();
+    }
+}
+
+#[test]
+fn a_snapshot_refuses_a_column_that_it_would_take_for_its_own() {
+    let snapshot =
+        "{% snapshot s %}{{ config(strategy='check', unique_key='id', check_cols='all') }}
+        select 1 as id, 'theirs' as dbt_scd_id {% endsnapshot %}";
+    let sandbox = project(&[("snapshots/s.sql", snapshot)]);
+    sandbox.run("snapshot").assert_exit(0);
+    sandbox.run("snapshot").assert_one_error("has a column `dbt_scd_id`");
+}

@@ -97,3 +97,22 @@ fn a_save_cannot_move_the_watch_to_a_protected_target() {
     assert!(!watch.project.path("prod.duckdb").exists());
     assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["5"]);
 }
+
+#[test]
+fn a_variable_or_a_file_of_a_source_rebuilds_what_reads_it() {
+    let mut watch = Watch::start();
+    let with_size = |size: u8| format!("{{name: pond, profile: pond, vars: {{size: {size}}}}}");
+    watch.save("dbt_project.yml", &with_size(1));
+    watch.save("models/upper.sql", "select {{ var('size') }} as id");
+    watch.save("dbt_project.yml", &with_size(2));
+    assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["2"]);
+
+    let source =
+        "sources: [{name: s, tables: [{name: t, meta: {external_location: 'models/*.csv'}}]}]";
+    watch.save("models/first.csv", "id\n3\n");
+    watch.save("models/sources.yml", source);
+    watch
+        .save("models/upper.sql", "{{ config(materialized='table') }} from {{ source('s', 't') }}");
+    watch.save("models/second.csv", "id\n4\n");
+    assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["3", "4"]);
+}

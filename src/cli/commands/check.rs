@@ -19,7 +19,12 @@ pub fn check(app: &App) -> Outcome {
     if let Some(ids) = selected_ids(app, &environments)? {
         let is_only_excluding = app.flags.select.is_empty() && app.flags.selector.is_none();
         findings.retain(|finding| {
-            finding.node.as_ref().map_or(is_only_excluding, |node| ids.contains(&node.id))
+            // What stops a target from being parsed stops the selected models too.
+            let concerns_all = finding.rule == "unresolved-target" && finding.level == Level::Error;
+            finding
+                .node
+                .as_ref()
+                .map_or(is_only_excluding || concerns_all, |node| ids.contains(&node.id))
         });
     }
     for skipped in environments.iter().filter(|one| {

@@ -14,7 +14,7 @@ use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::{Listener, Period};
 use crate::manifest::{Kind, Node};
 use crate::parse::{Parsed, Workspace};
-use crate::project::MEMORY;
+use crate::project::{MEMORY, PROJECT_FILE};
 use crate::run::{self, Elsewhere, Request, Task};
 use crate::{HashMap, counted, envs};
 
@@ -175,8 +175,10 @@ fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> 
 
 fn changed(app: &App, request: &Request, state: &SavedState, files: &[String]) -> Result<NodeSet> {
     let (parsed, dag) = (request.parsed, request.dag);
+    // Variables and the profile reach any node, in ways that no manifest records.
+    let is_for_all = |file: &String| [PROJECT_FILE, "profiles.yml"].contains(&file.as_str());
     // With no manifest from an earlier build, everything is new.
-    let spec = if state.nodes().is_ok() {
+    let spec = if state.nodes().is_ok() && !files.iter().any(is_for_all) {
         Spec::from_arguments(&["state:modified".into()], &[])?
     } else {
         Spec::All
@@ -184,7 +186,7 @@ fn changed(app: &App, request: &Request, state: &SavedState, files: &[String]) -
     let mut changed = app.selector(parsed, dag, Some(state)).select_quietly(&spec)?;
     let reads = |node: &Node, file: &String| match node.kind {
         Kind::Source => {
-            node.relation_name.as_ref().is_some_and(|location| location.contains(file.as_str()))
+            node.relation_name.as_ref().is_some_and(|location| names_file(location, file))
         }
         Kind::Test => node.generic_test().is_none() && node.file == *file,
         kind => kind.is_refable() && node.file == *file,
@@ -197,6 +199,15 @@ fn changed(app: &App, request: &Request, state: &SavedState, files: &[String]) -
             .map(|(id, _)| id.index()),
     );
     Ok(dag.set_of(members(&dag.with_descendants(&changed, usize::MAX))))
+}
+
+/// Whether a path or pattern in the SQL that reads a source takes in `file`.
+fn names_file(location: &str, file: &str) -> bool {
+    let matches = |text: &str| {
+        let pattern = globset::Glob::new(text.trim_start_matches("./"));
+        pattern.is_ok_and(|pattern| pattern.compile_matcher().is_match(file))
+    };
+    location.contains(file) || location.split(['\'', '"']).any(matches)
 }
 
 /// The environment to defer to, or to clone.
@@ -254,6 +265,7 @@ fn write_artifacts(
     if !app.flags.write_json {
         return files;
     }
+    let target = &parsed.globals.target.name;
     let results = || match task {
         Task::Freshness if app.flags.output.is_empty() => {
             artifacts.write_freshness("sources.json", &outcome.results)
@@ -267,9 +279,9 @@ fn write_artifacts(
                 .results
                 .iter()
                 .filter(|result| !result.node.is_ephemeral() || !app.flags.select.is_empty());
-            artifacts.write_run_results(&listed.collect::<Vec<_>>())
+            artifacts.write_run_results(&listed.collect::<Vec<_>>(), target)
         }
-        _ => artifacts.write_run_results(&outcome.results.iter().collect::<Vec<_>>()),
+        _ => artifacts.write_run_results(&outcome.results.iter().collect::<Vec<_>>(), target),
     };
     let (results, manifest) =
         rayon::join(results, || artifacts.write_manifest(parsed, dag, &outcome.compiled));

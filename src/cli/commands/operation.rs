@@ -2,24 +2,25 @@
 
 use super::execute::{Opened, elsewhere, open_and_parse};
 use crate::cli::app::App;
-use crate::cli::{Exit, Outcome, progress};
-use crate::jinja::{Args, Value};
+use crate::cli::{Exit, Outcome, progress, resolve};
+use crate::jinja::Args;
 use crate::run::{self, Request, Task};
 
 pub fn run_operation(app: &App) -> Outcome {
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, false)?;
     let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, dag.set_of([]));
     request.elsewhere = elsewhere(app, &workspace, &parsed)?;
-    let given = app.flags.args.as_object().into_iter().flatten();
+    let given = app.given.get("args").map(|args| resolve::dict("args", args)).transpose()?;
+    let given = given.unwrap_or_default().entries().into_iter();
     let args =
-        given.fold(Args::default(), |args, (name, value)| args.with(name, Value::from_json(value)));
+        given.fold(Args::default(), |args, (name, value)| args.with(&name.to_string(), value));
     let result = run::run_operation(request, &app.flags.names.concat(), args);
     engine.close();
     let result = result?;
     progress::show_problems(&app.console, std::slice::from_ref(&result));
     if app.flags.write_json {
         let artifacts = app.artifacts()?;
-        artifacts.write_run_results(&[&result])?;
+        artifacts.write_run_results(&[&result], &parsed.globals.target.name)?;
         artifacts.write_manifest(&parsed, &dag, &[])?;
     }
     Ok(Exit::failing_if(result.status.is_failure()))

@@ -65,7 +65,7 @@ from (
 )
 {%- endmacro %}
 
-{# One pass over the source finds every row that is new, changed or gone; three statements apply them. #}
+{# One pass over the source finds every row that is new, changed or gone; the other statements apply them. #}
 {% macro pintail_update_snapshot(strategy, sql, history, columns) -%}
   {%- set meta, key, parts = get_snapshot_table_column_names(), pintail_listed(strategy.unique_key), [] -%}
   {%- for part in key %}{% do parts.append('dbt_unique_key_' ~ loop.index) %}{% endfor -%}
@@ -75,8 +75,10 @@ from (
   {%- set records_deletes = strategy.hard_deletes == 'new_record' -%}
   {%- set was_deleted = 'snapshotted_data.' ~ meta.dbt_is_deleted ~ " is not distinct from 'True'" if records_deletes else 'false' -%}
   {%- set sees_deletes = records_deletes or strategy.hard_deletes == 'invalidate' or strategy.invalidate_hard_deletes -%}
+  {#- Where the query has a column of this name itself, the history's own got a number as it was made. -#}
+  {%- set updated_at = meta.dbt_updated_at ~ ('_1' if meta.dbt_updated_at | lower in columns | map(attribute='name') | map('lower') else '') -%}
   {%- set written -%}
-    ({{ columns | join(', ', attribute='quoted') }}, {{ meta.dbt_scd_id }}, {{ meta.dbt_updated_at }}, {{ meta.dbt_valid_from }},
+    ({{ columns | join(', ', attribute='quoted') }}, {{ meta.dbt_scd_id }}, {{ updated_at }}, {{ meta.dbt_valid_from }},
     {{ meta.dbt_valid_to }}{{ ', ' ~ meta.dbt_is_deleted if records_deletes }})
   {%- endset -%}
 create temporary table pintail_changes as
@@ -104,11 +106,13 @@ from {{ history }} as history
 where {{ is_current }}
   and history.{{ meta.dbt_scd_id }} in (select pintail_replaces from pintail_changes where pintail_present is null);
 {% endif %}
+{#- Apart, since the source's times may be of a type that does not mix with the clock's. #}
+{% for presence, time in [('true', 'pintail_time')] + ([('null', snapshot_get_time())] if sees_deletes else []) -%}
 update {{ history }} as history
-set {{ meta.dbt_valid_to }} = {{ 'if(pintail_present, pintail_time, ' ~ snapshot_get_time() ~ ')' if sees_deletes else 'pintail_time' }}
+set {{ meta.dbt_valid_to }} = {{ time }}
 from pintail_changes
-where history.{{ meta.dbt_scd_id }} = pintail_replaces and {{ is_current }};
-
+where history.{{ meta.dbt_scd_id }} = pintail_replaces and {{ is_current }} and pintail_present is {{ presence }};
+{% endfor %}
 insert into {{ history }} {{ written }}
 select {{ columns | join(', ', attribute='quoted') }}, {{ strategy.scd_id }}, pintail_time, pintail_time,
   {{ pintail_open_end('pintail_time') }}{{ ", 'False'" if records_deletes }}

@@ -113,7 +113,39 @@ pub fn target_collision(subject: &Subject) -> Result<Vec<Finding>> {
             }
         }
     }
+    findings.extend(export_collisions(subject));
     Ok(findings)
+}
+
+fn export_collisions(subject: &Subject) -> Vec<Finding> {
+    let (mut owners, mut findings) = (HashMap::default(), Vec::new());
+    for (environment, parsed) in
+        resolved(subject.environments).filter(|(_, parsed)| parsed.globals.target.is_duckdb())
+    {
+        let target = &parsed.globals.target;
+        for node in with_relations(parsed).filter(|node| node.materialized() == "external") {
+            let usual =
+                || format!("{}/{}", target.text("external_root").unwrap_or("."), node.alias);
+            let location = node.config.text("location").map_or_else(usual, String::from);
+            // Jinja that is left in it is rendered only as the model runs.
+            if crate::jinja::has_jinja(&location) {
+                continue;
+            }
+            let location = location.trim_start_matches("./").to_owned();
+            let first: &Environment = owners.entry(location.clone()).or_insert(environment);
+            if first.name != environment.name {
+                let message = format!(
+                    "the targets `{}` and `{}` both export to {location}",
+                    first.name, environment.name
+                );
+                let place =
+                    node.config.origin("location").map_or(&target.place, |setting| &setting.place);
+                let fix = "give each target an `external_root` of its own, and build any `location` from it";
+                findings.push(Finding::new(place, message, fix).of(node).within(environment));
+            }
+        }
+    }
+    findings
 }
 
 pub fn hardcoded_schema(subject: &Subject) -> Result<Vec<Finding>> {

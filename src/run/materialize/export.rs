@@ -48,8 +48,13 @@ impl Export {
         self.scratch.path().join(self.destination.file_name().unwrap_or_default())
     }
 
-    /// With `keeps_others`, files of a folder that this run did not write stay.
-    pub fn publish(&mut self, extension: &str, keeps_others: bool) -> Result<()> {
+    /// With `keeps_others`, files of a folder that this run did not write stay. Without it they go,
+    /// but only if each has a name that an earlier run may have given it.
+    pub fn publish(
+        &mut self,
+        is_own_name: impl Fn(&str) -> bool,
+        keeps_others: bool,
+    ) -> Result<()> {
         let (staging, destination) = (self.staging(), self.destination.clone());
         let failed = |error: io::Error| Diagnostic::io("write", &destination, &error);
         if !staging.exists() {
@@ -67,7 +72,7 @@ impl Export {
                 file.strip_prefix(&destination).unwrap_or(file).parent().into_iter().flatten();
             name == ".DS_Store"
                 || (staging.is_dir()
-                    && name.ends_with(extension)
+                    && is_own_name(&name)
                     && folders.all(|folder| folder.to_string_lossy().contains('=')))
         };
         if let Some(other) = destination

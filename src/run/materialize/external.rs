@@ -10,7 +10,7 @@ use super::{Build, Hooks, refuse_plugin};
 use crate::context::Scope;
 use crate::db::{Column, RelationKind};
 use crate::diagnostic::Result;
-use crate::project::{plain_text, render_text, text_list};
+use crate::project::{local_path, plain_text, render_text, text_list};
 use crate::sql::{identifier, literal};
 use crate::{Json, JsonMap};
 
@@ -28,7 +28,7 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
         let files = Files::of(build)?;
         let is_remote = files.location.contains("://");
         let mut export =
-            (!is_remote).then(|| Export::new(Path::new(&files.location))).transpose()?;
+            (!is_remote).then(|| Export::new(&local_path(&files.location))).transpose()?;
         let keeps_others = files.is_on("append") || files.is_on("overwrite_or_ignore");
         if let Some(export) = export.as_ref().filter(|_| !(keeps_others && files.is_folder())) {
             ensure_it_may_replace(build, export.destination(), &files.format)?;
@@ -44,13 +44,13 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
         let rows = build.run_main(&copy(&path))?;
         export
             .iter_mut()
-            .try_for_each(|export| export.publish(&files.extension(), keeps_others))?;
+            .try_for_each(|export| export.publish(|name| files.may_be_named(name), keeps_others))?;
         // Only Parquet keeps its types with no rows to tell them by, and an empty folder has no file at all.
         let reader = format!("select * from {}", files.reader(build, &columns));
         let is_typeless = rows == Some(0) && (files.format != "parquet" || files.is_folder());
         let is_unreadable = is_typeless
             && (!keeps_others
-                || !Path::new(&files.location)
+                || !local_path(&files.location)
                     .read_dir()
                     .is_ok_and(|mut all| all.next().is_some()));
         build
@@ -224,6 +224,18 @@ impl Files {
             _ => "",
         };
         format!(".{}{compressed}", own.trim_start_matches('.').trim_end_matches(compressed))
+    }
+
+    /// Whether DuckDB could have given this name to a file in the export's folder.
+    fn may_be_named(&self, name: &str) -> bool {
+        let pattern =
+            self.options.get("filename_pattern").map_or("data_".into(), |given| bare(given));
+        let rest = name.strip_prefix(pattern.split('{').next().unwrap_or_default());
+        // What is left is a number or a UUID, unless the pattern has more to it.
+        let is_counter = |rest: &str| {
+            pattern.contains('{') || rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+        };
+        rest.and_then(|rest| rest.strip_suffix(&self.extension())).is_some_and(is_counter)
     }
 
     fn copy_options(&self) -> String {

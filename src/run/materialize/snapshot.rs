@@ -37,7 +37,24 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
         ));
         return Err(error.hint("add or rename the column, or change `snapshot_meta_column_names`"));
     }
-    let columns: Vec<Column> = build.session.describe(&format!("(\n{}\n)", build.sql))?;
+    // Selecting from it gives a repeated name the number that it has in the table.
+    let columns: Vec<Column> =
+        build.session.describe(&format!("select * from (\n{}\n)", build.sql))?;
+    let marks_rows = |role: &Value| {
+        matches!(role.as_str(), Some("dbt_scd_id" | "dbt_valid_from" | "dbt_valid_to"))
+    };
+    let mut marks = meta
+        .iter()
+        .filter(|(role, _)| marks_rows(role))
+        .map(|(_, name)| sql::unquoted(&name.to_string()));
+    if let Some(taken) =
+        marks.find(|name| columns.iter().any(|column| column.name.eq_ignore_ascii_case(name)))
+    {
+        let error = Diagnostic::error(format!(
+            "the query has a column `{taken}`, which the history needs for its own"
+        ));
+        return Err(error.hint("rename it in the query, or leave it out"));
+    }
     for column in columns.iter().filter(|column| !has(&column.name)) {
         build.session.execute(&format!(
             "alter table {} add column {} {}",

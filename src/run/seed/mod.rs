@@ -73,8 +73,15 @@ impl Seed {
             true => format!("max_line_size {longest}, buffer_size {}", bytes + longest),
             false => format!("max_line_size {}", longest.max(DUCKDBS_LONGEST_LINE)),
         };
+        // As under dbt, DuckDB works out the spelling of a column that is declared to be a time.
+        let is_declared_time = |(_, kind, is_declared): &(String, String, bool)| {
+            *is_declared
+                && ["date", "time"].iter().any(|start| kind.to_lowercase().starts_with(start))
+        };
         let quoting = if self.survey.has_single_quotes {
             "auto_detect true"
+        } else if self.columns.iter().any(is_declared_time) {
+            "auto_detect true, quote '\"', escape '\"', comment '', skip 0"
         } else {
             "auto_detect false, quote '\"', escape '\"'"
         };

@@ -28,6 +28,8 @@ pub struct Guess {
     scale: usize,
     largest: u128,
     is_too_exact_for_double: bool,
+    /// `NaN` or an infinity, which are numbers only among numbers.
+    has_non_finite: bool,
     /// A value with spaces around it, or a NULL in a spelling that DuckDB is not told of.
     is_untidy: bool,
     leading_zero: Example,
@@ -53,6 +55,7 @@ impl Guess {
             scale: 0,
             largest: 0,
             is_too_exact_for_double: false,
+            has_non_finite: false,
             is_untidy: false,
             clipped_time: None,
             leading_zero: None,
@@ -73,6 +76,10 @@ impl Guess {
         }
         let family = if self.see_number(value, line) { Family::Number } else { family_of(value) };
         self.is_untidy |= value.len() != cell.len();
+        if family == Family::Text && value.parse::<f64>().is_ok_and(|number| !number.is_finite()) {
+            self.has_non_finite = true;
+            return;
+        }
         if family == Family::IsoTimestamp && self.clipped_time.is_none() {
             self.clipped_time = lost_in_timestamp(value)
                 .map(|(loss, keeper)| (value.to_owned(), line, loss, keeper));
@@ -140,6 +147,8 @@ impl Guess {
     pub fn sql_type(&self) -> String {
         let digits = self.whole_digits + self.scale;
         let name = match self.family {
+            _ if self.is_text() => "VARCHAR",
+            _ if self.has_non_finite => "DOUBLE",
             Family::Unknown => "INTEGER",
             Family::Number if self.scale == 0 && self.largest <= i32::MAX as u128 => "INTEGER",
             Family::Number if self.scale == 0 && self.largest <= i64::MAX as u128 => "BIGINT",
@@ -164,7 +173,10 @@ impl Guess {
     }
 
     pub fn is_text(&self) -> bool {
-        self.family == Family::Text
+        let fits_double = self.family == Family::Number
+            && !self.is_too_exact_for_double
+            && self.whole_digits < 300;
+        self.family == Family::Text || (self.has_non_finite && !fits_double)
     }
 
     pub fn needs_tidying(&self) -> bool {
@@ -180,7 +192,7 @@ impl Guess {
             "DATE" => &["TIMESTAMP"],
             _ => &[],
         };
-        self.family == Family::Unknown
+        (self.family == Family::Unknown && !self.has_non_finite)
             || stored == own
             || stored == "VARCHAR"
             || wider.contains(&stored)

@@ -33,9 +33,10 @@ impl Value {
         Moment::at(instant, Some(&Zone::utc())).into()
     }
 
-    /// In UTC, this long after the epoch.
-    pub fn utc_datetime_after(elapsed: SignedDuration) -> Value {
-        Moment::after_epoch(elapsed, Some(&Zone::utc())).into()
+    /// This long after the epoch, in the zone of this name if there is one and otherwise in UTC.
+    pub fn zoned_datetime_after(elapsed: SignedDuration, zone: &str) -> Value {
+        Moment::after_epoch(elapsed, Some(&Zone::named(zone).unwrap_or_else(|_| Zone::utc())))
+            .into()
     }
 
     pub fn timedelta(duration: SignedDuration) -> Value {
