@@ -51,14 +51,13 @@ impl Compiler {
 
     /// A model's file is there to read while it runs. A test's can wait.
     pub fn write(&self, node: &Node, sql: &str) -> Result<()> {
+        let Some(artifacts) = &self.artifacts else { return Ok(()) };
         let (stage, sql) = ("compiled", sql.to_owned());
-        match &self.artifacts {
-            Some(artifacts) if node.kind != Kind::Test || self.task != Task::Execute => {
-                artifacts.write_sql(&SqlFile { stage, path: node.output_path(), sql })?
-            }
-            _ => self.hold_back(stage, node, sql),
+        if node.kind == Kind::Test && self.task == Task::Execute {
+            self.hold_back(stage, node, sql);
+            return Ok(());
         }
-        Ok(())
+        artifacts.write_sql(&SqlFile { stage, path: node.output_path(), sql })
     }
 
     pub fn hold_back(&self, stage: &'static str, node: &Node, sql: String) {

@@ -7,7 +7,7 @@ use super::data_test::{counting_sql, passed};
 use super::work::{Attempt, Work};
 use crate::context::{Globals, test_arguments};
 use crate::diagnostic::Result;
-use crate::jinja::Value;
+use crate::jinja::{Args, Value};
 use crate::manifest::{Node, NodeId, NodeResult};
 use crate::{Json, bail, lock, sql};
 
@@ -85,15 +85,10 @@ fn scan_sql(work: &Work, attempts: &mut [Attempt]) -> Result<String> {
         conditions.push(scope.call_in(&mut vm, "pintail_test_holds", args)?.to_string());
     }
     let query = match keys[..] {
-        // Whole numbers are told apart by a bit each, in groups of 32. Where they lie close together,
-        // as most keys do, that is five times as quick as hashing each.
         [(at, key)] if !work.scan_times.are_quick() && is_integer(&attempts[0], &relation, key) => {
-            conditions[at] =
-                format!("count({key}) = coalesce(bit_count(bit_or(1::bigint << ({key} & 31))), 0)");
-            format!(
-                "select bool_and(columns(*)) is not false from (select {} from {relation} group by {key} >> 5)",
-                conditions.join(", ")
-            )
+            conditions.remove(at);
+            let args = [relation.into(), key.into(), conditions.into_iter().collect(), at.into()];
+            attempts[0].scope.call("pintail_scan_by_bits", Args::of(args))?.to_string()
         }
         _ => format!("select {} from {relation}", conditions.join(", ")),
     };
