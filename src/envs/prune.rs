@@ -5,13 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::records::{self, Owner, Record};
-use super::{Environment, database_identity, resolved};
+use super::{Environment, database_identity, explain, resolved};
 use crate::db::{Found, Name, Session};
 use crate::diagnostic::Result;
-use crate::manifest::Kind;
+use crate::manifest::{Kind, Node};
 use crate::parse::Parsed;
-use crate::project::TargetRole;
-use crate::{HashMap, HashSet};
+use crate::project::{Input, TargetRole};
+use crate::{HashMap, HashSet, sql};
 
 pub struct Leftover {
     pub record: Record,
@@ -64,6 +64,7 @@ impl Pruning<'_> {
             &candidates.iter().map(|record| record.name.clone()).collect::<Vec<_>>(),
             session,
         )?;
+        let read_by_views = read_by_other_views(&candidates, session)?;
         let leftover = |(record, shape): (Record, Option<String>)| {
             let reason = match abandoned.get(&record.owner) {
                 Some(last) => format!(
@@ -85,7 +86,7 @@ impl Pruning<'_> {
                 .then(|| "this environment owns it too".to_owned());
             let kept_because = in_use
                 .or(claimed.get(&record.name.folded()).cloned())
-                .or_else(|| self.doubt(&record, shape.as_deref()?));
+                .or_else(|| self.doubt(&record, shape.as_deref()?, &read_by_views));
             Ok(Leftover { found: session.find(&record.name)?, record, reason, kept_because })
         };
         candidates.into_iter().zip(shapes).map(leftover).collect()
@@ -168,8 +169,14 @@ impl Pruning<'_> {
     }
 
     /// What keeps it unless it is named.
-    fn doubt(&self, record: &Record, shape: &str) -> Option<String> {
-        let manifest = &self.current.manifest;
+    fn doubt(
+        &self,
+        record: &Record,
+        shape: &str,
+        read_by_views: &HashSet<[String; 2]>,
+    ) -> Option<String> {
+        let (manifest, is_own) = (&self.current.manifest, record.owner == Owner::of(self.current));
+        let Name { schema, name, .. } = record.name.folded();
         let doubt = if self.is_named(record) {
             return None;
         } else if record.node.starts_with("snapshot.") {
@@ -180,12 +187,48 @@ impl Pruning<'_> {
             "its model is only disabled"
         } else if shape != record.shape {
             "someone has replaced it since"
+        } else if is_own && self.may_be_for_other_variables(record) {
+            "a variable has a say in its name, so a run with another value may still build it"
+        } else if !is_own && read_by_views.contains(&[schema, name]) {
+            "a view that stays reads it"
         } else if self.may_have_moved(&record.name.database) {
             "a variable chooses the attached file, which may not be the one that it was built in"
         } else {
             return None;
         };
         Some(format!("{doubt}; name it to drop it"))
+    }
+
+    /// Whether it may be another developer's or tenant's, where a macro or config tells them apart
+    /// by a variable that the profile's own names do not read.
+    fn may_be_for_other_variables(&self, record: &Record) -> bool {
+        let (manifest, name) = (&self.current.manifest, &record.name);
+        let varies = |node: &Node, parts: usize| {
+            let stories = explain::naming(node, self.current);
+            let of_owner = stories
+                .iter()
+                .filter_map(|story| story.default?.1)
+                .flat_map(|origin| &origin.inputs);
+            let of_owner: Vec<&Input> = of_owner.collect();
+            let mut parts =
+                stories.iter().zip([&name.database, &name.schema, &name.name]).take(parts);
+            parts.any(|(story, recorded)| {
+                let of_config =
+                    node.config.origin(story.part).into_iter().flat_map(|setting| &setting.inputs);
+                let mut inputs = story.inputs.iter().copied().chain(of_config);
+                !story.value.eq_ignore_ascii_case(recorded)
+                    && inputs.any(|input| *input != Input::Target && !of_owner.contains(&input))
+            })
+        };
+        let mut built = manifest.nodes().iter().filter(|node| node.has_relation());
+        match manifest.id_of(&record.node) {
+            Some(id) => varies(&manifest[id], 3),
+            // Of a node that is gone, only the database and schema can be told, from the others'.
+            None => {
+                built.clone().any(|node| varies(node, 2))
+                    && !built.any(|node| node.schema.eq_ignore_ascii_case(&name.schema))
+            }
+        }
     }
 
     /// A record names an attached database, and not the file that was behind that name.
@@ -227,4 +270,23 @@ impl Pruning<'_> {
         emptied.iter().for_each(|schema| drop(session.execute(&format!("drop schema {schema}"))));
         if gone.is_empty() { Ok(()) } else { records::forget(&own.database, &gone, session) }
     }
+}
+
+/// Each `schema.name` in the views that are not among `leaving`, such as those built by deferring.
+fn read_by_other_views(leaving: &[Record], session: &Session) -> Result<HashSet<[String; 2]>> {
+    let leaving: HashSet<Name> = leaving.iter().map(|record| record.name.folded()).collect();
+    let views = session.query(
+        "select database_name, schema_name, view_name, sql from duckdb_views() where not internal",
+    )?;
+    let mut read = HashSet::default();
+    for [database, schema, name, text] in views.texts() {
+        if !leaving.contains(&Name { database, schema, name }.folded()) {
+            let words: Vec<_> = sql::tokens(&text)
+                .map(|token| sql::unquoted(token.text).to_ascii_lowercase())
+                .collect();
+            let qualified = words.windows(3).filter(|three| three[1] == ".");
+            read.extend(qualified.map(|three| [three[0].clone(), three[2].clone()]));
+        }
+    }
+    Ok(read)
 }

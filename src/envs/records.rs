@@ -156,11 +156,17 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
          from (select string_split(unnest(string_split({rows}, chr(30))), chr(31)) as part)",
         Timestamp::now().as_microsecond(),
     );
+    // Whose it is, and its name in any letter case.
+    let identity = |side: &str| {
+        format!(
+            "[{side}.project, {side}.target, {side}.target_database, {side}.target_schema, lower({side}.database), lower({side}.schema), lower({side}.name)]"
+        )
+    };
     session.execute(&match session.find(&Name::new(&target.database, SCHEMA, TABLE))? {
         // Made anew, since DuckDB keeps the space of deleted rows in so small a table.
         Some(_) => format!(
-            "create or replace table {table} as with new as materialized ({new}) from new union all from {table} anti join new \
-             using (project, target, target_database, target_schema, database, schema, name)"
+            "create or replace table {table} as with new as materialized ({new}) from new union all from {table} as old anti join new \
+             on {} = {}", identity("old"), identity("new")
         ),
         None => format!("begin; create schema if not exists {}.{SCHEMA}; create table {table} as {new}; commit", identifier(&target.database)),
     })?;
