@@ -34,20 +34,46 @@ pub fn is_sensitive(key: &str) -> bool {
 /// The credentials inside a URL or connection string: `user:PASSWORD@host`, `token='TOKEN'`.
 /// Each comes with the stretch around it, by which even a short one can be recognised.
 fn embedded_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let user_info =
-        text.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
-    let password = user_info
-        .map(|(user, _)| (user.split_once(':').map_or(user, |(_, password)| password), user));
     let values = text.match_indices('=').filter_map(|(at, _)| {
-        let key = text[..at].rsplit(['?', '&', ';', ' ', ':', '=']).next()?;
-        let rest = &text[at + 1..];
-        let (value, opening) = match rest.strip_prefix('\'') {
-            Some(quoted) => (quoted.split('\'').next()?, 1),
-            None => (rest.split(['?', '&', ';', ' ']).next()?, 0),
+        let before = text[..at].trim_end();
+        let start = before.rfind(['?', '&', ';', ' ', ':', '=']).map_or(0, |found| found + 1);
+        let rest = text[at + 1..].trim_start();
+        // A pair ends as it began, so in `user=a password=b&c` the `&` is a part of the password.
+        let (rest, ends) = match (rest.strip_prefix('\''), before[..start].chars().last()) {
+            (Some(quoted), _) => (quoted, "'"),
+            (_, Some('?' | '&')) => (rest, "&"),
+            (_, Some(';')) => (rest, ";"),
+            (_, Some(' ')) => (rest, " "),
+            _ if rest
+                .split(' ')
+                .next()?
+                .split(['&', ';'])
+                .nth(1)
+                .is_some_and(|next| next.contains('=')) =>
+            {
+                (rest, "&;")
+            }
+            _ => (rest, " "),
         };
-        is_sensitive(key).then(|| (value, &text[at - key.len()..at + 1 + opening + value.len()]))
+        let value = rest.split(|c| ends.contains(c)).next()?;
+        let end = text.len() - rest.len() + value.len();
+        is_sensitive(&before[start..]).then(|| (value, &text[start..end]))
     });
-    password.into_iter().chain(values).filter(|(secret, _)| !secret.is_empty())
+    password_in_url(text).into_iter().chain(values).filter(|(secret, _)| !secret.is_empty())
+}
+
+fn password_in_url(text: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = text.split_once("://")?;
+    let host = rest.split('/').next()?;
+    // What follows a colon and is no port is a password, even one with a slash in it.
+    let is_cut_short = host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let (user, _) =
+        host.rsplit_once('@').or_else(|| rest.split_once('@').filter(|_| is_cut_short))?;
+    match user.split_once(':') {
+        Some((_, password)) => Some((password, user)),
+        // On the web a lone name is a token. Elsewhere it is a user's, or a container's.
+        None => scheme.contains("http").then_some((user, user)),
+    }
 }
 
 pub fn register(key: &str, value: &Json, secrets: &Secrets) {

@@ -89,3 +89,24 @@ fn a_model_cannot_read_a_secret_variable() {
     sandbox.set_env("DBT_ENV_SECRET_KEY", MARK);
     sandbox.run("run").assert_one_error("only profiles.yml and packages.yml may read");
 }
+
+#[test]
+fn a_connection_string_shows_all_but_its_password() {
+    for (given, shown) in [
+        ("dbname=x password=ab&Zq81;xLw host=h", "dbname=x password=***** host=h"),
+        ("password=ab&Zq81xLw host=h", "password=***** host=h"),
+        ("dbname=x password = Zq81xLw", "dbname=x password = *****"),
+        ("Pwd=Zq81xLw;Server=h", "Pwd=*****;Server=h"),
+        ("Server=h;Pwd=Zq81 xLw;User=u", "Server=h;Pwd=*****;User=u"),
+        ("md:x?token=Zq81xLw&mode=single", "md:x?token=*****&mode=single"),
+        ("postgresql://u:ab/Zq81xLw@db/x", "postgresql://u:*****@db/x"),
+        ("https://Zq81xLw@host/x", "https://*****@host/x"),
+        ("https://host:8080/x@y", "https://host:8080/x@y"),
+        ("abfss://container@account/x", "abfss://container@account/x"),
+    ] {
+        let profiles = crate::fixture::profile(&format!("external_root: '{given}'"));
+        let sandbox = crate::fixture::project(&[("profiles.yml", &profiles)]);
+        let compiled = sandbox.run("compile --quiet --inline '{{ target.external_root }}'");
+        assert_eq!(compiled.assert_exit(0).stdout.trim(), shown);
+    }
+}
