@@ -83,8 +83,9 @@ impl App {
         let package = root.as_ref().ok().map(|(package, _)| package);
 
         let defaults = package.and_then(|root| root.spec.get("flags").cloned());
-        let defaults = defaults
-            .or_else(|| Profile::flags_in(&Profile::folder(folder("profiles_dir").as_deref())));
+        let defaults = defaults.or_else(|| {
+            Profile::flags_in(&Profile::folder(folder("profiles_dir").as_deref()), &mut notes)
+        });
         let resolve::Resolved { mut args, vars } =
             resolve::resolve(given.clone(), defaults.as_ref(), &mut notes)?;
         let flags: Flags = serde_json::from_value(Json::Object(args.clone()))

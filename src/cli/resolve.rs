@@ -28,6 +28,9 @@ pub fn resolve(
 ) -> Result<Resolved> {
     let which = args.get("which").map(plain_text).unwrap_or_default();
     if let Some(models) = args.shift_remove("models") {
+        if args.contains_key("select") || args.contains_key("resource_types") {
+            bail!("--models goes with neither --select nor --resource-type");
+        }
         args.extend([("select".to_owned(), models), ("resource_types".to_owned(), "model".into())]);
     }
     let mut vars = Dict::default();

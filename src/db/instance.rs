@@ -45,7 +45,8 @@ impl Instance {
         let missing = setup.file.clone().filter(|file| !file.exists());
         let database = Database::open(&setup.path, &setup.options)?;
         // By its size too, since another program may have got in before we had the lock.
-        let new_file = missing.filter(|file| {
+        // Only now can a link be followed to the file.
+        let new_file = missing.and_then(|file| file.canonicalize().ok()).filter(|file| {
             file.metadata().is_ok_and(|file| file.len() == NEW_FILE_BYTES)
                 && !file.with_added_extension("wal").exists()
         });

@@ -123,7 +123,8 @@ fn in_common_type(old: &Column, new: &Column, session: &Session) -> Result<Strin
         [old, new].into_iter().find(is_exact).filter(|_| [old, new].iter().any(is_floating))
     {
         let (own, kind) = (format!("{name}::varchar"), &exact.data_type);
-        let double = format!("{own}::double::varchar");
+        // Adding zero takes the sign from a negative one.
+        let double = format!("({own}::double + 0::double)::varchar");
         return Ok(format!(
             "if(try_cast({double} as {kind}) is not distinct from try_cast({own} as {kind}), {double}, {own})"
         ));

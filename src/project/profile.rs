@@ -34,10 +34,22 @@ impl Profile {
 
     /// The `config` block, which is where a project's `flags` used to stand. What is wrong with the
     /// file is told when it is loaded.
-    pub fn flags_in(folder: &Path) -> Option<Yaml> {
+    pub fn flags_in(folder: &Path, notes: &mut Diagnostics) -> Option<Yaml> {
         let file =
             super::read_optional(folder, PROFILES_FILE, &mut Diagnostics::default()).ok()??;
-        file.get("config").filter(|block| block.get("outputs").is_none()).cloned()
+        let block = file.get("config").filter(|block| block.get("outputs").is_none())?;
+        if let Some(entry) = block
+            .entries()
+            .iter()
+            .find(|entry| entry.value.as_str().is_some_and(crate::jinja::has_jinja))
+        {
+            notes.push(
+                Diagnostic::info("as in dbt, a `config` block with Jinja in it has no effect")
+                    .at(&entry.place),
+            );
+            return None;
+        }
+        Some(block.clone())
     }
 
     pub fn load(

@@ -43,6 +43,13 @@ impl Compiler {
         if let Some(done) = self.done[id.index()].get().filter(|_| node.is_ephemeral()) {
             return Ok(done.clone());
         }
+        if node.is_python()
+            && matches!(node.materialized(), "view" | "ephemeral" | "table_function")
+        {
+            let error =
+                node.config.error("materialized", "a Python model's rows have to be stored");
+            return Err(error.hint("make it a table, incremental or external"));
+        }
         let compiled = Arc::new(self.with_ephemerals(render(node, scope)?, scope)?);
         self.write(node, compiled.sql())?;
         self.done[id.index()].set(compiled.clone()).ok();

@@ -58,3 +58,13 @@ fn a_log_that_duckdb_keeps_in_a_file_is_complete() {
     sandbox.run("run").assert_exit(0);
     assert!(sandbox.read("queries.csv").contains("the model ran"));
 }
+
+#[test]
+fn a_link_to_a_database_that_is_not_made_yet_stays() {
+    let sandbox = project(&[("models/a.sql", "select 1")]);
+    std::os::unix::fs::symlink("real.duckdb", sandbox.path(DATABASE)).unwrap();
+    sandbox.run("run --select nothing").assert_exit(0);
+    assert_eq!(database_files(&sandbox), [DATABASE]);
+    sandbox.run("run").assert_exit(0);
+    assert_eq!(sandbox.query("real.duckdb", "from a"), ["1"]);
+}

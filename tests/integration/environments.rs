@@ -111,15 +111,75 @@ fn each_target_is_parsed_from_its_own_folders() {
     let enabled = rows.filter(|row: &serde_json::Value| row["enabled"] == true);
     let enabled: Vec<_> = enabled.map(|row| format!("{} {}", row["name"], row["target"])).collect();
     assert_eq!(enabled, [r#""sample" "dev""#, r#""whole" "live""#]);
+    sandbox.run("clean").assert_exit(0);
+    sandbox.write(
+        "dbt_project.yml",
+        sandbox.read("dbt_project.yml") + "\nclean-targets: [models/live]",
+    );
+    sandbox.run("clean").assert_one_error("holds the project's own files");
 }
 
 #[test]
 fn diff_sees_what_a_floating_type_loses_and_only_that() {
-    let model = "select id, price::{{ 'decimal(12,2)' if target.name == 'live' else 'float' }} as price,
-        count::{{ 'bigint' if target.name == 'live' else 'double' }} as count
-        from (values (1, 0.1, 7), (2, 1234567.89, 7), (3, 0.1, 9007199254740993), (4, null, null)) t(id, price, count)";
+    let model =
+        "select id, price::{{ 'decimal(12,2)' if target.name == 'live' else 'float' }} as price,
+        -count::{{ 'bigint' if target.name == 'live' else 'double' }} as count
+        from (values (1, 0.1, 7), (2, 1234567.89, 7), (3, 0.1, 9007199254740993), (4, null, null),
+        (5, 0, 0)) t(id, price, count)";
     let sandbox = two_targets(&[("models/a.sql", model)]);
     sandbox.run("run").assert_exit(0);
     sandbox.run("run --target live").assert_exit(0);
     sandbox.run("diff a --against live --key id").assert_says("0 added, 0 removed, 2 changed");
+}
+
+#[test]
+fn prune_keeps_what_another_value_of_a_variable_built() {
+    let naming =
+        "{% macro generate_schema_name(custom, node) %}of_{{ env_var('USER') }}{% endmacro %}";
+    let mut sandbox = project(&[
+        ("macros/naming.sql", naming),
+        ("models/kept.sql", "select 1"),
+        ("models/removed.sql", "select 2"),
+    ]);
+    for user in ["first", "second"] {
+        sandbox.set_env("USER", user);
+        sandbox.run("run").assert_exit(0);
+    }
+    std::fs::remove_file(sandbox.path("models/removed.sql")).unwrap();
+    sandbox.run("prune --yes").assert_exit(0);
+    assert_eq!(tables(&sandbox), ["of_first | kept", "of_first | removed", "of_second | kept"]);
+}
+
+fn tables(sandbox: &Sandbox) -> Vec<String> {
+    sandbox
+        .rows("select schema_name, table_name from duckdb_tables() where schema_name != '_pintail'")
+}
+
+#[test]
+fn prune_keeps_a_disabled_table_whose_name_has_changed_its_case() {
+    let sandbox = project(&[("models/Orders.sql", "select 1")]);
+    sandbox.run("run").assert_exit(0);
+    std::fs::rename(sandbox.path("models/Orders.sql"), sandbox.path("models/orders.sql")).unwrap();
+    sandbox.run("run").assert_exit(0);
+    sandbox.write("models/orders.sql", "{{ config(enabled=false) }} select 1");
+    sandbox.run("prune --yes").assert_exit(0);
+    assert_eq!(sandbox.rows("from orders"), ["1"]);
+}
+
+#[test]
+fn prune_keeps_an_old_branchs_table_that_a_deferred_view_reads() {
+    let per_branch =
+        crate::fixture::profile("path: dev.duckdb\nschema: \"{{ env_var('BRANCH') }}\"");
+    let mut sandbox = project(&[
+        ("profiles.yml", &per_branch),
+        ("models/read.sql", "select 1"),
+        ("models/unread.sql", "select 2"),
+        ("models/reader.sql", "{{ config(materialized='view') }} from {{ ref('read') }}"),
+    ]);
+    sandbox.set_env("BRANCH", "old");
+    sandbox.run("run --target-path saved").assert_exit(0);
+    sandbox.set_env("BRANCH", "new");
+    sandbox.run("run --select reader --defer --state saved").assert_exit(0);
+    sandbox.run("prune --older-than 1ms --yes").assert_exit(0);
+    assert_eq!(tables(&sandbox), ["old | read"]);
 }

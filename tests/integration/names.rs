@@ -115,6 +115,9 @@ fn a_partitioned_export_replaces_only_files_that_it_could_have_written() {
     let model = "{{ config(materialized='external', location='data', format='csv', \
                  options={'partition_by': 'year'}) }} select 1 as id, {{ var('year') }} as year";
     let sandbox = project(&[("models/a.sql", model)]);
+    sandbox.write("models/a.sql", model.replace("'year'}", "'year', 'append': true}"));
+    sandbox.run("run --vars 'year: 2022'").assert_exit(0);
+    sandbox.write("models/a.sql", model);
     sandbox.run("run --vars 'year: 2023'").assert_exit(0);
     sandbox.run("run --vars 'year: 2024'").assert_exit(0);
     assert_eq!(sandbox.rows("from a"), ["1 | 2024"]);

@@ -143,3 +143,13 @@ fn an_empty_export_has_no_rows() {
     assert_eq!(sandbox.read("as_csv.csv"), "id,part\n");
     assert_eq!(sandbox.rows("select count(*) from 'as_parquet.parquet'"), ["0"]);
 }
+
+#[test]
+fn a_merge_sets_a_quoted_column_by_its_expression() {
+    let model = r#"{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id',
+        merge_update_set_expressions={'"order"': 'DBT_INTERNAL_DEST."order" + 1'}) }} select 1 as id, 1 as "order""#;
+    let sandbox = project(&[("models/a.sql", model)]);
+    sandbox.run("run").assert_exit(0);
+    sandbox.run("run").assert_exit(0);
+    assert_eq!(sandbox.rows("from a"), ["1 | 2"]);
+}

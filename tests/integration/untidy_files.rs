@@ -153,3 +153,13 @@ fn seeds_larger_than_duckdbs_buffer_load_whole() {
         assert_eq!(whole, [ROWS.to_string()]);
     }
 }
+
+#[test]
+fn a_declared_iso_date_is_not_read_in_the_spelling_of_another_column() {
+    let sandbox = crate::fixture::project(&[
+        ("dbt_project.yml", "{name: shop, profile: shop, seeds: {+column_types: {day: date}}}"),
+        ("seeds/a.csv", "code,day\n01/02/2024,2024-01-13\n13/02/2024,2024-02-03\n"),
+    ]);
+    sandbox.run("seed").assert_exit(0);
+    assert_eq!(sandbox.rows("from a"), ["01/02/2024 | 2024-01-13", "13/02/2024 | 2024-02-03"]);
+}

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use crate::cli::app::App;
 use crate::cli::{Exit, Outcome};
 use crate::db::is_database_file;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Listener;
-use crate::project::{FOLDERS, PROJECT_FILE};
+use crate::project::{Basics, FOLDERS, PROJECT_FILE, Usage};
 
 pub fn clean(app: &App) -> Outcome {
     let (package, basics) = (app.root()?, app.basics());
@@ -24,10 +25,12 @@ pub fn clean(app: &App) -> Outcome {
     };
     let mut kept: Vec<PathBuf> =
         [PROJECT_FILE, "profiles.yml", ".git"].map(|name| root.join(name)).to_vec();
-    for (key, default) in FOLDERS {
-        kept.extend(
-            package.paths(&basics, key, default)?.iter().map(|folder| resolved(&root, folder)),
-        );
+    for basics in for_each_target(app)? {
+        for (key, default) in FOLDERS {
+            kept.extend(
+                package.paths(&basics, key, default)?.iter().map(|folder| resolved(&root, folder)),
+            );
+        }
     }
     for name in &targets {
         let path = resolved(&root, name);
@@ -52,6 +55,19 @@ pub fn clean(app: &App) -> Outcome {
         }
     }
     Ok(Exit::Success)
+}
+
+/// What the paths of the project's folders are rendered with. Most projects need no profile for that.
+fn for_each_target(app: &App) -> Result<Vec<Arc<Basics>>> {
+    if !app.root()?.has_folders_for_each_target() {
+        return Ok(vec![app.basics()]);
+    }
+    let profile = app.profile()?;
+    let basics = |name| {
+        let target = profile.target(Some(name), &app.invocation)?.to_value();
+        Ok(Arc::new(Basics::new(&app.invocation, Usage::Yaml).with("target", target)))
+    };
+    profile.target_names().into_iter().map(basics).collect()
 }
 
 /// With the links above its last part followed: deleting a link leaves what it points at.

@@ -76,6 +76,9 @@ where {{ pintail_all_of([is_replaced] + pintail_listed(incremental_predicates)) 
     'set_expressions': config.get('merge_update_set_expressions'),
   } -%}
   {%- set clauses = config.get('merge_clauses') or {} -%}
+  {%- for name in ['update_columns', 'exclude_columns', 'update_set_expressions', 'update_condition', 'insert_condition'] if clauses and config.get('merge_' ~ name) -%}
+    {{ exceptions.raise_compiler_error('`merge_' ~ name ~ '` cannot stand beside `merge_clauses`; say it in a clause') }}
+  {%- endfor -%}
   {%- set matched = clauses.get('when_matched', [
     {'action': 'update', 'mode': 'explicit', 'update': update, 'condition': config.get('merge_update_condition')}
   ]) -%}
@@ -113,7 +116,7 @@ returning {{ pintail_listed(config.get('merge_returning_columns')) | join(', ') 
   {%- elif action == 'update' -%}
     {%- set chosen = clause.get('update') or {} -%}
     {%- set assignments = dict(clause.set_expressions or chosen.set_expressions or {}) -%}
-    {%- set computed = assignments | map('lower') | list -%}
+    {%- set computed = assignments | map('trim', '"') | map('lower') | list -%}
     {%- if not clause.set_expressions -%}
       {%- for name in get_merge_update_columns(chosen.include, chosen.exclude, columns) if name.strip('"') | lower not in computed -%}
         {%- do assignments.update({name: 'DBT_INTERNAL_SOURCE.' ~ name}) -%}

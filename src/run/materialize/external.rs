@@ -230,12 +230,14 @@ impl Files {
     fn may_be_named(&self, name: &str) -> bool {
         let pattern =
             self.options.get("filename_pattern").map_or("data_".into(), |given| bare(given));
-        let rest = name.strip_prefix(pattern.split('{').next().unwrap_or_default());
+        let Some(stem) = name.strip_suffix(&self.extension()) else { return false };
+        let rest = stem.strip_prefix(pattern.split('{').next().unwrap_or_default());
         // What is left is a number or a UUID, unless the pattern has more to it.
         let is_counter = |rest: &str| {
             pattern.contains('{') || rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
         };
-        rest.and_then(|rest| rest.strip_suffix(&self.extension())).is_some_and(is_counter)
+        // Under `append`, the whole name is one.
+        rest.is_some_and(is_counter) || uuid::Uuid::try_parse(stem).is_ok()
     }
 
     fn copy_options(&self) -> String {

@@ -63,7 +63,10 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     if !columns.is_true() {
         columns = ColumnValue::list(&build.session.describe(&build.name.to_string())?);
     }
-    let predicates = config.get("predicates").or(config.get("incremental_predicates"));
+    let predicates = config
+        .get("predicates")
+        .filter(|given| Value::from_json(given).is_true())
+        .or(config.get("incremental_predicates"));
     let arguments = Value::dict([
         ("target_relation", this),
         ("temp_relation", staged),

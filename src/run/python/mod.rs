@@ -28,11 +28,7 @@ pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
     if attempt.session.engine().guard().is_some() {
         return Ok(attempt.result(Status::Skipped).saying("a Python model may write anywhere"));
     }
-    if matches!(attempt.node.materialized(), "view" | "table_function") {
-        let error =
-            attempt.node.config.error("materialized", "a Python model's rows have to be stored");
-        return Err(error.hint("make it a table, incremental or external"));
-    }
+
     attempt.compile()?;
     let scratch = tempfile::Builder::new()
         .prefix("pintail-python-")

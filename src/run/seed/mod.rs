@@ -73,14 +73,14 @@ impl Seed {
             true => format!("max_line_size {longest}, buffer_size {}", bytes + longest),
             false => format!("max_line_size {}", longest.max(DUCKDBS_LONGEST_LINE)),
         };
-        // As under dbt, DuckDB works out the spelling of a column that is declared to be a time.
-        let is_declared_time = |(_, kind, is_declared): &(String, String, bool)| {
-            *is_declared
-                && ["date", "time"].iter().any(|start| kind.to_lowercase().starts_with(start))
+        // As under dbt, DuckDB works out the spelling of a column that is declared to be a date.
+        let is_local_time = |((_, kind, _), guess): (&(String, String, bool), &types::Guess)| {
+            guess.may_be_a_local_date()
+                && ["date", "timestamp"].iter().any(|start| kind.to_lowercase().starts_with(start))
         };
         let quoting = if self.survey.has_single_quotes {
             "auto_detect true"
-        } else if self.columns.iter().any(is_declared_time) {
+        } else if self.columns.iter().zip(&self.survey.guesses).any(is_local_time) {
             "auto_detect true, quote '\"', escape '\"', comment '', skip 0"
         } else {
             "auto_detect false, quote '\"', escape '\"'"

@@ -23,6 +23,8 @@ type Example = Option<(String, u64)>;
 pub struct Guess {
     family: Family,
     is_declared: bool,
+    /// Of a declared column, whether its first value opens with a year, as DuckDB's casts need of a date.
+    opens_with_year: Option<bool>,
     /// The most digits before the point and after it, and the largest whole number.
     whole_digits: usize,
     scale: usize,
@@ -51,6 +53,7 @@ impl Guess {
         Guess {
             family: if is_declared { Family::Text } else { Family::Unknown },
             is_declared,
+            opens_with_year: None,
             whole_digits: 0,
             scale: 0,
             largest: 0,
@@ -66,6 +69,10 @@ impl Guess {
     }
 
     pub fn see(&mut self, cell: &str, line: u64) {
+        if self.is_declared && self.opens_with_year.is_none() && !is_null(cell.trim()) {
+            self.opens_with_year =
+                Some(cell.trim().bytes().take_while(u8::is_ascii_digit).count() >= 4);
+        }
         if self.has_plain_text && self.has_other_than_dressed_numbers {
             return;
         }
@@ -170,6 +177,10 @@ impl Guess {
             Family::Text => !self.is_declared && !self.has_other_than_dressed_numbers,
             _ => false,
         }
+    }
+
+    pub fn may_be_a_local_date(&self) -> bool {
+        self.opens_with_year == Some(false)
     }
 
     pub fn is_text(&self) -> bool {
