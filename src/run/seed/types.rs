@@ -76,6 +76,13 @@ impl Guess {
         if self.has_plain_text && self.has_other_than_dressed_numbers {
             return;
         }
+        // The commonest kind of value, of which only the length can tell anything new.
+        if self.family == Family::Number
+            && matches!(cell.as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 9 && rest.iter().all(u8::is_ascii_digit))
+        {
+            self.whole_digits = self.whole_digits.max(cell.len());
+            return;
+        }
         let value = cell.trim();
         if is_null(value) {
             self.is_untidy |= !matches!(cell, "" | "null" | "NULL" | "Null");
