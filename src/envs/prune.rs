@@ -220,15 +220,14 @@ impl Pruning<'_> {
                     && inputs.any(|input| *input != Input::Target && !of_owner.contains(&input))
             })
         };
-        let mut built = manifest.nodes().iter().filter(|node| node.has_relation());
-        match manifest.id_of(&record.node) {
-            Some(id) => varies(&manifest[id], 3),
-            // Of a node that is gone, only the database and schema can be told, from the others'.
-            None => {
-                built.clone().any(|node| varies(node, 2))
-                    && !built.any(|node| node.schema.eq_ignore_ascii_case(&name.schema))
-            }
+        if let Some(id) = manifest.id_of(&record.node) {
+            return varies(&manifest[id], 3);
         }
+        // Of a node that is gone, only the database and schema can be told, from the others'.
+        let built = || manifest.nodes().iter().filter(|node| node.has_relation());
+        let mut schemas = HashSet::default();
+        !built().any(|node| node.schema.eq_ignore_ascii_case(&name.schema))
+            && built().any(|node| schemas.insert(&node.schema) && varies(node, 2))
     }
 
     /// A record names an attached database, and not the file that was behind that name.

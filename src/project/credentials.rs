@@ -41,18 +41,11 @@ fn embedded_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
         // A pair ends as it began, so in `user=a password=b&c` the `&` is a part of the password.
         let (rest, ends) = match (rest.strip_prefix('\''), before[..start].chars().last()) {
             (Some(quoted), _) => (quoted, "'"),
+            _ if before[..start].trim_end().ends_with(';') => (rest, ";"),
             (_, Some('?' | '&')) => (rest, "&"),
-            (_, Some(';')) => (rest, ";"),
+
             (_, Some(' ')) => (rest, " "),
-            _ if rest
-                .split(' ')
-                .next()?
-                .split(['&', ';'])
-                .nth(1)
-                .is_some_and(|next| next.contains('=')) =>
-            {
-                (rest, "&;")
-            }
+            _ if is_followed_by_a_pair(rest) => (rest, "&;"),
             _ => (rest, " "),
         };
         let value = rest.split(|c| ends.contains(c)).next()?;
@@ -60,6 +53,12 @@ fn embedded_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
         is_sensitive(&before[start..]).then(|| (value, &text[start..end]))
     });
     password_in_url(text).into_iter().chain(values).filter(|(secret, _)| !secret.is_empty())
+}
+
+/// Whether what comes after the first `&` or `;` reads as another `key=value`.
+fn is_followed_by_a_pair(value: &str) -> bool {
+    let next = value.split_once(['&', ';']).and_then(|(_, rest)| rest.split_once('='));
+    next.is_some_and(|(key, _)| !key.trim_start().contains(' '))
 }
 
 fn password_in_url(text: &str) -> Option<(&str, &str)> {

@@ -98,6 +98,7 @@ fn a_connection_string_shows_all_but_its_password() {
         ("dbname=x password = Zq81xLw", "dbname=x password = *****"),
         ("Pwd=Zq81xLw;Server=h", "Pwd=*****;Server=h"),
         ("Server=h;Pwd=Zq81 xLw;User=u", "Server=h;Pwd=*****;User=u"),
+        ("Server=h; Pwd=Zq81xLw; User=u", "Server=h; Pwd=*****; User=u"),
         ("md:x?token=Zq81xLw&mode=single", "md:x?token=*****&mode=single"),
         ("postgresql://u:ab/Zq81xLw@db/x", "postgresql://u:*****@db/x"),
         ("https://Zq81xLw@host/x", "https://*****@host/x"),
