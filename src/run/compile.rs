@@ -16,6 +16,8 @@ pub struct Compiler {
     task: Task,
     /// Files that wait for the end of the run, when a core is idle as the database closes.
     held_back: Mutex<Vec<SqlFile>>,
+    /// Files that the scheduler writes as soon as it is free, so that no node waits for its own.
+    due: Mutex<Vec<SqlFile>>,
 }
 
 impl Compiler {
@@ -25,6 +27,7 @@ impl Compiler {
             artifacts,
             task,
             held_back: Mutex::default(),
+            due: Mutex::default(),
             done: runtime.manifest.iter().map(|_| OnceLock::new()).collect(),
         }
     }
@@ -59,12 +62,20 @@ impl Compiler {
     /// A model's file is there to read while it runs. A test's can wait.
     pub fn write(&self, node: &Node, sql: &str) -> Result<()> {
         let Some(artifacts) = &self.artifacts else { return Ok(()) };
-        let (stage, sql) = ("compiled", sql.to_owned());
-        if node.kind == Kind::Test && self.task == Task::Execute {
-            self.hold_back(stage, node, sql);
-            return Ok(());
+        let file = SqlFile { stage: "compiled", path: node.output_path(), sql: sql.to_owned() };
+        match (self.task, node.kind) {
+            (Task::Execute, Kind::Test) => lock(&self.held_back).push(file),
+            (Task::Execute, _) => lock(&self.due).push(file),
+            _ => artifacts.write_sql(&file)?,
         }
-        artifacts.write_sql(&SqlFile { stage, path: node.output_path(), sql })
+        Ok(())
+    }
+
+    /// One that cannot be written is tried again at the end of the run, which tells of the failure.
+    pub fn write_due(&self) {
+        let mut due = std::mem::take(&mut *lock(&self.due));
+        due.retain(|file| self.artifacts.as_ref().is_some_and(|all| all.write_sql(file).is_err()));
+        lock(&self.held_back).append(&mut due);
     }
 
     pub fn hold_back(&self, stage: &'static str, node: &Node, sql: String) {
@@ -74,6 +85,7 @@ impl Compiler {
     }
 
     pub fn take_held_back(&self) -> Vec<SqlFile> {
+        self.write_due();
         std::mem::take(&mut lock(&self.held_back))
     }
 

@@ -56,6 +56,7 @@ pub fn run(
                 drop(job_sender);
                 return Ok(state.results);
             }
+            work.compiler.write_due();
             let answer = answers
                 .try_recv()
                 .or_else(|_| answers.recv_timeout(Duration::from_millis(10)))
