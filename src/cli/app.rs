@@ -66,15 +66,8 @@ impl App {
         let (started, id) = (Timestamp::now(), uuid::Uuid::new_v4().to_string());
         // These two say where the other flags' defaults are to be read.
         let folder = |key: &str| {
-            let names =
-                ["DBT_ENGINE_", "DBT_"].map(|prefix| format!("{prefix}{}", key.to_uppercase()));
-            let variable =
-                || names.iter().filter_map(std::env::var_os).find(|value| !value.is_empty());
-            given
-                .get(key)
-                .and_then(Json::as_str)
-                .map(PathBuf::from)
-                .or_else(|| variable().map(PathBuf::from))
+            let typed = given.get(key).and_then(Json::as_str).map(PathBuf::from);
+            typed.or_else(|| resolve::variables_for(key).next().map(PathBuf::from))
         };
         let mut notes = Diagnostics::default();
         let root = Project::locate(folder("project_dir").as_deref())

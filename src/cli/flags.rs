@@ -3,8 +3,6 @@
 
 use serde::Deserialize;
 
-use crate::Json;
-
 #[derive(Clone, Copy)]
 pub enum Takes {
     /// `--name` and `--no-name`, with its default.
@@ -231,7 +229,6 @@ pub struct Flags {
     pub inline: Option<String>,
     pub output: String,
     pub output_keys: Vec<String>,
-    pub args: Json,
     pub targets: Vec<String>,
     pub rule: Vec<String>,
     pub data: Option<String>,

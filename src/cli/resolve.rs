@@ -1,5 +1,6 @@
 //! Settles each flag: the command line beats `DBT_*` variables, which beat the project's `flags:`.
 
+use std::ffi::OsString;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -93,11 +94,15 @@ pub fn resolve(
 }
 
 fn from_environment(flag: &Flag) -> Option<Json> {
-    let name = flag.has_variable().then(|| flag.key().to_uppercase())?;
-    let mut values = ["DBT_ENGINE_", "DBT_"]
-        .into_iter()
-        .filter_map(|prefix| std::env::var(format!("{prefix}{name}")).ok());
-    values.find(|value| !value.is_empty()).map(Json::from).or_else(|| from_older_variable(flag))
+    let key = flag.has_variable().then(|| flag.key())?;
+    let text = variables_for(&key).find_map(|value| value.into_string().ok());
+    text.map(Json::from).or_else(|| from_older_variable(flag))
+}
+
+/// The values of the variables that are set for a flag, the one that counts first.
+pub fn variables_for(key: &str) -> impl Iterator<Item = OsString> {
+    let names = ["DBT_ENGINE_", "DBT_"].map(|prefix| format!("{prefix}{}", key.to_uppercase()));
+    names.into_iter().filter_map(std::env::var_os).filter(|value| !value.is_empty())
 }
 
 fn from_older_variable(flag: &Flag) -> Option<Json> {

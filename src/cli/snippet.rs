@@ -4,7 +4,7 @@ use annotate_snippets::{AnnotationKind, Group, Level as Shown, Renderer, Snippet
 
 use crate::diagnostic::{Diagnostic, Level, Place};
 use crate::invocation::MASK;
-use crate::project::is_sensitive;
+use crate::project::{PROFILES_FILE, is_sensitive};
 
 const MOST_RELATED: usize = 12;
 
@@ -59,7 +59,7 @@ struct Excerpt<'e> {
 impl<'e> Excerpt<'e> {
     fn of(place: &'e Place) -> Excerpt<'e> {
         let (line, start) = place.line_and_column();
-        let line = if place.file.name.ends_with("profiles.yml")
+        let line = if place.file.name.ends_with(PROFILES_FILE)
             || place.file.name.ends_with("packages.yml")
         {
             without_credentials(line)

@@ -228,11 +228,7 @@ impl<'f> Fetcher<'f> {
 
     /// As in dbt, the path starts at the root project, even where a package lists it.
     fn local_folder(&self, wish: &Wish) -> Result<PathBuf> {
-        let in_home = wish
-            .location
-            .strip_prefix("~/")
-            .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        super::canonical(&in_home.unwrap_or_else(|| self.project.join(&wish.location)))
+        super::canonical(&self.project.join(project::local_path(&wish.location)))
     }
 
     fn project_name(&self, folder: &Path, wish: &Wish) -> Result<String> {

@@ -21,7 +21,7 @@ pub use basics::{
 pub use credentials::is_sensitive;
 pub use files::{Found, read_text};
 pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
-pub use profile::Profile;
+pub use profile::{PROFILES_FILE, Profile};
 pub use settings::{Policy, Settings, TargetRole};
 pub use target::{FieldOrigin, MEMORY, Target, database_name, local_path};
 use yaml::Yaml;

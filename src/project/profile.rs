@@ -11,7 +11,7 @@ use super::yaml::{Entry, Yaml};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
 
-const PROFILES_FILE: &str = "profiles.yml";
+pub const PROFILES_FILE: &str = "profiles.yml";
 
 pub struct Profile {
     pub name: String,

@@ -228,7 +228,7 @@ pub fn database_name(path: &str) -> String {
     }
 }
 
-/// The file that DuckDB takes a path to mean.
+/// With a leading `~` taken for the home folder, as by DuckDB and dbt.
 pub fn local_path(path: &str) -> PathBuf {
     match (path.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),

@@ -9,7 +9,7 @@ use crate::cli::{Exit, Outcome};
 use crate::db::is_database_file;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Listener;
-use crate::project::{Basics, FOLDERS, PROJECT_FILE, Usage};
+use crate::project::{Basics, FOLDERS, PROFILES_FILE, PROJECT_FILE, Usage};
 
 pub fn clean(app: &App) -> Outcome {
     let (package, basics) = (app.root()?, app.basics());
@@ -24,7 +24,7 @@ pub fn clean(app: &App) -> Outcome {
         vec![app.artifacts()?.shown]
     };
     let mut kept: Vec<PathBuf> =
-        [PROJECT_FILE, "profiles.yml", ".git"].map(|name| root.join(name)).to_vec();
+        [PROJECT_FILE, PROFILES_FILE, ".git"].map(|name| root.join(name)).to_vec();
     for basics in for_each_target(app)? {
         for (key, default) in FOLDERS {
             kept.extend(

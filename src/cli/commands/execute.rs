@@ -14,7 +14,7 @@ use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::{Listener, Period};
 use crate::manifest::{Kind, Node};
 use crate::parse::{Parsed, Workspace};
-use crate::project::{MEMORY, PROJECT_FILE};
+use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE};
 use crate::run::{self, Elsewhere, Request, Task};
 use crate::{HashMap, counted, envs};
 
@@ -176,7 +176,7 @@ fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> 
 fn changed(app: &App, request: &Request, state: &SavedState, files: &[String]) -> Result<NodeSet> {
     let (parsed, dag) = (request.parsed, request.dag);
     // Variables and the profile reach any node, in ways that no manifest records.
-    let is_for_all = |file: &String| [PROJECT_FILE, "profiles.yml"].contains(&file.as_str());
+    let is_for_all = |file: &String| [PROJECT_FILE, PROFILES_FILE].contains(&file.as_str());
     // With no manifest from an earlier build, everything is new.
     let spec = if state.nodes().is_ok() && !files.iter().any(is_for_all) {
         Spec::from_arguments(&["state:modified".into()], &[])?
