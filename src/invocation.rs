@@ -39,6 +39,8 @@ pub struct Options {
     pub introspect: bool,
     pub inject_ephemeral_ctes: bool,
     pub version_check: bool,
+    /// The moment from which batches and samples are counted. A retry keeps its command's.
+    pub as_of: Timestamp,
     pub sample: Option<Period>,
     pub event_time: Option<Period>,
     pub threads: Option<usize>,
@@ -51,6 +53,13 @@ pub struct Options {
 pub struct Period {
     pub start: Timestamp,
     pub end: Timestamp,
+}
+
+impl Options {
+    /// Whether `ref` and `source` give only some of their rows.
+    pub fn reads_in_part(&self) -> bool {
+        self.empty || self.sample.is_some()
+    }
 }
 
 /// `--warn-error` and `--warn-error-options`, as lists of dbt's event names.
@@ -99,6 +108,10 @@ pub trait Listener: Send + Sync {
 impl Invocation {
     /// Tells of a warning, or returns it as an error where the flags make it one.
     pub fn warn(&self, mut warning: Diagnostic) -> Result<()> {
+        if warning.level == Level::Info {
+            self.listener.diagnostic(&warning);
+            return Ok(());
+        }
         match self.options.warnings.level(warning.event) {
             Some(Level::Error) => {
                 warning.level = Level::Error;

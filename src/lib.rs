@@ -9,6 +9,8 @@ pub mod invocation;
 
 pub mod sql;
 
+pub mod paths;
+
 pub mod db;
 
 pub mod project;

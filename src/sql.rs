@@ -59,8 +59,17 @@ impl Token<'_> {
         self.text.eq_ignore_ascii_case(word)
     }
 
+    pub fn is_any(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.is(word))
+    }
+
     pub fn is_name(&self) -> bool {
         matches!(self.kind, TokenKind::Word | TokenKind::QuotedName)
+    }
+
+    /// The value of a string in plain single quotes.
+    pub fn string(&self) -> Option<String> {
+        Some(self.text.strip_prefix('\'')?.strip_suffix('\'')?.replace("''", "'"))
     }
 }
 
@@ -189,4 +198,21 @@ pub fn statements(script: &str) -> Vec<&str> {
 /// Whether `name` can stand in SQL without quotes, keywords aside.
 pub fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(is_word)
+}
+
+/// The items of a list such as `a, coalesce(b, 0)`.
+pub fn list_items(list: &str) -> Vec<&str> {
+    let mut items = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
+    for token in tokens(list) {
+        depth += i32::from(token.is_any(&["(", "[", "{"]));
+        depth -= i32::from(token.is_any(&[")", "]", "}"]));
+        if depth == 0 && token.is(",") {
+            items.push(list[start..token.range.start].trim());
+            start = token.range.end;
+        }
+    }
+    items.push(list[start..].trim());
+    items
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Artifacts, joined};
 use crate::Json;
 use crate::diagnostic::Result;
+use crate::graph::UNFINISHED;
 use crate::invocation::Period;
 use crate::manifest::{NodeResult, Status, iso_time};
 
@@ -75,6 +76,16 @@ impl Artifacts {
         let closing =
             format!("],\"elapsed_time\":{},\"args\":{}}}", self.elapsed(), Json::Object(args));
         self.write("run_results.json", [opening].into_iter().chain(listed).chain([closing]))
+    }
+
+    /// Before a command changes anything, so that a kill leaves no older results to be taken for its own.
+    pub fn mark_run_unfinished(&self) -> Result<()> {
+        if !self.invocation.flag("write_json") {
+            return Ok(());
+        }
+        let args = json!({"which": self.invocation.args.get("which"), UNFINISHED: true});
+        let all = json!({"metadata": self.metadata("run-results/v6"), "results": [], "elapsed_time": 0.0, "args": args});
+        self.write("run_results.json", [all.to_string()])
     }
 
     /// `name` may be a path of its own, from `--output`.

@@ -9,12 +9,20 @@ use jiff::Timestamp;
 use super::flags::{BEHAVIOURS, FLAGS, Flag, Takes};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::{Options, Period, WarningPolicy, parse_time};
-use crate::jinja::Dict;
+use crate::jinja::{Dict, Value};
 use crate::project::yaml::Yaml;
 use crate::project::{plain_text, text_list};
 use crate::{Json, JsonMap, bail};
 
 const DEFAULT_LOCK_TIMEOUT_SECONDS: f64 = 10.0;
+
+/// Among a retry's arguments: when the command that it carries on began.
+pub const FIRST_STARTED: &str = "first_started_at";
+
+/// Where a mapping is kept as it was typed, if JSON has lost its dates or the types of its keys.
+pub fn as_typed(key: &str) -> String {
+    format!("{key}_as_typed")
+}
 
 pub struct Resolved {
     pub args: JsonMap,
@@ -48,7 +56,13 @@ pub fn resolve(
                 if key == "vars" {
                     vars = dict(flag.name, &value)?;
                 }
+                let given = value.clone();
                 let value = typed(flag, value)?;
+                let shown =
+                    |mapping: &Json| dict(flag.name, mapping).map(|all| Value::from(all).repr());
+                if matches!(flag.takes, Takes::Mapping) && shown(&given)? != shown(&value)? {
+                    args.insert(as_typed(&key), given);
+                }
                 if flag.help.is_empty() && value != false {
                     notes.push(Diagnostic::info(format!(
                         "--{} has no effect in pintail",
@@ -167,7 +181,9 @@ pub fn number<T: FromStr>(args: &JsonMap, key: &str) -> Result<Option<T>> {
     args.get(key).map(plain_text).map(parse).transpose()
 }
 
-pub fn options(args: &JsonMap, now: Timestamp) -> Result<Options> {
+pub fn options(args: &JsonMap, started: Timestamp) -> Result<Options> {
+    let first_started = args.get(FIRST_STARTED).and_then(Json::as_str).and_then(parse_time);
+    let as_of = first_started.unwrap_or(started);
     let is_on = |key: &str| args.get(key) == Some(&Json::Bool(true));
     let timeout = number(args, "lock_timeout")?.unwrap_or(DEFAULT_LOCK_TIMEOUT_SECONDS);
     Ok(Options {
@@ -178,7 +194,8 @@ pub fn options(args: &JsonMap, now: Timestamp) -> Result<Options> {
         introspect: is_on("introspect"),
         inject_ephemeral_ctes: is_on("inject_ephemeral_ctes"),
         version_check: is_on("version_check"),
-        sample: args.get("sample").map(|sample| sample_period(sample, now)).transpose()?,
+        as_of,
+        sample: args.get("sample").map(|sample| sample_period(sample, as_of)).transpose()?,
         event_time: match (args.get("event_time_start"), args.get("event_time_end")) {
             (None, None) => None,
             (Some(start), Some(end)) => Some(period(start, end)?),

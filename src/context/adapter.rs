@@ -8,7 +8,7 @@ use super::relation::Relation;
 use super::results::Response;
 use super::scope::{Scope, macro_value};
 use super::table::Table;
-use super::{contract, is_set, optional_text, text, views};
+use super::{contract, hooks, is_set, optional_text, text, views};
 use crate::db::{Column, Name, Rows};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
@@ -28,7 +28,8 @@ const LISTING: &str = "get_columns_in_relation get_missing_columns get_column_sc
 /// Methods that give none while the project is parsed.
 const LIVE: &str = "execute add_query commit commit_if_has_connection clear_transaction get_relation check_schema_exists \
     location_exists create_schema drop_schema drop_relation rename_relation truncate_relation cache_added cache_dropped \
-    cache_renamed expand_target_column_types check_contract describe_relation run_materialization already_exists";
+    cache_renamed expand_target_column_types check_contract describe_relation run_materialization already_exists \
+    run_hooks can_retype";
 
 /// For the methods of one or two parameters, which may be given by name and in either order.
 fn argument(args: &Args, at: usize) -> Option<Value> {
@@ -201,7 +202,7 @@ impl Adapter {
             "execute" => {
                 let [sql, begin, fetch, limit] =
                     args.bind(name, 1, ["sql", "auto_begin", "fetch", "limit"])?;
-                let mut rows = self.execute(&text(sql), is_set(begin), is_set(fetch))?;
+                let mut rows = hooks::execute(session, &text(sql), is_set(begin), is_set(fetch))?;
                 rows.rows.truncate(
                     limit
                         .and_then(|limit| usize::try_from(limit.as_i64()?).ok())
@@ -215,7 +216,8 @@ impl Adapter {
                 let bindings = bindings
                     .filter(Value::is_true)
                     .map_or(Ok(Vec::new()), |bindings| bindings.items())?;
-                self.execute(
+                hooks::execute(
+                    session,
                     &bound(&text(sql), &bindings),
                     begin.is_none_or(|begin| begin.is_true()),
                     false,
@@ -295,10 +297,30 @@ impl Adapter {
                 let found = session.list(&format!("lower(database_name) = lower({database}) and lower(schema_name) = lower({schema})"))?;
                 found.iter().map(|found| Value::object(Relation::found(found))).collect()
             }
-            "location_exists" => session
-                .describe(&format!("from {}", sql::literal(&text(argument(0)))))
-                .is_ok()
-                .into(),
+            "location_exists" => {
+                let location = argument(0).unwrap_or_default();
+                let files = location.downcast::<Relation>().map(|source| source.render());
+                let files = files.unwrap_or_else(|| sql::literal(&location.to_string()));
+                // Apart, since a failure would end our own transaction.
+                session.sibling().describe(&format!("from {files}")).is_ok().into()
+            }
+            "run_hooks" => {
+                let [listed, inside_transaction] =
+                    args.exactly(name, ["hooks", "inside_transaction"])?;
+                hooks::run(scope, vm, &listed, inside_transaction.is_true())?;
+                "".into()
+            }
+            "can_retype" => {
+                let [relation, column, new_type] =
+                    args.exactly(name, ["relation", "column_name", "new_type"])?;
+                let columns = self.columns(&relation)?;
+                let is_it = |known: &&Column| known.name.eq_ignore_ascii_case(&column.to_string());
+                let Some(column) = columns.iter().find(is_it) else { return Ok(true.into()) };
+                session
+                    .value_lost_as(&new_type.to_string(), &relation.to_string(), column)?
+                    .is_none()
+                    .into()
+            }
             "create_schema" | "drop_schema" => {
                 scope.call_in(vm, name, Args::of(argument(0)))?;
                 session.commit()?;
@@ -332,15 +354,6 @@ impl Adapter {
             // The catalog watches the statements themselves, and DuckDB's text columns have no width to widen.
             _ => "".into(),
         })
-    }
-
-    fn execute(&self, sql: &str, begin: bool, fetch: bool) -> Result<Rows> {
-        let session = self.0.session()?;
-        // A script that opens with `begin` manages its own transaction.
-        if begin && !sql::tokens(sql).next().is_some_and(|first| first.is("begin")) {
-            session.begin()?;
-        }
-        session.execute_script(sql, fetch)
     }
 
     /// None for a relation that does not exist.

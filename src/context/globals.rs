@@ -85,6 +85,10 @@ impl Globals {
         self.project.packages.iter().position(|package| &*package.name == name).unwrap_or(0)
     }
 
+    pub fn vars(&self, package: usize) -> &Dict {
+        &self.vars[package]
+    }
+
     /// For `dbt_project.yml`, which sees only the command line's variables.
     pub fn project_basics(&self) -> Basics {
         Basics::new(&self.invocation, Usage::Yaml).with("target", self.target_value.clone())

@@ -8,6 +8,7 @@ mod contract;
 mod exceptions;
 mod generic_test;
 mod globals;
+mod hooks;
 mod macros;
 mod refs;
 mod relation;

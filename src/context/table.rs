@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::{is_set, text};
-use crate::db::Rows;
+use crate::db::{Admission, Rows};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{self, Args, Interpreter, Object, Value};
 use crate::{HashSet, Json};
@@ -226,6 +226,14 @@ impl Object for Table {
             _ => text_table(texts(&self.names), self.cells().map(texts)),
         };
         if name.starts_with("to_") {
+            // As a project is parsed, its queries have no rows to write.
+            let session =
+                vm.host::<Arc<super::Scope>>().and_then(|scope| scope.session().ok().cloned());
+            let Some(session) = session else { return Ok(Value::None) };
+            if session.engine().gate.admit_file(&first.to_string())? == Admission::Skipped {
+                return Ok(Value::None);
+            }
+            session.note_lasting_write();
             let path = PathBuf::from(first.to_string());
             let ending = if name == "to_csv" { "\n" } else { "" };
             let written = path

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Mutex;
 
 use super::session::Session;
+use super::statement::Effect;
 use crate::diagnostic::Result;
 use crate::sql::{self, identifier, literal};
 use crate::{HashMap, HashSet, lock};
@@ -97,20 +98,36 @@ impl Catalog {
         lock(&self.0).untouched = database;
     }
 
-    /// From now on the database itself is asked about any name that opens this statement.
-    pub fn distrust(&self, statement: &str) {
-        const ENOUGH_FOR_A_RENAME: usize = 16;
-        let opening = sql::tokens(statement).take(ENOUGH_FOR_A_RENAME).filter(sql::Token::is_name);
-        let words: Vec<String> =
-            opening.map(|token| sql::unquoted(token.text).to_ascii_lowercase()).collect();
+    pub fn forget_listings(&self) {
         let mut listing = lock(&self.0);
-        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["attach" | "detach" | "import", ..] => listing.databases.clear(),
-            // Marked, so that making a relation does not cast doubt on its whole schema.
-            ["drop" | "alter", "schema", ..] => {
-                listing.distrusted.extend(words.iter().map(|word| format!("{word}.")))
+        listing.databases.clear();
+        listing.untouched = None;
+    }
+
+    /// Stops trusting whatever a project's statement may have changed.
+    pub fn invalidate_after(&self, statement: &str, effect: Effect) {
+        const ENOUGH_FOR_A_RENAME: usize = 16;
+        let word = |token: sql::Token| {
+            token.string().unwrap_or_else(|| sql::unquoted(token.text)).to_ascii_lowercase()
+        };
+        let opening = || sql::tokens(statement).take(ENOUGH_FOR_A_RENAME).map(word);
+        match effect {
+            Effect::Unknown => self.forget_listings(),
+            Effect::Configure if opening().any(|word| word == "attach" || word == "detach") => {
+                self.forget_listings()
             }
-            _ => listing.distrusted.extend(words),
+            Effect::Define => {
+                let words: Vec<String> = opening().collect();
+                let distrusted = &mut lock(&self.0).distrusted;
+                match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+                    // Marked, so that making a relation does not cast doubt on its whole schema.
+                    ["drop" | "alter", "schema", ..] => {
+                        distrusted.extend(words.iter().map(|word| format!("{word}.")))
+                    }
+                    _ => distrusted.extend(words),
+                }
+            }
+            _ => {}
         }
     }
 }
@@ -119,11 +136,13 @@ impl Session {
     pub fn find(&self, name: &Name) -> Result<Option<Found>> {
         let key = name.folded();
         self.engine.open()?;
+        let is_private = self.has_unknown_effects();
         let mut listing = lock(&self.engine.catalog.0);
         if let Some(empty) = listing.untouched.take() {
             listing.databases.insert(empty.to_ascii_lowercase(), HashMap::default());
         }
-        if listing.distrusted.contains(&key.name)
+        if is_private
+            || listing.distrusted.contains(&key.name)
             || listing.distrusted.contains(&format!("{}.", key.schema))
         {
             drop(listing);
@@ -131,12 +150,26 @@ impl Session {
         }
         if !listing.databases.contains_key(&key.database) {
             // On a connection of its own: this one's transaction may be older than others' commits.
-            let all = Session::new(&self.engine)
+            let all = self
+                .sibling()
                 .list(&format!("lower(database_name) = lower({})", literal(&name.database)))?;
             let all = all.into_iter().map(|found| (found.name.folded(), found)).collect();
             listing.databases.insert(key.database.clone(), all);
         }
         Ok(listing.databases.get(&key.database).and_then(|all| all.get(&key)).cloned())
+    }
+
+    /// As `find`, where taking a relation for absent would lose its rows: then the database itself
+    /// has the last word.
+    pub fn find_for_certain(&self, name: &Name) -> Result<Option<Found>> {
+        let is_there = || self.sibling().query(&format!("from {name} limit 0")).is_ok();
+        match self.find(name)? {
+            None if is_there() => {
+                self.doubt(name);
+                self.find(name)
+            }
+            found => Ok(found),
+        }
     }
 
     /// How many relations the databases that have been listed hold.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::catalog::Catalog;
 use super::error::{Cause, SqlError};
-use super::guard::Guard;
+use super::gate::Gate;
 use super::instance::{Instance, Setup};
 use super::raw::Connection;
 use crate::diagnostic::{Diagnostic, Result};
@@ -18,26 +18,30 @@ pub struct Engine {
     pub(super) setup: Setup,
     pub(super) invocation: Arc<Invocation>,
     pub(super) catalog: Catalog,
+    pub gate: Gate,
     /// A failure to open is kept, so that it is waited for once.
     state: Mutex<Option<Result<Arc<Instance>>>>,
     cancelled: AtomicBool,
     /// What `run_once` has run since the database was opened.
     done: Mutex<HashSet<String>>,
+    /// The statements that have set the instance up since, which `recover` runs again.
+    pub(super) configured: Mutex<Vec<String>>,
     /// The node that writes each export.
     writers: Mutex<HashMap<PathBuf, String>>,
 }
 
 impl Engine {
     pub fn new(setup: Setup, invocation: &Arc<Invocation>) -> Arc<Engine> {
-        let (catalog, state, cancelled, done, writers) = Default::default();
         Arc::new(Engine {
+            gate: Gate::new(setup.mode.clone()),
             setup,
             invocation: invocation.clone(),
-            catalog,
-            state,
-            cancelled,
-            done,
-            writers,
+            catalog: Catalog::default(),
+            state: Mutex::default(),
+            cancelled: AtomicBool::new(false),
+            done: Mutex::default(),
+            configured: Mutex::default(),
+            writers: Mutex::default(),
         })
     }
 
@@ -63,7 +67,24 @@ impl Engine {
     pub fn close(&self) {
         lock(&self.state).take_if(|state| state.is_ok());
         lock(&self.done).clear();
+        lock(&self.configured).clear();
         self.catalog.forget_all();
+    }
+
+    /// After a fatal error DuckDB refuses every statement, though its files are sound. This opens
+    /// them again if that is so, and says whether the database can be used. No session may be open.
+    pub fn recover(&self) -> bool {
+        let is_usable = || self.connect().is_ok_and(|it| it.run("select 1", false).is_ok());
+        if is_usable() {
+            return true;
+        }
+        let statements = lock(&self.configured).clone();
+        if self.setup.uses_memory || statements.iter().any(|sql| sql.contains(":memory:")) {
+            return false;
+        }
+        lock(&self.state).take();
+        self.catalog.forget_all();
+        self.connect().is_ok_and(|it| statements.iter().all(|sql| it.run(sql, false).is_ok()))
     }
 
     /// As `close`, when the process is about to end. Taking the instance apart costs as much as
@@ -100,6 +121,7 @@ impl Engine {
                 |error: SqlError| Diagnostic::error(self.invocation.secrets.mask(error.message()));
             self.when_unlocked(|| instance.connect()?.run(statement, false).map_err(masked))?;
             done.insert(statement.to_owned());
+            lock(&self.configured).push(statement.to_owned());
         }
         Ok(())
     }
@@ -113,10 +135,6 @@ impl Engine {
     /// Gives the node that first laid claim to `path`, which is this one if no other has.
     pub fn claim(&self, path: &Path, node: &str) -> String {
         lock(&self.writers).entry(path.to_owned()).or_insert_with(|| node.to_owned()).clone()
-    }
-
-    pub fn guard(&self) -> Option<&Guard> {
-        self.setup.guard.as_ref()
     }
 
     pub(super) fn connect(&self) -> Result<Connection> {

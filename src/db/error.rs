@@ -16,8 +16,11 @@ pub enum Cause {
     Interrupted,
     /// It lost out to another query, for memory or for a row, and may succeed alone.
     Contention,
-    /// No later statement can succeed.
+    /// It has made DuckDB give up the open instance.
     Fatal,
+    /// Another statement had done that.
+    Invalidated,
+    DiskFull,
     Other,
 }
 
@@ -27,15 +30,16 @@ impl Cause {
         let line = message.lines().next().unwrap_or_default();
         let kind = line.split_once(" Error: ").map_or("", |(kind, _)| kind);
         let says = |words: &str| line.contains(words);
-        let is_about_storage = matches!(kind, "IO" | "TransactionContext");
+        let is_about_storage = matches!(kind, "IO" | "TransactionContext" | "FATAL");
         if says("Could not set lock on file") {
             Cause::Locked
         } else if (kind == "INTERRUPT" || line == "interrupted") && super::raw::has_interrupted() {
             Cause::Interrupted
-        } else if kind == "FATAL"
-            || says("database has been invalidated because of a previous fatal error")
-            || (is_about_storage && is_disk_full(line))
-        {
+        } else if says("database has been invalidated because of a previous fatal error") {
+            Cause::Invalidated
+        } else if is_about_storage && is_disk_full(line) {
+            Cause::DiskFull
+        } else if kind == "FATAL" {
             Cause::Fatal
         } else if kind == "Out of Memory"
             || says("failed to pin block")

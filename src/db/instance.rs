@@ -1,18 +1,22 @@
 //! An open DuckDB instance: setting it up as the profile asks, and leaving its files in good order.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use rustix::fs::FlockOperation;
+
 use super::error::SqlError;
-use super::guard::Guard;
+use super::gate::Mode;
 use super::raw::{Connection, Database};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Secrets;
 use crate::{lock, sql};
 
+const HEADER_BYTES: u64 = 4096;
 /// A file that DuckDB has just made holds three headers and nothing else.
-const NEW_FILE_BYTES: u64 = 3 * 4096;
+const NEW_FILE_BYTES: u64 = 3 * HEADER_BYTES;
 
 /// How to open a database.
 #[derive(Default)]
@@ -20,6 +24,10 @@ pub struct Setup {
     pub path: String,
     /// The file on this machine that `path` names.
     pub file: Option<PathBuf>,
+    /// That file and the attached ones, unless they are opened read-only.
+    pub writable_files: Vec<PathBuf>,
+    /// Whether any of its databases is in memory, and so is lost if the instance is opened again.
+    pub uses_memory: bool,
     pub options: Vec<(String, String)>,
     /// For each, how to load it, and how to install it if that fails.
     pub extensions: Vec<(String, String, Place)>,
@@ -27,7 +35,7 @@ pub struct Setup {
     pub secrets: Vec<(String, Place)>,
     pub attachments: Vec<(String, Place)>,
     pub settings: Vec<(String, String, Place)>,
-    pub guard: Option<Guard>,
+    pub mode: Mode,
 }
 
 pub struct Instance {
@@ -42,6 +50,8 @@ pub struct Instance {
 
 impl Instance {
     pub fn open(setup: &Setup, secrets: &Secrets) -> Result<Instance> {
+        // Whatever is still wrong with a file, opening it will say.
+        setup.writable_files.iter().for_each(|file| drop(complete_headers(file)));
         let missing = setup.file.clone().filter(|file| !file.exists());
         let database = Database::open(&setup.path, &setup.options)?;
         // By its size too, since another program may have got in before we had the lock.
@@ -117,6 +127,29 @@ impl Instance {
         }
         connection.run(&script, false).map(|_| true)
     }
+}
+
+/// A kill while DuckDB makes a file leaves it with fewer than its three headers, and DuckDB then
+/// refuses it for good. Such a file has never held data, so it is given those of a new one.
+fn complete_headers(path: &Path) -> std::io::Result<()> {
+    let length = path.metadata()?.len();
+    let is_unfinished = length < NEW_FILE_BYTES
+        && length.is_multiple_of(HEADER_BYTES)
+        && !path.with_added_extension("wal").exists()
+        && (length == 0 || super::is_database_file(path));
+    if !is_unfinished {
+        return Ok(());
+    }
+    let mut file = fs::File::options().write(true).open(path)?;
+    // The lock that DuckDB takes: another program may be making the file just now.
+    rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive)?;
+    if file.metadata()?.len() == length {
+        let scratch = tempfile::tempdir()?;
+        let model = scratch.path().join("new.duckdb");
+        drop(Database::open(&model.to_string_lossy(), &[]));
+        file.write_all(&fs::read(model)?)?;
+    }
+    Ok(())
 }
 
 impl Drop for Instance {

@@ -1,21 +1,24 @@
 //! DuckDB: opening it, talking to it, and knowing what is in it. The only importer of `duckdb`.
 
+mod casts;
 mod catalog;
 mod cells;
 mod engine;
 mod error;
-mod guard;
+mod gate;
 mod instance;
 mod raw;
 mod session;
+mod statement;
 
+pub use casts::{is_text, round_trip_differs};
 pub use catalog::{Found, Name, RelationKind};
 pub use engine::Engine;
 pub use error::{Cause, SqlError};
-pub use guard::Guard;
+pub use gate::{Admission, Gate, Mode, OffLimits};
 pub use instance::Setup;
 pub use raw::{Rows, library_version};
-pub use session::{Column, Session};
+pub use session::{Column, Milestone, Session};
 
 use std::fs::File;
 use std::io::Read;

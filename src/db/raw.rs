@@ -144,6 +144,11 @@ impl Drop for Database {
 }
 
 impl Connection {
+    /// From now on no interruption reaches it.
+    pub fn shield(&self) {
+        lock(&OPEN).retain(|address| *address != self.0 as usize);
+    }
+
     /// Runs one or more statements. Rows are read only if `fetch` is set.
     pub fn run(&self, sql: &str, fetch: bool) -> Result<Rows, SqlError> {
         let sql = from_first_token(sql);
@@ -251,7 +256,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        lock(&OPEN).retain(|address| *address != self.0 as usize);
+        self.shield();
         // SAFETY: closed once.
         unsafe { ffi::duckdb_disconnect(&mut self.0) }
     }

@@ -1,24 +1,63 @@
-//! The connection on which one node runs, and its transaction.
+//! The connection on which one node runs, its transaction, and what it has committed.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use serde::{Deserialize, Serialize};
+
+use super::catalog::Name;
 use super::engine::Engine;
+use super::error::Cause;
 use super::raw::{Connection, Rows};
+use super::statement::{Destination, Effect};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{lock, sql};
 
 /// Connects at its first statement. Temporary tables and variables end with it, as in dbt.
 pub struct Session {
     pub(super) engine: Arc<Engine>,
+    /// Whether it runs on after an interruption.
+    is_shielded: bool,
     state: Mutex<State>,
+    committed: Mutex<Work>,
 }
 
 #[derive(Default)]
 struct State {
     connection: Option<Connection>,
-    in_transaction: bool,
-    /// Whether a project's SQL has done more than read in the open transaction.
+    transaction: Option<Transaction>,
+    /// Its statements that have set the instance up.
+    configured: Vec<String>,
+    /// Whether the open transaction must stay so, whatever asks to commit.
+    holds_commits: bool,
+    /// The post-hook that is running, and how many of its writes have been reached.
+    hook: Option<(String, usize)>,
+}
+
+#[derive(Default)]
+struct Transaction {
+    work: Work,
+    /// DuckDB answers the commit of a transaction that has failed by rolling it back in silence.
+    has_had_an_error: bool,
+    /// Whether it may have made or dropped relations that no statement named.
+    has_unknown_effects: bool,
+}
+
+#[derive(Default)]
+struct Work {
     has_written: bool,
+    milestones: Vec<Milestone>,
+}
+
+/// A point that a node's build has passed. Once committed, what lies before it is not done again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Milestone {
+    /// The relation has its rows, and only post-hooks remain.
+    Rows,
+    /// The post-hook with this digest has run.
+    Hook(String),
+    /// One of its writes has, counted from 0.
+    Statement(String, usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,16 +68,40 @@ pub struct Column {
 
 impl Session {
     pub fn new(engine: &Arc<Engine>) -> Session {
-        Session { engine: engine.clone(), state: Mutex::default() }
+        Session::resuming(engine, Vec::new())
+    }
+
+    /// Carries on from what an earlier session committed.
+    pub fn resuming(engine: &Arc<Engine>, milestones: Vec<Milestone>) -> Session {
+        Session {
+            engine: engine.clone(),
+            is_shielded: false,
+            state: Mutex::default(),
+            committed: Mutex::new(Work { has_written: false, milestones }),
+        }
+    }
+
+    /// For the short statements that must run even after Ctrl-C.
+    pub fn shielded(engine: &Arc<Engine>) -> Session {
+        let mut session = Session::new(engine);
+        session.is_shielded = true;
+        session
     }
 
     pub fn engine(&self) -> &Arc<Engine> {
         &self.engine
     }
 
+    /// Another connection to the same database, outside this one's transaction.
+    pub fn sibling(&self) -> Session {
+        let mut session = Session::new(&self.engine);
+        session.is_shielded = self.is_shielded;
+        session
+    }
+
     /// For SQL that pintail made, whose effect on the catalog the caller records.
     pub fn execute(&self, sql: &str) -> Result<Rows> {
-        self.change(sql, false)
+        self.change(sql, Effect::of(sql), false)
     }
 
     pub fn query(&self, sql: &str) -> Result<Rows> {
@@ -50,25 +113,60 @@ impl Session {
         let mut rows = Rows::default();
         let statements = sql::statements(script);
         for (at, statement) in statements.iter().enumerate() {
-            let verb = sql::tokens(statement)
-                .next()
-                .map(|token| token.text.to_ascii_lowercase())
-                .unwrap_or_default();
-            let outcome = self.change(statement, fetch && at + 1 == statements.len());
-            if matches!(verb.as_str(), "create" | "drop" | "alter" | "attach" | "detach" | "import")
-            {
-                self.engine.catalog.distrust(statement);
+            let effect = Effect::of(statement);
+            self.engine.gate.admit_statement(statement, effect)?;
+            let milestone = if effect.is_write() { self.next_write_of_hook() } else { None };
+            if milestone.as_ref().is_some_and(|milestone| self.has_committed(milestone)) {
+                rows = Rows::default();
+                continue;
             }
+            let outcome = self.change(statement, effect, fetch && at + 1 == statements.len());
+            self.engine.catalog.invalidate_after(statement, effect);
             rows = outcome?;
-            let mut state = lock(&self.state);
-            match verb.as_str() {
-                "begin" | "start" => (state.in_transaction, state.has_written) = (true, false),
-                "commit" | "end" | "rollback" | "abort" => state.in_transaction = false,
-                "select" | "from" | "with" | "(" | "describe" | "show" | "explain" | "set" => {}
-                _ => state.has_written = true,
+            milestone.into_iter().for_each(|milestone| self.pass(milestone));
+            if effect == Effect::Configure {
+                lock(&self.state).configured.push((*statement).to_owned());
             }
         }
         Ok(rows)
+    }
+
+    /// For a statement that builds `relation`, or for one that a project has put before that.
+    pub fn execute_for(&self, relation: &Name, statement: &str) -> Result<Rows> {
+        const ENOUGH_FOR_THE_NAME: usize = 16;
+        let opening: Vec<_> = sql::tokens(statement).take(ENOUGH_FOR_THE_NAME).collect();
+        let written = Destination::of(&opening).and_then(|mut written| written.parts.pop());
+        match written.as_deref().and_then(|name| name.strip_prefix(&relation.name)) {
+            Some("" | "__dbt_tmp") => self.execute(statement),
+            _ => self.execute_script(statement, false),
+        }
+    }
+
+    /// For a write that is thrown away if the node fails, and so leaves nothing lasting.
+    pub fn write_scratch(&self, sql: &str) -> Result<Rows> {
+        self.run(sql, false)
+    }
+
+    /// Runs the post-hook with this digest, but for what an earlier session committed of it.
+    pub fn run_hook(&self, digest: String, run: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.has_committed(&Milestone::Hook(digest.clone())) {
+            return Ok(());
+        }
+        let outer = lock(&self.state).hook.replace((digest, 0));
+        let outcome = run();
+        let hook = std::mem::replace(&mut lock(&self.state).hook, outer);
+        // One that wrote nothing may have set up the connection for the next, and runs again.
+        if let (Ok(()), Some((digest, 1..))) = (&outcome, hook) {
+            self.pass(Milestone::Hook(digest));
+        }
+        outcome
+    }
+
+    fn next_write_of_hook(&self) -> Option<Milestone> {
+        let mut state = lock(&self.state);
+        let (digest, writes) = state.hook.as_mut()?;
+        *writes += 1;
+        Some(Milestone::Statement(digest.clone(), *writes - 1))
     }
 
     /// The columns of a relation or a query.
@@ -78,61 +176,145 @@ impl Session {
     }
 
     pub fn in_transaction(&self) -> bool {
-        lock(&self.state).in_transaction
-    }
-
-    pub fn has_uncommitted_writes(&self) -> bool {
-        let state = lock(&self.state);
-        state.in_transaction && state.has_written
+        lock(&self.state).transaction.is_some()
     }
 
     /// Does nothing if a transaction is open.
     pub fn begin(&self) -> Result<()> {
-        if !self.in_transaction() {
-            self.execute("begin")?;
-            let mut state = lock(&self.state);
-            (state.in_transaction, state.has_written) = (true, false);
-        }
-        Ok(())
+        if self.in_transaction() { Ok(()) } else { self.execute("begin").map(drop) }
     }
 
     /// Does nothing if no transaction is open.
     pub fn commit(&self) -> Result<()> {
-        if self.in_transaction() {
-            self.execute("commit")?;
-            lock(&self.state).in_transaction = false;
-        }
+        if self.in_transaction() { self.execute("commit").map(drop) } else { Ok(()) }
+    }
+
+    /// Until `release_commits`, all that is written stays in one transaction.
+    pub fn hold_commits(&self) -> Result<()> {
+        self.begin()?;
+        lock(&self.state).holds_commits = true;
         Ok(())
+    }
+
+    pub fn release_commits(&self) {
+        lock(&self.state).holds_commits = false;
     }
 
     /// Ends the connection, which rolls back what was not committed. A later statement starts anew.
     pub fn close(&self) {
-        *lock(&self.state) = State::default();
+        let state = std::mem::take(&mut *lock(&self.state));
+        lock(&self.engine.configured).extend(state.configured);
     }
 
-    fn change(&self, sql: &str, fetch: bool) -> Result<Rows> {
+    /// It counts once the writes before it are committed.
+    pub fn pass(&self, milestone: Milestone) {
+        match &mut lock(&self.state).transaction {
+            Some(open) if open.work.has_written => open.work.milestones.push(milestone),
+            _ => lock(&self.committed).milestones.push(milestone),
+        }
+    }
+
+    /// Whether or not that is committed yet.
+    pub fn has_passed(&self, milestone: &Milestone) -> bool {
+        self.in_open_transaction(|open| open.work.milestones.contains(milestone))
+            || self.has_committed(milestone)
+    }
+
+    pub fn has_committed(&self, milestone: &Milestone) -> bool {
+        lock(&self.committed).milestones.contains(milestone)
+    }
+
+    pub fn committed_milestones(&self) -> Vec<Milestone> {
+        lock(&self.committed).milestones.clone()
+    }
+
+    pub fn has_uncommitted_writes(&self) -> bool {
+        self.in_open_transaction(|open| open.work.has_written)
+    }
+
+    /// Whether it has written anything that no rollback takes back.
+    pub fn has_lasting_writes(&self) -> bool {
+        lock(&self.committed).has_written
+    }
+
+    /// For what a node writes past the database.
+    pub fn note_lasting_write(&self) {
+        lock(&self.committed).has_written = true;
+    }
+
+    /// Whether only this connection can tell which relations it sees.
+    pub(super) fn has_unknown_effects(&self) -> bool {
+        self.in_open_transaction(|open| open.has_unknown_effects)
+    }
+
+    fn in_open_transaction(&self, is_so: impl Fn(&Transaction) -> bool) -> bool {
+        lock(&self.state).transaction.as_ref().is_some_and(is_so)
+    }
+
+    fn change(&self, sql: &str, effect: Effect, fetch: bool) -> Result<Rows> {
+        if matches!(effect, Effect::Begin | Effect::Commit) && lock(&self.state).holds_commits {
+            return Ok(Rows::default());
+        }
+        if effect == Effect::Commit && self.in_open_transaction(|open| open.has_had_an_error) {
+            self.query("select 1")?;
+        }
         let outcome = self.run(sql, fetch);
-        self.engine.catalog.note_untouched(None);
-        outcome
+        if effect.is_write() {
+            self.engine.catalog.note_untouched(None);
+        }
+        outcome.inspect(|_| self.account_for(effect))
+    }
+
+    fn account_for(&self, effect: Effect) {
+        let mut state = lock(&self.state);
+        let mut committed = lock(&self.committed);
+        match (effect, &mut state.transaction) {
+            (Effect::Begin, transaction) => *transaction = Some(Transaction::default()),
+            (Effect::Rollback, transaction) => *transaction = None,
+            (Effect::Commit, transaction) => {
+                let Transaction { work, has_unknown_effects, .. } =
+                    transaction.take().unwrap_or_default();
+                committed.has_written |= work.has_written;
+                committed.milestones.extend(work.milestones);
+                drop((state, committed));
+                // Others may have listed the catalog while those effects were hidden from them.
+                if has_unknown_effects {
+                    self.engine.catalog.forget_listings();
+                }
+            }
+            (Effect::None | Effect::Configure, _) => {}
+            (Effect::WriteFile, _) | (_, None) => committed.has_written = true,
+            (_, Some(open)) => {
+                open.work.has_written = true;
+                open.has_unknown_effects |= effect == Effect::Unknown;
+            }
+        }
     }
 
     pub(super) fn run(&self, sql: &str, fetch: bool) -> Result<Rows> {
-        let state = self.connected()?;
-        let Some(connection) = state.connection.as_ref().filter(|_| !self.engine.is_cancelled())
-        else {
+        let mut state = self.connected()?;
+        let may_run = self.is_shielded || !self.engine.is_cancelled();
+        let (Some(connection), true) = (&state.connection, may_run) else {
             return Err(Diagnostic::error("interrupted"));
         };
         self.engine.invocation.listener.debug(sql);
-        Ok(match self.engine.guard() {
-            Some(guard) => guard.run(connection, sql, fetch)?,
-            None => connection.run(sql, fetch)?,
+        self.engine.gate.run(connection, sql, fetch).inspect_err(|error| {
+            state.transaction.iter_mut().for_each(|open| open.has_had_an_error = true);
+            // One of its settings may be the cause, so they are not for a new instance.
+            if Cause::of(&error.message) == Cause::Fatal {
+                state.configured.clear();
+            }
         })
     }
 
     fn connected(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = lock(&self.state);
         if state.connection.is_none() {
-            state.connection = Some(self.engine.connect()?);
+            let connection = self.engine.connect()?;
+            if self.is_shielded {
+                connection.shield();
+            }
+            state.connection = Some(connection);
         }
         Ok(state)
     }

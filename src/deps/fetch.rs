@@ -228,7 +228,7 @@ impl<'f> Fetcher<'f> {
 
     /// As in dbt, the path starts at the root project, even where a package lists it.
     fn local_folder(&self, wish: &Wish) -> Result<PathBuf> {
-        super::canonical(&self.project.join(project::local_path(&wish.location)))
+        super::canonical(&self.project.join(crate::paths::local_path(&wish.location)))
     }
 
     fn project_name(&self, folder: &Path, wish: &Wish) -> Result<String> {

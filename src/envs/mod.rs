@@ -5,6 +5,7 @@ pub mod check;
 pub mod diff;
 pub mod explain;
 pub mod matrix;
+pub mod ownership;
 pub mod prune;
 mod records;
 pub mod rehearse;
@@ -72,22 +73,4 @@ pub fn resolved(
     environments
         .iter()
         .filter_map(|environment| Some((environment, environment.parsed.as_ref().ok()?)))
-}
-
-/// What makes a database the same one for two targets. One in memory is shared with nobody.
-pub fn database_identity(parsed: &Parsed, database: &str) -> Option<String> {
-    let target = &parsed.globals.target;
-    if !target.is_duckdb() {
-        let server = ["account", "host", "port", "server"]
-            .map(|key| target.fields.get(key).map(ToString::to_string).unwrap_or_default());
-        return Some(format!("{}/{}/{database}", target.adapter, server.join("/")).to_lowercase());
-    }
-    let remote = || {
-        target
-            .path_of(database)
-            .filter(|_| !target.is_in_memory(database))
-            .and_then(|path| path.split('?').next())
-            .map(String::from)
-    };
-    target.file_of(database).map(|file| file.display().to_string()).or_else(remote)
 }

@@ -1,11 +1,12 @@
 //! What an environment's runs built and nothing owns now. It errs on the side of keeping.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::records::{self, Owner, Record};
-use super::{Environment, database_identity, explain, resolved};
+use super::{Environment, explain, resolved};
 use crate::db::{Found, Name, Session};
 use crate::diagnostic::Result;
 use crate::manifest::{Kind, Node};
@@ -40,7 +41,11 @@ pub struct Pruning<'p> {
 
 impl Pruning<'_> {
     pub fn survey(&self, session: &Session) -> Result<Vec<Leftover>> {
-        let all = records::read(&self.current.globals.target.database, session)?;
+        let target = &self.current.globals.target;
+        let mut all = records::read(&target.database, session)?;
+        for record in &mut all {
+            record.owner.profile.get_or_insert_with(|| target.profile.clone());
+        }
         let (own, abandoned) = (Owner::of(self.current), self.abandoned(&all));
         let claimed = self.claimed(&all, |owner| *owner != own && !abandoned.contains_key(owner));
         let owned: HashSet<Name> = self
@@ -64,7 +69,6 @@ impl Pruning<'_> {
             &candidates.iter().map(|record| record.name.clone()).collect::<Vec<_>>(),
             session,
         )?;
-        let read_by_views = read_by_other_views(&candidates, session)?;
         let leftover = |(record, shape): (Record, Option<String>)| {
             let reason = match abandoned.get(&record.owner) {
                 Some(last) => format!(
@@ -86,10 +90,42 @@ impl Pruning<'_> {
                 .then(|| "this environment owns it too".to_owned());
             let kept_because = in_use
                 .or(claimed.get(&record.name.folded()).cloned())
-                .or_else(|| self.doubt(&record, shape.as_deref()?, &read_by_views));
+                .or_else(|| self.doubt(&record, shape.as_deref()?));
             Ok(Leftover { found: session.find(&record.name)?, record, reason, kept_because })
         };
-        candidates.into_iter().zip(shapes).map(leftover).collect()
+        let mut leftovers =
+            candidates.into_iter().zip(shapes).map(leftover).collect::<Result<Vec<_>>>()?;
+        self.keep_what_is_read(&mut leftovers, session)?;
+        Ok(leftovers)
+    }
+
+    /// A view that is kept for this reason keeps what it reads in turn.
+    fn keep_what_is_read(&self, leftovers: &mut [Leftover], session: &Session) -> Result<()> {
+        if !leftovers.iter().any(Leftover::is_dropped) {
+            return Ok(());
+        }
+        let mut readers = Reader::all(session)?;
+        loop {
+            let leaving: HashSet<Name> = leftovers
+                .iter()
+                .filter(|one| one.is_dropped())
+                .map(|one| one.record.name.folded())
+                .collect();
+            let staying = readers.extract_if(.., |reader| !leaving.contains(&reader.name));
+            let read: HashSet<[String; 2]> = staying.flat_map(|reader| reader.reads).collect();
+            if read.is_empty() {
+                return Ok(());
+            }
+            for leftover in
+                leftovers.iter_mut().filter(|one| one.is_dropped() && !self.is_named(&one.record))
+            {
+                let Name { database, schema, name } = leftover.record.name.folded();
+                if read.contains(&[schema, name.clone()]) || read.contains(&[database, name]) {
+                    leftover.kept_because =
+                        Some("a view that stays reads it; name it to drop it".into());
+                }
+            }
+        }
     }
 
     /// The other dev and CI environments that have not run for `older_than`, and when each last did.
@@ -97,13 +133,13 @@ impl Pruning<'_> {
         let (own, globals) = (Owner::of(self.current), &self.current.globals);
         let (mut last_runs, mut lasting) =
             (HashMap::<Owner, Timestamp>::default(), HashSet::default());
-        for record in
-            all.iter().filter(|record| record.owner != own && record.owner.project == own.project)
-        {
+        for record in all.iter().filter(|Record { owner, .. }| {
+            *owner != own && owner.project == own.project && owner.profile == own.profile
+        }) {
             let settings = &globals.project.settings;
             let is_disposable = |role| matches!(role, Some(TargetRole::Dev | TargetRole::Ci));
             let (then, now) =
-                (TargetRole::from_name(&record.role), Some(settings.role(&record.owner.target)));
+                (TargetRole::from_name(&record.role), settings.known_role(&record.owner.target));
             if !is_disposable(then)
                 || !is_disposable(now)
                 || settings.is_protected(&record.owner.target)
@@ -141,8 +177,8 @@ impl Pruning<'_> {
             let is_staying = !std::ptr::eq(parsed, self.current) && is_staying(&Owner::of(parsed));
             for node in parsed.manifest.nodes().iter().chain(&parsed.manifest.disabled) {
                 let is_same = || {
-                    database_identity(parsed, &node.database)
-                        == database_identity(self.current, &node.database)
+                    parsed.globals.target.identity_of(&node.database)
+                        == self.current.globals.target.identity_of(&node.database)
                 };
                 if node.kind == Kind::Source {
                     claimed.insert(
@@ -169,28 +205,25 @@ impl Pruning<'_> {
     }
 
     /// What keeps it unless it is named.
-    fn doubt(
-        &self,
-        record: &Record,
-        shape: &str,
-        read_by_views: &HashSet<[String; 2]>,
-    ) -> Option<String> {
+    fn doubt(&self, record: &Record, shape: &str) -> Option<String> {
         let (manifest, is_own) = (&self.current.manifest, record.owner == Owner::of(self.current));
-        let Name { schema, name, .. } = record.name.folded();
+        let node = manifest.id_of(&record.node).map(|id| &manifest[id]);
         let doubt = if self.is_named(record) {
             return None;
         } else if record.node.starts_with("snapshot.") {
             "a snapshot's history cannot be rebuilt"
-        } else if manifest.id_of(&record.node).is_none()
-            && manifest.disabled.iter().any(|node| *node.id == record.node)
+        } else if record.is_irreplaceable
+            || node.is_some_and(|node| node.config.flag("full_refresh") == Some(false))
         {
+            "it has `full_refresh: false`, so it may not be possible to rebuild"
+        } else if node.is_none() && manifest.disabled.iter().any(|node| *node.id == record.node) {
             "its model is only disabled"
         } else if shape != record.shape {
             "someone has replaced it since"
         } else if is_own && self.may_be_for_other_variables(record) {
             "a variable has a say in its name, so a run with another value may still build it"
-        } else if !is_own && read_by_views.contains(&[schema, name]) {
-            "a view that stays reads it"
+        } else if is_own && self.was_built_with_other_variables(record, node) {
+            "a run with another value of a variable may still build it"
         } else if self.may_have_moved(&record.name.database) {
             "a variable chooses the attached file, which may not be the one that it was built in"
         } else {
@@ -228,6 +261,26 @@ impl Pruning<'_> {
         let mut schemas = HashSet::default();
         !built().any(|node| node.schema.eq_ignore_ascii_case(&name.schema))
             && built().any(|node| schemas.insert(&node.schema) && varies(node, 2))
+    }
+
+    fn was_built_with_other_variables(&self, record: &Record, node: Option<&Arc<Node>>) -> bool {
+        let globals = &self.current.globals;
+        let is_variable = |input: &Input| *input != Input::Target;
+        match (&record.variables, node) {
+            (Some(then), _) => then
+                .iter()
+                .any(|(variable, digest)| *digest != records::digest_of(variable, globals)),
+            // The first format does not say, so any variable that could have had a say counts.
+            (None, Some(node)) => node
+                .config
+                .origin("materialized")
+                .is_some_and(|setting| setting.inputs.iter().any(is_variable)),
+            (None, None) => {
+                let mut naming =
+                    self.current.manifest.nodes().iter().flat_map(|node| &node.naming_inputs);
+                naming.any(|(part, input)| *part == "alias" && is_variable(input))
+            }
+        }
     }
 
     /// A record names an attached database, and not the file that was behind that name.
@@ -271,21 +324,39 @@ impl Pruning<'_> {
     }
 }
 
-/// Each `schema.name` in the views that are not among `leaving`, such as those built by deferring.
-fn read_by_other_views(leaving: &[Record], session: &Session) -> Result<HashSet<[String; 2]>> {
-    let leaving: HashSet<Name> = leaving.iter().map(|record| record.name.folded()).collect();
-    let views = session.query(
-        "select database_name, schema_name, view_name, sql from duckdb_views() where not internal",
-    )?;
-    let mut read = HashSet::default();
-    for [database, schema, name, text] in views.texts() {
-        if !leaving.contains(&Name { database, schema, name }.folded()) {
+/// A view or a table macro.
+struct Reader {
+    name: Name,
+    /// Each name in its SQL, after the schema or database that it may be in. All are in lower case.
+    reads: Vec<[String; 2]>,
+}
+
+impl Reader {
+    fn all(session: &Session) -> Result<Vec<Reader>> {
+        let listed = session.query(
+            "select database_name, schema_name, view_name, sql from duckdb_views() where not internal union all \
+             select database_name, schema_name, function_name, macro_definition from duckdb_functions() where not internal",
+        )?;
+        let reader = |[database, schema, name, text]: [String; 4]| {
+            let name = Name { database, schema, name }.folded();
             let words: Vec<_> = sql::tokens(&text)
                 .map(|token| sql::unquoted(token.text).to_ascii_lowercase())
                 .collect();
-            let qualified = words.windows(3).filter(|three| three[1] == ".");
-            read.extend(qualified.map(|three| [three[0].clone(), three[2].clone()]));
-        }
+            let mut reads = Vec::new();
+            for three in words.windows(3) {
+                let qualifiers = match three[1].as_str() {
+                    "." => vec![three[0].as_str()],
+                    "from" | "join" | "," => vec![name.schema.as_str(), "main"],
+                    _ => Vec::new(),
+                };
+                reads.extend(
+                    qualifiers
+                        .into_iter()
+                        .map(|qualifier| [qualifier.to_owned(), three[2].clone()]),
+                );
+            }
+            Reader { name, reads }
+        };
+        Ok(listed.texts().map(reader).collect())
     }
-    Ok(read)
 }

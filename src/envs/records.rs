@@ -1,24 +1,37 @@
-//! What each environment's runs have built, kept in the database itself for `prune`.
+//! What each environment's runs have built, kept in the database itself: for `prune`, and to keep
+//! other targets off what is prod's.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use crate::context::Globals;
 use crate::db::{Engine, Name, Session};
 use crate::diagnostic::Result;
-use crate::manifest::{NodeResult, Status};
+use crate::jinja::Value;
+use crate::manifest::{Node, NodeResult, Status};
 use crate::parse::Parsed;
+use crate::project::{Input, Target, md5_hex};
 use crate::sql::{identifier, literal};
-use crate::{HashMap, bail};
+use crate::{HashMap, JsonMap, bail};
 
 const SCHEMA: &str = "_pintail";
 /// The format's version is part of the name, so that a release never writes another's rows.
-const TABLE: &str = "built_v1";
+const TABLE: &str = "built_v2";
+const COLUMNS: &str = "project, target, target_database, target_schema, role, database, schema, name, unique_id, shape, \
+    built_at_us, profile, home, is_irreplaceable, variables";
+/// It lacks the last four columns. Its rows move to the current table at the next run.
+const FIRST_TABLE: &str = "built_v1";
+
+/// In place of a role.
+pub const PROTECTED: &str = "protected";
 
 /// A target with its resolved database and schema: each developer and branch has its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Owner {
     pub project: String,
+    /// None in a record of the first format.
+    pub profile: Option<String>,
     pub target: String,
     pub database: String,
     pub schema: String,
@@ -27,14 +40,16 @@ pub struct Owner {
 impl Owner {
     pub fn of(parsed: &Parsed) -> Owner {
         let target = &parsed.globals.target;
-        let (project, database, schema) = (
-            parsed.globals.root_name().to_string(),
-            target.database.clone(),
-            target.schema.clone(),
-        );
-        Owner { project, target: target.name.clone(), database, schema }
+        Owner {
+            project: parsed.globals.root_name().to_string(),
+            profile: Some(target.profile.clone()),
+            target: target.name.clone(),
+            database: target.database.clone(),
+            schema: target.schema.clone(),
+        }
     }
 
+    /// On the columns that every format has.
     fn condition(&self) -> String {
         let [project, target, database, schema] =
             [&self.project, &self.target, &self.database, &self.schema].map(|part| literal(part));
@@ -53,6 +68,46 @@ pub struct Record {
     /// Its kind and columns when it was built.
     pub shape: String,
     pub built_at: Timestamp,
+    /// A digest of where the database that holds the record then was.
+    pub home: Option<String>,
+    /// Whether it had `full_refresh: false`.
+    pub is_irreplaceable: bool,
+    /// A digest of each variable that had a say in whether and where it was built.
+    pub variables: Option<JsonMap>,
+}
+
+/// What a record holds as its `home`. A path may have a password in it.
+pub fn home(target: &Target, database: &str) -> Option<String> {
+    target.identity_of(database).map(|identity| md5_hex(&identity))
+}
+
+/// `variable` is spelled as a template reads it: `var('name')` or `env_var('NAME')`.
+pub fn digest_of(variable: &str, globals: &Globals) -> String {
+    let (function, name) = variable.trim_end_matches("')").split_once("('").unwrap_or_default();
+    let value = match function {
+        "env_var" => std::env::var(name).ok(),
+        _ => globals.vars(0).get(name).map(|value| value.repr()),
+    };
+    md5_hex(&format!("{value:?}"))
+}
+
+fn variables_behind(node: &Node, globals: &Globals) -> JsonMap {
+    const DECIDING: [&str; 7] = [
+        "database",
+        "schema",
+        "alias",
+        "target_database",
+        "target_schema",
+        "materialized",
+        "enabled",
+    ];
+    let of_config = DECIDING
+        .iter()
+        .filter_map(|key| node.config.origin(key))
+        .flat_map(|setting| &setting.inputs);
+    let inputs = node.naming_inputs.iter().map(|(_, input)| input).chain(of_config);
+    let variables = inputs.filter(|input| **input != Input::Target).map(Input::to_string);
+    variables.map(|variable| (variable.clone(), digest_of(&variable, globals).into())).collect()
 }
 
 impl Record {
@@ -70,8 +125,51 @@ impl Record {
     }
 }
 
-fn table(database: &str) -> String {
-    format!("{}.{SCHEMA}.{TABLE}", identifier(database))
+/// The tables of records that a database has.
+struct Stored {
+    current: Option<Name>,
+    first: Option<Name>,
+}
+
+impl Stored {
+    fn in_database(database: &str, session: &Session) -> Result<Stored> {
+        let find = |table| {
+            session.find(&Name::new(database, SCHEMA, table)).map(|found| Some(found?.name))
+        };
+        Ok(Stored { current: find(TABLE)?, first: find(FIRST_TABLE)? })
+    }
+
+    /// A query for all their rows, in the current format. An earlier release may have written last.
+    fn rows(&self) -> Option<String> {
+        let upgraded = |table: &Name| {
+            format!(
+                "select *, null::varchar as profile, null::varchar as home, false as is_irreplaceable, null::varchar as variables from {table}"
+            )
+        };
+        match (&self.current, &self.first) {
+            (Some(current), Some(first)) => Some(format!(
+                "select {COLUMNS} from {current} union all select {COLUMNS} from ({}) as old anti join {current} as new on {}",
+                upgraded(first),
+                is_same_record()
+            )),
+            (Some(current), None) => Some(format!("select {COLUMNS} from {current}")),
+            (None, first) => first.as_ref().map(upgraded),
+        }
+    }
+}
+
+/// Whether `old` and `new` have one owner, and one name in any letter case.
+fn is_same_record() -> String {
+    let identity = |side: &str| {
+        format!(
+            "[{side}.project, {side}.target, {side}.target_database, {side}.target_schema, lower({side}.database), lower({side}.schema), lower({side}.name)]"
+        )
+    };
+    format!(
+        "{} = {} and coalesce(old.profile = new.profile, true)",
+        identity("old"),
+        identity("new")
+    )
 }
 
 /// The kind and columns of each of `names` that exists. A view has the columns that it was made with.
@@ -133,103 +231,150 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
     if nodes.is_empty() || target.is_in_memory(&target.database) {
         return Ok(());
     }
-    let session = Session::new(engine);
+    let session = Session::shielded(engine);
     let names: Vec<Name> = nodes.iter().map(|node| node.relation()).collect();
     // One text to split costs DuckDB far less to parse than a thousand rows of `values`.
     let rows =
         nodes.iter().zip(shapes_just_built(&names, &session)?).filter_map(|(node, shape)| {
-            Some([&*node.database, &node.schema, &node.alias, &node.id, &shape?].join("\u{1f}"))
+            let is_irreplaceable = (node.config.flag("full_refresh") == Some(false)).to_string();
+            let variables = crate::Json::Object(variables_behind(node, globals)).to_string();
+            Some(
+                [
+                    &*node.database,
+                    &node.schema,
+                    &node.alias,
+                    &node.id,
+                    &shape?,
+                    &is_irreplaceable,
+                    &variables,
+                ]
+                .join("\u{1f}"),
+            )
         });
-    let rows = literal(&rows.collect::<Vec<_>>().join("\u{1e}"));
-    let (owner, settings, table) =
-        (Owner::of(parsed), &globals.project.settings, table(&target.database));
+    let rows = rows.collect::<Vec<_>>().join("\u{1e}");
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let settings = &globals.project.settings;
     let role = if settings.is_protected(&target.name) {
-        "protected"
+        PROTECTED
     } else {
         settings.role(&target.name).name()
     };
-    let [project, name, database, schema] =
-        [&owner.project, &owner.target, &owner.database, &owner.schema].map(|part| literal(part));
+    let home = home(target, &target.database).unwrap_or_default();
+    let [rows, project, profile, name, database, schema] = [
+        &rows,
+        &**globals.root_name(),
+        &target.profile,
+        &target.name,
+        &target.database,
+        &target.schema,
+    ]
+    .map(literal);
     let new = format!(
         "select {project} as project, {name} as target, {database} as target_database, {schema} as target_schema, '{role}' as role, \
-         part[1] as database, part[2] as schema, part[3] as name, part[4] as unique_id, part[5] as shape, {} as built_at_us \
+         part[1] as database, part[2] as schema, part[3] as name, part[4] as unique_id, part[5] as shape, {} as built_at_us, \
+         {profile} as profile, '{home}' as home, part[6] = 'true' as is_irreplaceable, part[7] as variables \
          from (select string_split(unnest(string_split({rows}, chr(30))), chr(31)) as part)",
         Timestamp::now().as_microsecond(),
     );
-    // Whose it is, and its name in any letter case.
-    let identity = |side: &str| {
-        format!(
-            "[{side}.project, {side}.target, {side}.target_database, {side}.target_schema, lower({side}.database), lower({side}.schema), lower({side}.name)]"
-        )
-    };
-    session.execute(&match session.find(&Name::new(&target.database, SCHEMA, TABLE))? {
+    let (stored, table) = (
+        Stored::in_database(&target.database, &session)?,
+        Name::new(&target.database, SCHEMA, TABLE),
+    );
+    let script = match stored.rows() {
         // Made anew, since DuckDB keeps the space of deleted rows in so small a table.
-        Some(_) => format!(
-            "create or replace table {table} as with new as materialized ({new}) from new union all from {table} as old anti join new \
-             on {} = {}", identity("old"), identity("new")
+        Some(old) => format!(
+            "create or replace table {table} as with new as materialized ({new}) from new union all from ({old}) as old anti join new on {}",
+            is_same_record()
         ),
-        None => format!("begin; create schema if not exists {}.{SCHEMA}; create table {table} as {new}; commit", identifier(&target.database)),
-    })?;
-    Ok(())
+        None => format!(
+            "begin; create schema if not exists {}.{SCHEMA}; create table {table} as {new}; commit",
+            identifier(&target.database)
+        ),
+    };
+    let script = stored
+        .first
+        .map_or(script.clone(), |first| format!("begin; {script}; drop table {first}; commit"));
+    session.execute(&script).map(drop)
 }
 
+/// All of them, or an error if a later release keeps some that this one cannot read.
 pub fn read(database: &str, session: &Session) -> Result<Vec<Record>> {
     let tables = session.list(&format!(
         "lower(database_name) = lower({}) and schema_name = '{SCHEMA}'",
         literal(database)
     ))?;
-    if let Some(newer) = tables
-        .iter()
-        .find(|found| found.name.name != TABLE && found.name.name.starts_with("built_v"))
+    for table in
+        tables.iter().map(|found| &found.name).filter(|table| table.name.starts_with("built_v"))
     {
-        bail!(
-            "{} was written by a newer pintail, and this one cannot tell what is safe to drop",
-            newer.name
-        );
+        if table.name != FIRST_TABLE && (table.name != TABLE || !has_our_columns(table, session)) {
+            bail!(
+                "{table} was written by a newer pintail, and this one cannot tell what is safe to drop"
+            );
+        }
     }
-    if !tables.iter().any(|found| found.name.name == TABLE) {
-        return Ok(Vec::new());
-    }
-    let rows = session.query(&format!("from {} order by all", table(database)))?;
-    let record = |[
-        project,
-        target,
-        target_database,
-        target_schema,
-        role,
-        database,
-        schema,
-        name,
-        node,
-        shape,
-        built_at,
-    ]: [String; 11]| Record {
-        owner: Owner { project, target, database: target_database, schema: target_schema },
-        built_at: built_at
-            .parse()
-            .ok()
-            .and_then(|micros| Timestamp::from_microsecond(micros).ok())
-            .unwrap_or(Timestamp::MAX),
-        name: Name { database, schema, name },
-        role,
-        node,
-        shape,
+    read_known(database, None, session)
+}
+
+fn has_our_columns(table: &Name, session: &Session) -> bool {
+    session.describe(&format!("select {COLUMNS} from {table}")).is_ok()
+}
+
+/// Those in the formats that this release knows, but for the ones of a target named `skipped`.
+pub fn read_known(database: &str, skipped: Option<&str>, session: &Session) -> Result<Vec<Record>> {
+    let stored = Stored::in_database(database, session)?;
+    let Some(rows) = stored.rows() else { return Ok(Vec::new()) };
+    let is_wanted = skipped.map_or("true".to_owned(), |target| {
+        format!("target != {} or role = '{PROTECTED}'", literal(target))
+    });
+    let rows = match session.query(&format!("from ({rows}) where {is_wanted} order by all")) {
+        Err(_) if stored.current.is_some_and(|table| !has_our_columns(&table, session)) => {
+            return Ok(Vec::new());
+        }
+        rows => rows?,
     };
-    Ok(rows.texts().map(record).collect())
+    let record = |row: &Vec<Value>| {
+        let text = |at: usize| row[at].to_string();
+        let optional = |at: usize| row[at].as_str().map(String::from);
+        let built_at = row[10].as_i64().and_then(|micros| Timestamp::from_microsecond(micros).ok());
+        Record {
+            owner: Owner {
+                project: text(0),
+                profile: optional(11),
+                target: text(1),
+                database: text(2),
+                schema: text(3),
+            },
+            role: text(4),
+            name: Name { database: text(5), schema: text(6), name: text(7) },
+            node: text(8),
+            shape: text(9),
+            built_at: built_at.unwrap_or(Timestamp::MAX),
+            home: optional(12),
+            is_irreplaceable: row[13].is_true(),
+            variables: optional(14).and_then(|json| serde_json::from_str(&json).ok()),
+        }
+    };
+    Ok(rows.rows.iter().map(record).collect())
 }
 
 pub fn forget(database: &str, records: &[&Record], session: &Session) -> Result<()> {
-    let delete = |record: &&Record| {
-        let [own_database, schema, name] =
-            [&record.name.database, &record.name.schema, &record.name.name]
-                .map(|part| literal(part));
-        format!(
-            "delete from {} where {} and database = {own_database} and schema = {schema} and name = {name};",
-            table(database),
-            record.owner.condition()
-        )
-    };
-    session
-        .execute(&format!("begin; {} commit", records.iter().map(delete).collect::<String>()))
-        .map(drop)
+    let stored = Stored::in_database(database, session)?;
+    let mut script = String::from("begin;");
+    for Record { owner, name, .. } in records {
+        let [database, schema, name] =
+            [&name.database, &name.schema, &name.name].map(|part| literal(part));
+        let is_it = format!(
+            "{} and database = {database} and schema = {schema} and name = {name}",
+            owner.condition()
+        );
+        let profile = literal(owner.profile.as_deref().unwrap_or_default());
+        script
+            .extend(stored.first.iter().map(|table| format!("delete from {table} where {is_it};")));
+        script.extend(stored.current.iter().map(|table| {
+            format!("delete from {table} where {is_it} and coalesce(profile = {profile}, true);")
+        }));
+    }
+    session.execute(&(script + "commit")).map(drop)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::context::Relation;
-use crate::db::{Engine, Guard, Session};
+use crate::db::{Engine, Mode, Session};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Dag, NodeSet, members};
 use crate::manifest::{Kind, NodeId, NodeResult, Status};
@@ -65,7 +65,9 @@ impl<'r> Rehearsal<'r> {
 
         let mut setup = run::setup_for(data_target, invocation)
             .map_err(|error| error.hint("name a DuckDB target with --data"))?;
-        (setup.path, setup.guard) = (file("pintail_rehearsal"), Some(Guard::new(scratch.path())));
+        setup.path = file("pintail_rehearsal");
+        setup.mode = Mode::Rehearsal(scratch.path().to_owned());
+        setup.writable_files.clear();
         setup.options.retain(|(name, _)| name != "access_mode");
         // A profile's own log, profiling and spill files are real files too.
         let is_harmless = |name: &str| {
@@ -233,6 +235,6 @@ impl<'r> Rehearsal<'r> {
 
     /// The statements that would have written outside the rehearsal.
     pub fn skipped_statements(&self) -> Vec<String> {
-        self.engine.guard().map(Guard::skipped).unwrap_or_default()
+        self.engine.gate.skipped()
     }
 }

@@ -16,7 +16,7 @@ use petgraph::graph::DiGraph;
 pub use draw::{Drawing, draw};
 pub use select::Selector;
 pub use spec::{Indirect, Spec};
-pub use state::{SavedNode, SavedState, read_artifact};
+pub use state::{SavedNode, SavedState, UNFINISHED, read_artifact, read_run_results};
 
 use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Result};

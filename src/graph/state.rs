@@ -84,10 +84,11 @@ struct Sections<'s> {
     unit_tests: JsonMap,
 }
 
+const WHAT_STATE_IS: &str = "--state names a folder of saved artifacts";
+
 fn read_file(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).map_err(|error| {
-        Diagnostic::io("read", path, &error).hint("--state names a folder of saved artifacts")
-    })
+    std::fs::read_to_string(path)
+        .map_err(|error| Diagnostic::io("read", path, &error).hint(WHAT_STATE_IS))
 }
 
 fn malformed(path: &Path, error: &serde_json::Error) -> Diagnostic {
@@ -96,6 +97,24 @@ fn malformed(path: &Path, error: &serde_json::Error) -> Diagnostic {
 
 pub fn read_artifact<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read_file(path)?).map_err(|error| malformed(path, &error))
+}
+
+/// Among the arguments in `run_results.json`, from when a command starts to write until it ends.
+pub const UNFINISHED: &str = "unfinished";
+
+/// `if_missing` is the hint for a file that cannot be read.
+pub fn read_run_results(folder: &Path, if_missing: &str) -> Result<Json> {
+    let path = folder.join("run_results.json");
+    let results: Json = read_artifact(&path).map_err(|error| error.hint(if_missing))?;
+    if results["args"][UNFINISHED] == true {
+        let which = results["args"]["which"].as_str().unwrap_or_default();
+        let error = Diagnostic::error(format!(
+            "{} is of a `{which}` that was killed or is still running, and has no results",
+            path.display()
+        ));
+        return Err(error.hint("run that command again"));
+    }
+    Ok(results)
 }
 
 impl SavedState {
@@ -139,12 +158,15 @@ impl SavedState {
     }
 
     pub(super) fn statuses(&self) -> Result<HashMap<String, String>> {
-        field_by_id(&self.folder.join("run_results.json"), "status")
+        Ok(field_by_id(&read_run_results(&self.folder, WHAT_STATE_IS)?, "status"))
     }
 
     /// The sources that have been loaded since the saved `sources.json` was written.
     pub(super) fn fresher_sources(&self) -> Result<Vec<String>> {
-        let loaded = |folder: &Path| field_by_id(&folder.join("sources.json"), "max_loaded_at");
+        let loaded = |folder: &Path| {
+            read_artifact(&folder.join("sources.json"))
+                .map(|all| field_by_id(&all, "max_loaded_at"))
+        };
         let (before, now) = (loaded(&self.folder)?, loaded(&self.current)?);
         let time = crate::invocation::parse_time;
         Ok(now
@@ -155,12 +177,11 @@ impl SavedState {
     }
 }
 
-fn field_by_id(path: &Path, field: &str) -> Result<HashMap<String, String>> {
-    let artifact: Json = read_artifact(path)?;
+fn field_by_id(artifact: &Json, field: &str) -> HashMap<String, String> {
     let pair = |result: &Json| {
         Some((result["unique_id"].as_str()?.to_owned(), result[field].as_str()?.to_owned()))
     };
-    Ok(artifact["results"].as_array().into_iter().flatten().filter_map(pair).collect())
+    artifact["results"].as_array().into_iter().flatten().filter_map(pair).collect()
 }
 
 pub(super) struct Comparison<'c> {

@@ -12,10 +12,10 @@ pub use json::{Compiled, NodeJson};
 pub use node::{
     Code, Column, Details, GenericTest, Kind, Node, NodeId, Ref, Version, compare_versions,
 };
-pub use result::{Batches, NodeResult, Status, Timing, iso_time};
+pub use result::{Batches, Checkpoint, NodeResult, Status, Timing, iso_time};
 
 use crate::diagnostic::Diagnostic;
-use crate::{HashMap, JsonMap};
+use crate::{HashMap, HashSet, JsonMap};
 
 #[derive(Default)]
 pub struct Manifest {
@@ -91,6 +91,16 @@ impl Manifest {
             |node: &Node| preferred.iter().position(|name| **name == *node.package).unwrap_or(2);
         let matching = self.named(wanted.name()).filter(|(_, node)| wanted.matches(node));
         matching.min_by_key(|(_, node)| rank(node)).map(|(id, _)| id)
+    }
+
+    pub fn is_built_from(&self, node: &Node, ancestor: NodeId) -> bool {
+        let (mut waiting, mut visited) = (node.parents.clone(), HashSet::default());
+        while let Some(id) = waiting.pop() {
+            if visited.insert(id) {
+                waiting.extend(&self[id].parents);
+            }
+        }
+        visited.contains(&ancestor)
     }
 
     pub fn disabled_match(&self, wanted: &Ref) -> Option<&Arc<Node>> {

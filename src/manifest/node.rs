@@ -325,6 +325,15 @@ impl Node {
         self.is_incremental() && self.config.text("incremental_strategy") == Some("microbatch")
     }
 
+    /// Whether building it may add to what it has, so that building twice differs from building once.
+    pub fn accumulates(&self) -> bool {
+        self.kind.is_refable()
+            && !matches!(
+                self.materialized(),
+                "view" | "table" | "seed" | "ephemeral" | "table_function"
+            )
+    }
+
     pub fn is_python(&self) -> bool {
         matches!(self.code, Code::Python(_))
     }

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::json::Compiled;
 use super::node::Node;
 use crate::Json;
+use crate::db::Milestone;
 use crate::diagnostic::Diagnostic;
 use crate::invocation::Period;
 
@@ -60,6 +61,16 @@ pub struct Batches {
     pub failed: Vec<Period>,
 }
 
+/// How far a node had got when it stopped. A second turn or `retry` carries on from there.
+#[derive(Clone, Default)]
+pub struct Checkpoint {
+    pub milestones: Vec<Milestone>,
+    pub batches: Option<Batches>,
+    /// The node's checksum and SQL at the time.
+    pub checksum: Option<String>,
+    pub sql: Option<String>,
+}
+
 #[derive(Clone)]
 pub struct NodeResult {
     pub node: Arc<Node>,
@@ -71,6 +82,10 @@ pub struct NodeResult {
     pub rows_affected: Option<u64>,
     /// Whether this run made or changed the node's relation.
     pub is_written: bool,
+    /// Whether it wrote anything, there or elsewhere, that no rollback took back.
+    pub has_lasting_writes: bool,
+    /// What it had committed, if it did not finish.
+    pub milestones: Vec<Milestone>,
     pub timing: Option<Timing>,
     pub thread: String,
     pub compiled: Option<Arc<Compiled>>,
@@ -89,6 +104,8 @@ impl NodeResult {
             failures: None,
             rows_affected: None,
             is_written: false,
+            has_lasting_writes: false,
+            milestones: Vec::new(),
             timing: None,
             thread: std::thread::current().name().unwrap_or("main").to_owned(),
             compiled: None,
@@ -108,8 +125,21 @@ impl NodeResult {
         })
     }
 
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            milestones: self.milestones.clone(),
+            batches: self.batches.clone(),
+            checksum: self.node.checksum.as_ref().map(|(_, sum)| sum.clone()),
+            sql: self.compiled.as_ref().map(|compiled| compiled.sql().to_owned()),
+        }
+    }
+
     pub fn adapter_response(&self) -> Json {
         match (self.status, self.rows_affected) {
+            // dbt's schema has room here, and nowhere else, for what `retry` must know.
+            _ if !self.milestones.is_empty() => {
+                json!({"committed": self.milestones, "checksum": self.checkpoint().checksum})
+            }
             (Status::Error | Status::Skipped | Status::NoOp, _) => json!({}),
             (_, Some(rows)) => json!({"_message": self.message, "rows_affected": rows}),
             (_, None) => json!({"_message": "OK"}),

@@ -22,8 +22,8 @@ pub use credentials::is_sensitive;
 pub use files::{Found, read_text};
 pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
 pub use profile::{PROFILES_FILE, Profile};
-pub use settings::{Policy, Settings, TargetRole};
-pub use target::{FieldOrigin, MEMORY, Target, database_name, local_path};
+pub use settings::{Policy, SETTINGS_FILES, Settings, TargetRole};
+pub use target::{FieldOrigin, MEMORY, Target, database_name};
 use yaml::Yaml;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};

@@ -27,16 +27,32 @@ impl TargetRole {
         Self::NAMES[self as usize].0
     }
 
-    /// The role that a target's name suggests.
-    pub fn suggested_by(target: &str) -> Self {
-        match target.to_lowercase().as_str() {
-            "prod" | "prd" | "production" => Self::Prod,
-            "ci" => Self::Ci,
-            "stg" | "staging" | "qa" | "uat" => Self::Shared,
-            _ => Self::Dev,
+    /// The role of the first word in a target's name that suggests one, as in `prod_eu` or `dev2`.
+    pub fn suggested_by(target: &str) -> Option<Self> {
+        let mut spaced = String::new();
+        for letter in target.chars() {
+            if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+                spaced.push(' ');
+            }
+            spaced.push(letter);
         }
+        let spaced = spaced.to_lowercase();
+        let words: Vec<&str> =
+            spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+        words.iter().enumerate().find_map(|(at, word)| match *word {
+            "prod" | "prd" | "production" if at > 0 && matches!(words[at - 1], "pre" | "non") => {
+                Some(Self::Shared)
+            }
+            "prod" | "prd" | "production" => Some(Self::Prod),
+            "ci" => Some(Self::Ci),
+            "stg" | "staging" | "qa" | "uat" | "preprod" | "nonprod" => Some(Self::Shared),
+            "dev" | "develop" | "development" | "local" | "sandbox" => Some(Self::Dev),
+            _ => None,
+        })
     }
 }
+
+pub const SETTINGS_FILES: [&str; 2] = ["pintail.yml", "pintail.yaml"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -64,7 +80,14 @@ impl Settings {
     /// `targets` are those of the profile.
     pub fn read(root: &Path, targets: &[&str]) -> Result<Settings> {
         let mut repeated_keys = Diagnostics::default();
-        let Some(file) = super::read_optional(root, "pintail.yml", &mut repeated_keys)? else {
+        let present: Vec<_> =
+            SETTINGS_FILES.into_iter().filter(|name| root.join(name).is_file()).collect();
+        if let [first, second] = present[..] {
+            return Err(Diagnostic::error(format!("the project has both {first} and {second}"))
+                .hint("keep one"));
+        }
+        let name = present.first().unwrap_or(&SETTINGS_FILES[0]);
+        let Some(file) = super::read_optional(root, name, &mut repeated_keys)? else {
             return Ok(Settings::default());
         };
         if let Some(mut repeated) = repeated_keys.0.pop() {
@@ -79,7 +102,7 @@ impl Settings {
             let unnamed = targets
                 .iter()
                 .filter(|target| !settings.named_targets.iter().any(|(named, _)| named == *target));
-            let is_prod = |name: &str| TargetRole::suggested_by(name) == TargetRole::Prod;
+            let is_prod = |name: &str| TargetRole::suggested_by(name) == Some(TargetRole::Prod);
             let other_prod = unnamed
                 .clone()
                 .find(|target| settings.is_protected(name) && is_prod(name) && is_prod(target));
@@ -140,7 +163,12 @@ impl Settings {
     }
 
     pub fn role(&self, target: &str) -> TargetRole {
-        self.roles.get(target).copied().unwrap_or_else(|| TargetRole::suggested_by(target))
+        self.known_role(target).unwrap_or(TargetRole::Dev)
+    }
+
+    /// None where neither `roles` nor the target's name tells.
+    pub fn known_role(&self, target: &str) -> Option<TargetRole> {
+        self.roles.get(target).copied().or_else(|| TargetRole::suggested_by(target))
     }
 
     pub fn is_protected(&self, target: &str) -> bool {

@@ -1,5 +1,6 @@
 //! One output of a profile, rendered: which database and schema a run writes to.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use super::yaml::Entry;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Invocation;
 use crate::jinja::Value;
+use crate::paths::local_path;
 use crate::{Json, JsonMap};
 
 pub const MEMORY: &str = ":memory:";
@@ -141,6 +143,46 @@ impl Target {
         self.attachments().find(|(name, _)| name.eq_ignore_ascii_case(database))?.1["path"].as_str()
     }
 
+    /// How to attach one of this target's databases elsewhere, as an entry of a profile's `attach`.
+    pub fn attachment_of(&self, database: &str) -> Option<Json> {
+        let attached = self.attachments().find(|(name, _)| name.eq_ignore_ascii_case(database));
+        attached
+            .map(|(_, entry)| entry.clone())
+            .or_else(|| Some(serde_json::json!({"path": self.path_of(database)?})))
+    }
+
+    /// What makes a database the same one for two targets. One in memory is shared with nobody.
+    pub fn identity_of(&self, database: &str) -> Option<String> {
+        // One catalog can hold several lakes, and a secret can name the server.
+        const TELLING: [&str; 5] =
+            ["type", "secret", "metadata_schema", "metadata_catalog", "endpoint"];
+        if !self.is_duckdb() {
+            let server = ["account", "host", "port", "server"]
+                .map(|key| self.fields.get(key).map(ToString::to_string).unwrap_or_default());
+            return Some(
+                format!("{}/{}/{database}", self.adapter, server.join("/")).to_lowercase(),
+            );
+        }
+        if let Some(file) = self.file_of(database) {
+            return Some(file.display().to_string());
+        }
+        let path = self.path_of(database).filter(|_| !self.is_in_memory(database))?;
+        let attachment = self.attachment_of(database)?;
+        let given =
+            [&attachment, &attachment["options"]].into_iter().filter_map(Json::as_object).flatten();
+        let telling: BTreeSet<String> = given
+            .map(|(key, value)| (key.to_lowercase(), plain_text(value)))
+            .filter(|(key, _)| TELLING.contains(&key.as_str()))
+            .map(|(key, value)| format!(" {key}={}", value.trim_matches('\'')))
+            .collect();
+        Some(path.split('?').take(1).map(String::from).chain(telling).collect())
+    }
+
+    /// Its own database and those that it attaches.
+    pub fn databases(&self) -> impl Iterator<Item = String> {
+        [database_name(self.path())].into_iter().chain(self.attachments().map(|(name, _)| name))
+    }
+
     pub fn is_in_memory(&self, database: &str) -> bool {
         self.path_of(database).is_some_and(|path| path.starts_with(MEMORY))
     }
@@ -225,13 +267,5 @@ pub fn database_name(path: &str) -> String {
         "" if is_motherduck => "my_db".into(),
         reserved @ ("main" | "temp" | "system") => format!("{reserved}_db"),
         name => name.into(),
-    }
-}
-
-/// With a leading `~` taken for the home folder, as by DuckDB and dbt.
-pub fn local_path(path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
     }
 }

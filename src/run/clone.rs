@@ -1,13 +1,13 @@
 //! `clone`: gives this environment another's relations without building them.
 
-use super::materialize::{Build, Hooks};
+use super::materialize::{Build, Part};
 use super::work::Attempt;
 use crate::db::RelationKind;
 use crate::diagnostic::Result;
-use crate::manifest::{NodeResult, Status};
+use crate::manifest::{Kind, NodeResult, Status};
 
 pub fn clone(attempt: &Attempt) -> Result<NodeResult> {
-    let build = Build::new(&attempt.scope, Hooks::ALL)?;
+    let build = Build::new(&attempt.scope, Part::WHOLE)?;
     let left_alone = |why: &str| Ok(attempt.result(Status::Success).saying(why));
     let source = attempt
         .work
@@ -29,6 +29,11 @@ pub fn clone(attempt: &Attempt) -> Result<NodeResult> {
         return left_alone("it is the same relation");
     }
     let existing = build.existing()?;
+    let is_history = attempt.node.kind == Kind::Snapshot
+        && existing.as_ref().is_some_and(|old| old.kind == RelationKind::Table);
+    if is_history {
+        return left_alone("kept; a snapshot's history is never replaced");
+    }
     if existing.is_some() && !build.is_full_refresh()? {
         return left_alone("kept; --full-refresh replaces it");
     }

@@ -49,18 +49,9 @@ pub fn setup_for(target: &Target, invocation: &Invocation) -> Result<Setup> {
         .settings
         .extend(settings.map(|(name, value)| (name.clone(), plain_text(value), place("settings"))));
 
-    for extension in target.list("extensions") {
-        let name = literal(&plain_text(extension.get("name").unwrap_or(extension)));
-        let repository = extension["repo"]
-            .as_str()
-            .map(|repo| if repo.contains('/') { literal(repo) } else { identifier(repo) });
-        let from = repository.map(|repository| format!(" from {repository}")).unwrap_or_default();
-        setup.extensions.push((
-            format!("load {name}"),
-            format!("install {name}{from}"),
-            place("extensions"),
-        ));
-    }
+    let extensions = extension_statements(target);
+    setup.extensions =
+        extensions.map(|(load, install)| (load, install, place("extensions"))).collect();
     let from_provider = target
         .text("use_credential_provider")
         .map(|_| serde_json::json!({"type": "s3", "provider": "credential_chain"}));
@@ -71,7 +62,54 @@ pub fn setup_for(target: &Target, invocation: &Invocation) -> Result<Setup> {
         setup.secrets.push((secret_statement(fields, at), place("secrets")));
     }
     setup.attachments = attachments(target, false)?;
+    let is_writable = |(_, attachment): &(String, &Json)| {
+        attachment["type"].is_null()
+            && attachment["read_only"] != true
+            && attachment["options"].is_null()
+    };
+    let attached =
+        target.attachments().filter(is_writable).filter_map(|(name, _)| target.file_of(&name));
+    setup.writable_files = setup.file.iter().cloned().chain(attached).collect();
+    setup.uses_memory = setup.path.starts_with(MEMORY)
+        || target.attachments().any(|(name, _)| target.is_in_memory(&name));
     Ok(setup)
+}
+
+/// For each of the target's extensions, how to load it and how to install it.
+pub fn extension_statements(target: &Target) -> impl Iterator<Item = (String, String)> {
+    target.list("extensions").iter().map(|extension| {
+        let name = literal(&plain_text(extension.get("name").unwrap_or(extension)));
+        let repository = extension["repo"]
+            .as_str()
+            .map(|repo| if repo.contains('/') { literal(repo) } else { identifier(repo) });
+        let from = repository.map(|repository| format!(" from {repository}")).unwrap_or_default();
+        (format!("load {name}"), format!("install {name}{from}"))
+    })
+}
+
+/// Makes the secrets by which `owner` reaches its databases, but none that DuckDB could take in place
+/// of one of our `own`: we must not come to write with another target's rights.
+pub fn access_statements(owner: &Target, own: &Target) -> Vec<String> {
+    let is_rival = |theirs: &Json, ours: &Json| {
+        let is_named_by_an_attachment = !theirs["name"].is_null()
+            && owner.attachments().any(|(_, entry)| {
+                [&entry["secret"], &entry["options"]["secret"]].contains(&&theirs["name"])
+            });
+        let has_same_use = theirs["type"] == ours["type"] && theirs["scope"] == ours["scope"];
+        (!theirs["name"].is_null() && theirs["name"] == ours["name"])
+            || (has_same_use && !is_named_by_an_attachment)
+    };
+    let usable = owner
+        .list("secrets")
+        .iter()
+        .filter(|theirs| !own.list("secrets").iter().any(|ours| is_rival(theirs, ours)));
+    let statement = |(at, fields): (usize, &JsonMap)| {
+        let mut fields = fields.clone();
+        fields.shift_remove("persistent");
+        fields.entry("name").or_insert(format!("_dbt_secret_{}_{at}", owner.name).into());
+        secret_statement(&fields, at)
+    };
+    usable.filter_map(Json::as_object).enumerate().map(statement).collect()
 }
 
 /// Nothing that the target names can be written then, and no file is made.
@@ -82,6 +120,7 @@ pub fn make_read_only(setup: &mut Setup, target: &Target) -> Result<()> {
         _ => setup.options.push(("access_mode".into(), "read_only".into())),
     }
     setup.attachments = attachments(target, true)?;
+    setup.writable_files.clear();
     Ok(())
 }
 

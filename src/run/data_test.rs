@@ -13,7 +13,7 @@ use crate::{bail, counted};
 
 pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
     attempt.compile()?;
-    materialize::build(&attempt.scope, materialize::Hooks::ALL)?;
+    materialize::build(attempt, materialize::Part::WHOLE)?;
     let rows = attempt
         .scope
         .result("main")

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::connect::attach_statement;
+use super::connect::{access_statements, attach_statement, extension_statements};
 use crate::db::{Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::SavedState;
@@ -85,21 +85,21 @@ impl Elsewhere {
     ) -> Result<(Name, bool)> {
         let database = &theirs.database;
         let is_ours_too = own.path_of(database).is_some();
-        let is_foreign = |owner: &&Target| match (owner.file_of(database), owner.path_of(database))
-        {
-            (Some(file), _) => file.is_file() && Some(file) != own.file_of(database),
-            (None, path) => {
-                path.is_some() && path != own.path_of(database) && !owner.is_in_memory(database)
-            }
+        let is_elsewhere =
+            |owner: &Target| owner.identity_of(database) != own.identity_of(database);
+        let is_foreign = |owner: &&Target| {
+            let is_there = owner.file_of(database).is_none_or(|file| file.is_file());
+            owner.is_duckdb()
+                && owner.identity_of(database).is_some()
+                && is_there
+                && is_elsewhere(owner)
         };
         let owner = self.owners.iter().find(is_foreign);
         if is_ours_too {
             let is_plainly_here = !self.is_owner_known
                 && theirs.folded() != ours.folded()
                 && session.find(theirs)?.is_some();
-            let is_known_to_be_here = self.owners.iter().all(|owner| {
-                !self.is_owner_known || owner.file_of(database) == own.file_of(database)
-            });
+            let is_known_to_be_here = !self.is_owner_known || !self.owners.iter().any(is_elsewhere);
             if is_plainly_here || (owner.is_none() && is_known_to_be_here) {
                 return Ok((theirs.clone(), false));
             }
@@ -119,10 +119,8 @@ impl Elsewhere {
             )
         };
         let guessed = beside_ours().filter(|file: &PathBuf| !self.is_owner_known && file.is_file());
-        let Some(path) = owner
-            .and_then(|owner| owner.path_of(database))
-            .map(String::from)
-            .or(guessed.map(|file| file.display().to_string()))
+        let guessed = guessed.map(|file| serde_json::json!({"path": file}));
+        let Some(attachment) = owner.and_then(|owner| owner.attachment_of(database)).or(guessed)
         else {
             let error = Diagnostic::error(format!(
                 "{theirs} is in the database `{database}`, and its file cannot be found"
@@ -134,8 +132,8 @@ impl Elsewhere {
         } else {
             database.clone()
         };
-        let mut statements =
-            vec![attach_statement(&alias, &serde_json::json!({"path": path}), true)?];
+        let mut statements = owner.map(|owner| access_statements(owner, own)).unwrap_or_default();
+        statements.push(attach_statement(&alias, &attachment, true)?);
         // Its views may read what it attaches.
         for (name, attachment) in owner
             .iter()
@@ -147,9 +145,15 @@ impl Elsewhere {
             statements
                 .extend(is_there.then(|| attach_statement(&name, attachment, true)).transpose()?);
         }
+        // One that cannot be had may not be needed, and if it is, attaching says so.
+        for (load, install) in owner.into_iter().flat_map(extension_statements) {
+            let run = |statement: &str| session.engine().run_once(statement);
+            run(&load).or_else(|_| run(&format!("{install}; {load}"))).ok();
+        }
         statements.iter().try_for_each(|statement| session.engine().run_once(statement))?;
         let reached = Name { database: alias, ..theirs.clone() };
         if is_ours_too && is_view_over(&reached, database, session)? {
+            let path = attachment["path"].as_str().unwrap_or_default();
             let error = Diagnostic::error(format!(
                 "{theirs} is a view in {path}, and would read our own `{database}` in place of that file"
             ));

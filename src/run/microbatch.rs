@@ -1,69 +1,168 @@
-//! Microbatch models: one query for each period, each committed by itself.
+//! Microbatch models: one query for each period. Each is committed by itself, except in a full
+//! refresh, where the old table stays until the new one is whole.
 
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
-use super::materialize::{self, Build, Hooks};
+use super::materialize::{self, Build, Part};
 use super::work::Attempt;
 use crate::context::{Scope, constant_macro};
-use crate::db::RelationKind;
+use crate::db::{Milestone, Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::{Period, parse_time};
 use crate::manifest::{Batches, NodeResult, Status};
 use crate::project::plain_text;
 
+/// What this run does to the model's table.
+#[derive(Clone, Copy, PartialEq)]
+enum Course {
+    First,
+    /// It carries on a first build that was cut short.
+    Backfill,
+    Refresh,
+    Latest,
+    Retry,
+}
+
 pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
-    let whole = Build::new(&attempt.scope, Hooks::ALL)?;
-    let is_incremental = whole.existing()?.is_some_and(|old| old.kind == RelationKind::Table)
-        && !whole.is_full_refresh()?;
-    let retried = attempt.work.batches.get(&*attempt.node.id);
+    let earlier = attempt.checkpoint.and_then(|checkpoint| checkpoint.batches.clone());
+    // Where none succeeded, the model starts over.
+    let earlier = earlier.filter(|batches| !batches.successful.is_empty());
+    let marker = BackfillMarker::of(attempt);
+    let whole = Build::new(&attempt.scope, Part::WHOLE)?;
+    let course = match whole.existing()? {
+        Some(_) if earlier.is_some() => Course::Retry,
+        Some(old) if old.kind != RelationKind::Table || whole.is_full_refresh()? => Course::Refresh,
+        Some(_) if marker.is_set()? => Course::Backfill,
+        Some(_) => Course::Latest,
+        None => Course::First,
+    };
+    let periods = match &earlier {
+        Some(earlier) => earlier.failed.clone(),
+        None => periods(attempt, course)?,
+    };
+    if course == Course::First && periods.len() > 1 {
+        marker.set()?;
+    }
+    let (mut batches, outcome) = build_batches(attempt, periods, course);
+    let has_built = !batches.successful.is_empty();
+    if !attempt.session.engine().is_cancelled() && (has_built || course == Course::First) {
+        // One that stays costs the next run only time, and an error here would hide the batches'.
+        marker.clear().ok();
+    }
+    let mut result = match (outcome, batches.failed.first()) {
+        (Ok(rows), _) => attempt.built(Some(rows)),
+        (Err(error), None) => attempt.failure(error),
+        (Err(error), Some(first)) => attempt.failure(error.hint(format!(
+            "{} of {} batches were not built, the first from {}; `pintail retry` runs those",
+            batches.failed.len(),
+            batches.failed.len() + batches.successful.len(),
+            first.start,
+        ))),
+    };
+    if has_built && !batches.failed.is_empty() {
+        (result.status, result.is_written) = (Status::PartialSuccess, true);
+    }
+    batches.successful.splice(..0, earlier.into_iter().flat_map(|earlier| earlier.successful));
+    result.batches = Some(batches);
+    Ok(result)
+}
+
+/// Gives what became of each period, and the rows written or the first error.
+fn build_batches(
+    attempt: &mut Attempt,
+    mut periods: Vec<Period>,
+    course: Course,
+) -> (Batches, Result<u64>) {
     let size = Size(attempt.node.config.text("batch_size").unwrap_or("day"));
-    let periods = retried
-        .map_or_else(|| periods(attempt, size, is_incremental), |failed| Ok(failed.clone()))?;
     let (mut batches, mut first_error, mut rows) = (Batches::default(), None, 0);
-    for (at, period) in periods.iter().enumerate() {
-        // Without its first batch there may be no table, or still the old one.
-        if (first_error.is_some() && batches.successful.is_empty())
-            || attempt.session.engine().is_cancelled()
-        {
+    let mut at = 0;
+    while let Some(&period) = periods.get(at) {
+        let part = Part {
+            is_first: at == 0,
+            is_last: at + 1 == periods.len(),
+            shares_transaction: course == Course::Refresh,
+        };
+        at += 1;
+        // Without its first batch there may be no table, and a refresh that failed has left the old one.
+        let needs_all = batches.successful.is_empty() || course == Course::Refresh;
+        if (first_error.is_some() && needs_all) || attempt.session.engine().is_cancelled() {
             first_error.get_or_insert_with(|| Diagnostic::error("interrupted"));
-            batches.failed.push(*period);
+            batches.failed.push(period);
             continue;
         }
-        let hooks = Hooks { before: at == 0, after: at + 1 == periods.len() };
-        let batch = (size.id(period.start), *period);
-        match build_batch(attempt, batch, at > 0 || retried.is_some(), hooks) {
-            Ok(changed) => {
-                rows += changed.unwrap_or(0);
-                batches.successful.push(*period);
-            }
+        let follows_another = !part.is_first || course == Course::Retry;
+        match build_batch(attempt, (size.id(period.start), period), follows_another, part) {
+            Ok(changed) => rows += changed.unwrap_or(0),
             Err(error) => {
                 attempt.session.close();
                 first_error.get_or_insert(error);
-                batches.failed.push(*period);
+                if !attempt.session.has_committed(&Milestone::Rows) {
+                    batches.failed.push(period);
+                    continue;
+                }
             }
         }
-    }
-    let mut result = match first_error {
-        None => attempt.built(Some(rows)),
-        Some(mut error) => {
-            let first =
-                batches.failed.first().map(|period| period.start.to_string()).unwrap_or_default();
-            error.hint = Some(format!(
-                "{} of {} batches were not built, the first from {first}; `pintail retry` runs those",
-                batches.failed.len(),
-                periods.len()
-            ));
-            attempt.failure(error)
+        batches.successful.push(period);
+        // A pre-hook has dropped the table, and the earlier periods with it.
+        if attempt.recompiled.take().is_some() && course == Course::Latest {
+            let mut earlier = self::periods(attempt, Course::First).unwrap_or_default();
+            earlier.retain(|period| !periods.contains(period));
+            periods.append(&mut earlier);
         }
-    };
-    if !batches.failed.is_empty() && !batches.successful.is_empty() {
-        (result.status, result.is_written) = (Status::PartialSuccess, true);
     }
-    result.batches = Some(batches);
-    Ok(result)
+    if course == Course::Refresh && !batches.failed.is_empty() {
+        batches = Batches { successful: Vec::new(), failed: periods };
+    }
+    (batches, first_error.map_or(Ok(rows), Err))
+}
+
+/// A table that stands beside the model's during its first build. One that is left there by a kill
+/// tells the next run to go back to `begin`, and not only to the latest periods.
+struct BackfillMarker {
+    name: Name,
+    session: Session,
+    /// A run for chosen periods, or without rows, neither needs nor ends a backfill.
+    applies: bool,
+}
+
+impl BackfillMarker {
+    fn of(attempt: &Attempt) -> BackfillMarker {
+        let options = &attempt.scope.globals.invocation.options;
+        BackfillMarker {
+            name: Name {
+                name: format!("{}__dbt_backfill", attempt.node.alias),
+                ..attempt.node.relation()
+            },
+            session: attempt.session.sibling(),
+            applies: options.event_time.is_none() && !options.reads_in_part(),
+        }
+    }
+
+    fn is_set(&self) -> Result<bool> {
+        Ok(self.applies && self.session.find(&self.name)?.is_some())
+    }
+
+    fn set(&self) -> Result<()> {
+        if self.applies {
+            self.session.execute(&format!(
+                "create table if not exists {} (unfinished boolean)",
+                self.name
+            ))?;
+            self.session.remember(&self.name, RelationKind::Table);
+        }
+        Ok(())
+    }
+
+    fn clear(&self) -> Result<()> {
+        if self.is_set()? {
+            self.session.doubt(&self.name);
+            self.session.execute(&format!("drop table {}", self.name))?;
+        }
+        Ok(())
+    }
 }
 
 /// A batch that follows another adds to its table even in a full refresh, which the model's own SQL
@@ -72,7 +171,7 @@ fn build_batch(
     attempt: &mut Attempt,
     batch: (String, Period),
     follows_another: bool,
-    hooks: Hooks,
+    part: Part,
 ) -> Result<Option<u64>> {
     let [for_model, mut for_table] = [(); 2].map(|()| {
         let mut scope = Scope::running(&attempt.work.runtime, &attempt.session, Some(attempt.node));
@@ -86,7 +185,7 @@ fn build_batch(
     }
     attempt.scope = Arc::new(for_table);
     attempt.scope.define_sql(compiled.sql());
-    materialize::build(&attempt.scope, hooks)
+    materialize::build(attempt, part)
 }
 
 #[derive(Clone, Copy)]
@@ -121,17 +220,20 @@ impl Size<'_> {
 }
 
 /// The periods asked for, or the latest few, or on a first build all since `begin`.
-fn periods(attempt: &Attempt, size: Size, is_incremental: bool) -> Result<Vec<Period>> {
+fn periods(attempt: &Attempt, course: Course) -> Result<Vec<Period>> {
     let (config, invocation) = (&attempt.node.config, &attempt.work.runtime.globals.invocation);
     let begin = parse_time(&plain_text(config.value("begin")))
         .ok_or_else(|| config.error("begin", "`begin` must be a date, such as 2024-01-01"))?;
+    let size = Size(config.text("batch_size").unwrap_or("day"));
     let lookback = config.value("lookback").as_i64().unwrap_or(1);
     let list = || {
         let asked = invocation.options.event_time.or(invocation.options.sample);
-        let end = asked.map_or(invocation.started, |asked| asked.end);
+        let end = asked.map_or(invocation.options.as_of, |asked| asked.end);
         let mut start = match asked {
             Some(asked) => size.start_of(asked.start)?,
-            None if is_incremental => size.start_of(end)?.checked_sub(size.span(lookback)?)?,
+            None if course == Course::Latest => {
+                size.start_of(end)?.checked_sub(size.span(lookback)?)?
+            }
             None => size.start_of(begin)?,
         };
         let mut periods = Vec::new();

@@ -27,6 +27,7 @@ use rayon::prelude::*;
 
 pub use connect::{attach_statement, make_read_only, setup_for};
 pub use elsewhere::Elsewhere;
+pub use materialize::export_location;
 pub use operation::run_operation;
 pub use seed::columns_unlike_dbts;
 
@@ -36,8 +37,7 @@ use crate::context::Relation;
 use crate::db::Engine;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Dag, NodeSet, members};
-use crate::invocation::Period;
-use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status};
+use crate::manifest::{Checkpoint, Compiled, Kind, Node, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
 
 /// What is done with each selected node.
@@ -66,8 +66,10 @@ pub struct Request<'r> {
     pub elsewhere: Option<Elsewhere>,
     /// Nodes that are read from another relation, whatever else holds.
     pub redirects: HashMap<NodeId, Relation>,
-    /// On a retry, the batches that failed.
-    pub batches: HashMap<String, Vec<Period>>,
+    /// On a retry, how far each node had got.
+    pub checkpoints: HashMap<NodeId, Checkpoint>,
+    /// On a retry, what the command has built already, which is never read from elsewhere.
+    pub built: NodeSet,
     /// Without these, no SQL files are written.
     pub artifacts: Option<Artifacts>,
 }
@@ -80,7 +82,7 @@ impl<'r> Request<'r> {
         task: Task,
         selected: NodeSet,
     ) -> Request<'r> {
-        let (elsewhere, redirects, batches, artifacts) = Default::default();
+        let (elsewhere, redirects, checkpoints, artifacts) = Default::default();
         let (engine, excluded) = (engine.clone(), dag.set_of([]));
         Request {
             parsed,
@@ -92,7 +94,8 @@ impl<'r> Request<'r> {
             tests_gate: false,
             elsewhere,
             redirects,
-            batches,
+            checkpoints,
+            built: dag.set_of([]),
             artifacts,
         }
     }
@@ -178,13 +181,20 @@ fn run_in_order(
     let (opening, closing) = (hooks("on-run-start"), hooks("on-run-end"));
     progress.planned(opening.len() + plan.len() + closing.len());
     prepare::schemas_and_exports(work, request)?;
+    if let (Some(artifacts), Task::Execute | Task::Clone) = (&request.artifacts, request.task) {
+        artifacts.mark_run_unfinished()?;
+    }
 
     let mut results = operation::run_hooks(work, &opening, None, progress);
     let is_called_off = results.iter().any(|result| result.status == Status::Error)
         && (invocation.flag("skip_nodes_if_on_run_start_fails") || invocation.options.fail_fast);
     results.extend(scheduler::run(plan, work, is_called_off, progress)?);
+    request.engine.resume();
+    if results.iter().any(|result| result.status.is_failure()) {
+        request.engine.recover();
+    }
+    materialize::restore_foreign_keys(work);
     if !crate::db::is_interrupted() {
-        request.engine.resume();
         work.compile_unused_ephemerals();
         results.extend(operation::run_hooks(work, &closing, Some(&results), progress));
     }

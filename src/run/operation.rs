@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::work::Work;
 use super::{Progress, Request, prepare};
+use crate::artifacts::Artifacts;
 use crate::context::{Scope, hide_built_in_frames, result_value};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Value};
@@ -109,16 +110,16 @@ pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<Nod
     let mut scope = Scope::running(&work.runtime, &session, None);
     scope.package = globals.package_index(&info.package);
     scope.basics = Arc::new(globals.basics(scope.package, crate::project::Usage::Running));
-    let outcome = Arc::new(scope).interpreter().call(&Value::Object(info.definition.clone()), args);
+    request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;
+    let definition = Value::Object(info.definition.clone());
+    let mut outcome = Arc::new(scope).interpreter().call(&definition, args).map(drop);
     if outcome.is_ok() && session.has_uncommitted_writes() {
         let warning = Diagnostic::warning(
             "Uncommitted",
             format!("`{name}` left a transaction open, so its changes are rolled back, as in dbt"),
         );
-        globals
-            .invocation
-            .listener
-            .diagnostic(&warning.at(&place).hint("end the macro with `{% do adapter.commit() %}`"));
+        let warning = warning.at(&place).hint("end the macro with `{% do adapter.commit() %}`");
+        outcome = globals.invocation.warn(warning);
     }
     session.close();
     if let Some(error) = request.engine.failure() {

@@ -21,7 +21,7 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
         (HashSet::default(), Vec::new(), Vec::new());
     let fills_memory = request.task == Task::Execute || matches!(request.task, Task::Show(_));
     let is_scratch = |node: &Node| {
-        globals.target.is_in_memory(&node.database) || request.engine.guard().is_some()
+        globals.target.is_in_memory(&node.database) || request.engine.gate.is_rehearsal()
     };
 
     let mut visited = request.selected.clone();
@@ -45,6 +45,7 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
         let borrowed = request
             .elsewhere
             .as_ref()
+            .filter(|_| !request.built.contains(id.index()))
             .and_then(|elsewhere| Some((elsewhere, elsewhere.names.get(&id)?)));
         if node.is_ephemeral() {
             waiting.extend(&node.parents);
@@ -60,7 +61,7 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
             && is_scratch(node)
             && !request.excluded.contains(id.index())
         {
-            if node.materialized() == "external" && request.engine.guard().is_none() {
+            if node.materialized() == "external" && !request.engine.gate.is_rehearsal() {
                 unbuilt_exports.push(id);
             } else if session.find(&node.relation())?.is_none() {
                 added.push(id);
@@ -95,7 +96,8 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
         in_other_files,
         unbuilt_exports,
         to_clone: request.elsewhere.take().filter(|_| request.task == Task::Clone),
-        batches: std::mem::take(&mut request.batches),
+        checkpoints: std::mem::take(&mut request.checkpoints),
+        unkeyed: Default::default(),
         scan_times: Default::default(),
     })
 }
@@ -111,6 +113,28 @@ pub fn inputs(manifest: &Manifest, id: NodeId) -> Vec<NodeId> {
     }
 }
 
+/// Whether the node may write where it is to. Asked of all before any is built.
+fn admit(node: &Arc<Node>, work: &Work) -> Result<()> {
+    let (gate, globals) = (&work.runtime.engine.gate, &work.runtime.globals);
+    if !gate.has_off_limits() {
+        return Ok(());
+    }
+    let mut admitted = gate.admit_relation(&node.relation());
+    let is_only_read =
+        work.unbuilt_exports.iter().any(|id| Arc::ptr_eq(&work.runtime.manifest[*id], node));
+    if node.materialized() == "external" && work.task == Task::Execute && !is_only_read {
+        // What is wrong with a location is told when the model's turn comes.
+        let location = materialize::export_location(node, globals);
+        admitted = admitted
+            .and(location.iter().try_for_each(|location| gate.admit_file(location).map(drop)));
+    }
+    admitted.map_err(|mut error| {
+        error.message =
+            format!("`{}` cannot be built, so nothing was: {}", node.label(), error.message);
+        error
+    })
+}
+
 pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
     let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
     request.engine.open()?;
@@ -119,10 +143,14 @@ pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
         .filter(is_written)
         .chain(work.unbuilt_exports.iter().copied())
         .map(|id| &manifest[id]);
-    let written = written
-        .filter(|node| node.has_relation() || node.stores_failures(&globals.invocation.options));
-    let wanted: HashMap<Name, &Arc<Node>> =
-        written.map(|node| (Name::new(&node.database, &node.schema, ""), node)).collect();
+    let written: Vec<&Arc<Node>> = written
+        .filter(|node| node.has_relation() || node.stores_failures(&globals.invocation.options))
+        .collect();
+    written.iter().try_for_each(|node| admit(node, work))?;
+    let wanted: HashMap<Name, &Arc<Node>> = written
+        .into_iter()
+        .map(|node| (Name::new(&node.database, &node.schema, ""), node))
+        .collect();
     if wanted.is_empty() {
         return Ok(());
     }

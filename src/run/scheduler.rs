@@ -10,12 +10,18 @@ use super::Progress;
 use super::pace::Pace;
 use super::plan::Plan;
 use super::work::Work;
-use crate::db::{self, Cause};
+use crate::db::{self, Cause, Milestone};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{Manifest, NodeId, NodeResult, Status};
 use crate::{STACK_BYTES, lock};
 
 type Job = (NodeId, Vec<NodeId>);
+
+struct Answer {
+    results: Vec<NodeResult>,
+    /// Whether nothing more can be built.
+    is_database_lost: bool,
+}
 
 /// With `is_called_off`, every node is skipped.
 pub fn run(
@@ -45,7 +51,7 @@ pub fn run(
                 .spawn_scoped(scope, serve)
                 .map_err(|error| Diagnostic::error(format!("cannot start a thread: {error}")))?;
         }
-        let mut state = State::new(plan, &work.runtime.manifest, progress);
+        let mut state = State::new(plan, work, progress);
         state.is_stopped = is_called_off;
         let (mut running, mut pace) = (0, Pace::new(threads));
         loop {
@@ -65,15 +71,12 @@ pub fn run(
                     answers.recv_timeout(Duration::from_millis(40))
                 });
             pace.observe(running, answer.is_ok());
-            if let Ok((step, results)) = answer {
+            if let Ok((step, Answer { results, is_database_lost })) = answer {
                 running -= 1;
-                let stops = |result: &NodeResult| {
-                    cause(result) == Cause::Fatal
-                        || (globals.invocation.options.fail_fast && result.status.is_failure())
-                };
-                let stops = results.iter().any(stops);
+                let fails_fast = globals.invocation.options.fail_fast
+                    && results.iter().any(|result| result.status.is_failure());
                 state.finish(step, results);
-                state.is_stopped |= stops;
+                state.is_stopped |= is_database_lost || fails_fast;
             }
             // Again and again: a query may have been starting as the first signal came.
             if state.is_stopped {
@@ -84,37 +87,48 @@ pub fn run(
 }
 
 fn cause(result: &NodeResult) -> Cause {
-    result
-        .problem
-        .as_ref()
-        .filter(|_| result.status == Status::Error)
-        .map_or(Cause::Other, |problem| Cause::of(&problem.message))
+    match (&result.problem, result.status) {
+        (Some(problem), Status::Error | Status::PartialSuccess) => Cause::of(&problem.message),
+        _ => Cause::Other,
+    }
 }
 
-/// A node that lost out to another, for memory or in a transaction conflict, has rolled back and
-/// gets a second turn with the database to itself.
-fn perform(work: &Work, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) -> Vec<NodeResult> {
+/// A node that lost out to another gets a second turn, with the database to itself: for memory, in
+/// a transaction conflict, or because the other made DuckDB give up the open instance.
+fn perform(work: &Work, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) -> Answer {
     let shared = crate::read(turn);
-    let mut results = work.nodes(nodes);
+    let mut answer = Answer { results: work.nodes(nodes), is_database_lost: false };
     drop(shared);
-    for (result, id) in results.iter_mut().zip(nodes) {
-        let has_lasting_hook = result
-            .node
-            .config
-            .list("pre-hook")
-            .iter()
-            .chain(result.node.config.list("post-hook"))
-            .any(|hook| hook["transaction"] == false);
-        if has_company && cause(result) == Cause::Contention && !has_lasting_hook {
+    for (result, id) in answer.results.iter_mut().zip(nodes) {
+        let cause = cause(result);
+        let deserves_a_turn =
+            cause == Cause::Invalidated || (cause == Cause::Contention && has_company);
+        if deserves_a_turn || cause == Cause::Fatal {
             let _alone = crate::write(turn);
-            *result = work.node(*id);
+            answer.is_database_lost |= !work.runtime.engine.recover();
+            if deserves_a_turn && !answer.is_database_lost {
+                second_turn(work, *id, result);
+            }
         }
+        answer.is_database_lost |= self::cause(result) == Cause::DiskFull;
     }
-    results
+    answer
+}
+
+/// It repeats nothing that was committed, so there is none where that cannot be ensured.
+fn second_turn(work: &Work, id: NodeId, first: &mut NodeResult) {
+    if first.milestones.contains(&Milestone::Rows) {
+        let second = work.carry_on(id, Some(&first.checkpoint()));
+        let rows_affected = first.rows_affected;
+        *first = NodeResult { has_lasting_writes: true, rows_affected, ..second };
+    } else if !first.has_lasting_writes {
+        *first = work.node(id);
+    }
 }
 
 struct State<'s> {
     plan: Plan,
+    work: &'s Work,
     manifest: &'s Manifest,
     progress: &'s dyn Progress,
     ready: BinaryHeap<Reverse<(i64, &'s str, NodeId)>>,
@@ -126,11 +140,13 @@ struct State<'s> {
 }
 
 impl<'s> State<'s> {
-    fn new(plan: Plan, manifest: &'s Manifest, progress: &'s dyn Progress) -> State<'s> {
+    fn new(plan: Plan, work: &'s Work, progress: &'s dyn Progress) -> State<'s> {
+        let manifest = &*work.runtime.manifest;
         let (ready, passing, results) = Default::default();
         let is_blocked = vec![false; plan.steps.len()];
         let mut state = State {
             plan,
+            work,
             manifest,
             progress,
             ready,
@@ -163,13 +179,7 @@ impl<'s> State<'s> {
                 || self.is_stopped
                 || db::is_interrupted()
             {
-                self.finish(
-                    id,
-                    nodes
-                        .iter()
-                        .map(|node| NodeResult::new(&self.manifest[*node], Status::Skipped))
-                        .collect(),
-                );
+                self.finish(id, nodes.iter().map(|node| self.work.skipped(*node)).collect());
             } else {
                 nodes.iter().for_each(|node| self.progress.started(&self.manifest[*node]));
                 return Some((id, nodes));
@@ -180,14 +190,16 @@ impl<'s> State<'s> {
     fn finish(&mut self, id: NodeId, results: Vec<NodeResult>) {
         let mut blocks = self.is_blocked[id.index()];
         for mut result in results {
-            // What was cut short has rolled back, and is not to blame.
+            // What was cut short before it committed anything is not to blame.
             let is_bystander = match cause(&result) {
                 Cause::Interrupted => true,
-                Cause::Fatal => self.is_stopped,
+                Cause::Invalidated | Cause::DiskFull => self.is_stopped,
                 _ => false,
             };
-            if is_bystander {
-                result = NodeResult::new(&result.node, Status::Skipped).saying("interrupted");
+            if is_bystander && !result.has_lasting_writes {
+                let NodeResult { node, milestones, batches, .. } = result;
+                let skipped = NodeResult::new(&node, Status::Skipped).saying("interrupted");
+                result = NodeResult { milestones, batches, ..skipped };
             }
             blocks |= result.status.is_failure() || result.status == Status::Skipped;
             self.progress.finished(&result);

@@ -1,22 +1,23 @@
 //! What a worker does with one node: render it, do the task, and say how that went.
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
 use super::compile::Compiler;
+use super::materialize::{Part, Unkeyed};
 use super::shared_scan::{self, ScanTimes};
 use super::{
     Elsewhere, Task, clone, data_test, freshness, locate, materialize, microbatch, python,
     unit_test,
 };
 use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
-use crate::db::{Name, Session};
+use crate::db::{Milestone, Name, Session};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::invocation::Period;
 use crate::jinja::{Args, Value};
-use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status, Timing};
+use crate::manifest::{Checkpoint, Compiled, Kind, Node, NodeId, NodeResult, Status, Timing};
 use crate::{HashMap, HashSet, Json, sql};
 
 pub struct Work {
@@ -30,7 +31,9 @@ pub struct Work {
     /// `external` parents whose files an earlier run wrote, and whose views went with its memory.
     pub unbuilt_exports: Vec<NodeId>,
     pub to_clone: Option<Elsewhere>,
-    pub batches: HashMap<String, Vec<Period>>,
+    pub checkpoints: HashMap<NodeId, Checkpoint>,
+    /// The tables that gave up their foreign keys, so that a parent could be rebuilt.
+    pub unkeyed: Mutex<Vec<Unkeyed>>,
     pub scan_times: ScanTimes,
 }
 
@@ -42,6 +45,10 @@ pub struct Attempt<'a> {
     pub session: Arc<Session>,
     pub scope: Arc<Scope>,
     pub compiled: Option<Arc<Compiled>>,
+    /// Its SQL from a second render, which a pre-hook made necessary.
+    pub recompiled: RefCell<Option<Arc<Compiled>>>,
+    /// What it carries on from.
+    pub checkpoint: Option<&'a Checkpoint>,
     started: Timestamp,
     compiled_at: Timestamp,
 }
@@ -61,6 +68,8 @@ impl Work {
             session: session.clone(),
             scope,
             compiled: None,
+            recompiled: RefCell::default(),
+            checkpoint: None,
             started: now,
             compiled_at: now,
         }
@@ -80,12 +89,35 @@ impl Work {
     }
 
     pub fn node(&self, id: NodeId) -> NodeResult {
-        let mut attempt = self.attempt(id, &self.session());
+        self.carry_on(id, self.checkpoints.get(&id))
+    }
+
+    pub fn carry_on(&self, id: NodeId, checkpoint: Option<&Checkpoint>) -> NodeResult {
+        let checkpoint = checkpoint.filter(|checkpoint| self.still_holds(checkpoint, id));
+        let milestones = checkpoint.map(|checkpoint| checkpoint.milestones.clone());
+        let session = Session::resuming(&self.runtime.engine, milestones.unwrap_or_default());
+        let mut attempt = Attempt { checkpoint, ..self.attempt(id, &Arc::new(session)) };
         let outcome = catch_unwind(AssertUnwindSafe(|| attempt.perform()));
         attempt.session.close();
         attempt.conclude(outcome.unwrap_or_else(|_| {
             Err(Diagnostic::error("pintail hit a fault of its own here; please report it"))
         }))
+    }
+
+    /// What is built anew each time is built anew after an edit, and so is what is no longer there.
+    fn still_holds(&self, checkpoint: &Checkpoint, id: NodeId) -> bool {
+        let node = &self.runtime.manifest[id];
+        let checksum = node.checksum.as_ref().map(|(_, sum)| sum);
+        let is_gone = || matches!(self.session().find(&node.relation()), Ok(None));
+        (node.accumulates() || checkpoint.checksum.as_ref() == checksum) && !is_gone()
+    }
+
+    /// The result of a node that was not tried. It keeps what an earlier try had committed.
+    pub fn skipped(&self, id: NodeId) -> NodeResult {
+        let Checkpoint { milestones, batches, .. } =
+            self.checkpoints.get(&id).cloned().unwrap_or_default();
+        let node = &self.runtime.manifest[id];
+        NodeResult { milestones, batches, ..NodeResult::new(node, Status::Skipped) }
     }
 
     pub fn create_schema_by_macro(&self, schema: &Name) -> Result<()> {
@@ -125,7 +157,21 @@ impl Attempt<'_> {
         Ok(self.compiled.insert(compiled).clone())
     }
 
+    /// A pre-hook has made or dropped the table, so `is_incremental()` now says otherwise.
+    pub fn compile_again(&self) -> Result<Arc<Compiled>> {
+        let compiled = self.work.compiler.compile(self.id, &self.scope)?;
+        self.scope.define_sql(compiled.sql());
+        self.recompiled.replace(Some(compiled.clone()));
+        Ok(compiled)
+    }
+
     fn perform(&mut self) -> Result<NodeResult> {
+        if self.session.has_committed(&Milestone::Rows) {
+            return self.finish_hooks();
+        }
+        if self.task_keeps_history() {
+            self.session.find_for_certain(&self.node.relation())?;
+        }
         match (self.work.task_for(self.id), self.node.kind) {
             (_, Kind::Exposure | Kind::SavedQuery | Kind::Metric | Kind::SemanticModel) => {
                 Ok(NodeResult { failures: Some(0), ..self.result(Status::NoOp).saying("NO-OP") })
@@ -143,11 +189,27 @@ impl Attempt<'_> {
                 if kind != Kind::Seed {
                     self.compile()?;
                 }
-                let rows = materialize::build(&self.scope, materialize::Hooks::ALL)?;
                 self.warn_if_view_needs_another_file()?;
-                Ok(self.built(rows))
+                Ok(self.built(materialize::build(self, Part::WHOLE)?))
             }
         }
+    }
+
+    fn task_keeps_history(&self) -> bool {
+        self.work.task_for(self.id) == Task::Execute
+            && (self.node.is_incremental() || self.node.kind == Kind::Snapshot)
+    }
+
+    /// For a node whose rows an earlier try committed.
+    fn finish_hooks(&mut self) -> Result<NodeResult> {
+        let Checkpoint { batches, sql, .. } = self.checkpoint.cloned().unwrap_or_default();
+        if let Some(body) = sql {
+            self.scope.define_sql(&body);
+            self.compiled = Some(Arc::new(Compiled { body, ..Compiled::default() }));
+        }
+        let finished = materialize::Build::new(&self.scope, Part::WHOLE)?.run_post_hooks();
+        let result = finished.map_or_else(|error| self.failure(error), |()| self.built(None));
+        Ok(NodeResult { batches, ..result })
     }
 
     pub fn built(&self, rows: Option<u64>) -> NodeResult {
@@ -182,7 +244,7 @@ impl Attempt<'_> {
             );
             let warning = Diagnostic::warning("DeferredView", message)
                 .hint(format!("`pintail clone` copies `{parent}` into this file"));
-            self.work.runtime.globals.invocation.listener.diagnostic(&warning);
+            self.work.runtime.globals.invocation.warn(warning)?;
         }
         Ok(())
     }
@@ -218,7 +280,19 @@ impl Attempt<'_> {
             self.work.compiler.hold_back("run", self.node, sql);
         }
         let mut result = outcome.unwrap_or_else(|error| self.failure(error));
-        result.compiled = self.compiled.clone();
+        result.compiled = self.recompiled.take().or(self.compiled.clone());
+        result.has_lasting_writes = self.session.has_lasting_writes();
+        let has_failed_batches = result.batches.as_ref().is_some_and(|all| !all.failed.is_empty());
+        if result.status == Status::Error
+            && self.session.has_committed(&Milestone::Rows)
+            && !has_failed_batches
+        {
+            result.milestones = self.session.committed_milestones();
+            result.is_written = true;
+            result.problem.iter_mut().for_each(|problem| {
+                problem.hint.get_or_insert_with(|| "its rows are committed; `pintail retry` runs only the post-hooks that remain".into());
+            });
+        }
         result.timing = Some(Timing {
             started: self.started,
             compiled: self.compiled_at,

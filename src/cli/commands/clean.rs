@@ -1,15 +1,24 @@
-//! `clean`. It deletes nothing outside the project, none of its sources, and no database.
+//! `clean`. It deletes nothing outside the project, none of its own files, no local package, no
+//! database, and no file that a source reads.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::cli::app::App;
 use crate::cli::{Exit, Outcome};
+use crate::context::Relation;
 use crate::db::is_database_file;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::envs;
 use crate::invocation::Listener;
-use crate::project::{Basics, FOLDERS, PROFILES_FILE, PROJECT_FILE, Usage};
+use crate::manifest::Kind;
+use crate::paths::{FilePattern, real_path};
+use crate::project::{self, Basics, FOLDERS, PROFILES_FILE, PROJECT_FILE, SETTINGS_FILES, Usage};
+
+const OWN_FILES: [&str; 6] =
+    [PROJECT_FILE, PROFILES_FILE, "packages.yml", "dependencies.yml", "selectors.yml", ".git"];
 
 pub fn clean(app: &App) -> Outcome {
     let (package, basics) = (app.root()?, app.basics());
@@ -24,7 +33,7 @@ pub fn clean(app: &App) -> Outcome {
         vec![app.artifacts()?.shown]
     };
     let mut kept: Vec<PathBuf> =
-        [PROJECT_FILE, PROFILES_FILE, ".git"].map(|name| root.join(name)).to_vec();
+        OWN_FILES.iter().chain(&SETTINGS_FILES).map(|name| root.join(name)).collect();
     for basics in for_each_target(app)? {
         for (key, default) in FOLDERS {
             kept.extend(
@@ -47,10 +56,14 @@ pub fn clean(app: &App) -> Outcome {
         error.place = listed.map(|listed| listed.place.narrowed_to(name));
         return Err(error.into());
     }
+    let cleaner = Cleaner::new(app, &root)?;
+    // Sources are looked for while the packages are still there.
+    let (mut targets, installed) = (targets, &cleaner.installed_packages);
+    targets.sort_by_key(|name| installed.starts_with(resolved(&root, name)));
     for name in targets {
         let path = resolved(&root, &name);
         if path.symlink_metadata().is_ok() {
-            remove(app, &path, &root)?;
+            cleaner.remove(&path)?;
             app.console.info(&format!("Cleaned {name}"));
         }
     }
@@ -81,29 +94,119 @@ fn resolved(root: &Path, name: &str) -> PathBuf {
     })
 }
 
-fn remove(app: &App, path: &Path, root: &Path) -> Result<()> {
-    let failed = |error: std::io::Error| Diagnostic::io("delete", path, &error);
-    if path.symlink_metadata().map_err(failed)?.is_dir() {
-        fs::read_dir(path)
-            .map_err(failed)?
-            .try_for_each(|entry| remove(app, &entry.map_err(failed)?.path(), root))?;
-        return fs::remove_dir(path).or_else(|error| {
-            if error.kind() == std::io::ErrorKind::DirectoryNotEmpty {
-                Ok(())
-            } else {
-                Err(failed(error))
+struct Cleaner<'c> {
+    app: &'c App,
+    root: &'c Path,
+    artifacts: PathBuf,
+    installed_packages: PathBuf,
+    /// Those inside the project.
+    local_packages: Vec<PathBuf>,
+    /// None if the project cannot be parsed. Most cleans meet no file that makes it worth trying.
+    read_by_sources: OnceCell<Option<Vec<FilePattern>>>,
+}
+
+impl<'c> Cleaner<'c> {
+    fn new(app: &'c App, root: &'c Path) -> Result<Cleaner<'c>> {
+        let basics = app.basics();
+        let declared =
+            project::declared_packages(root, &mut Diagnostics::default()).unwrap_or_default();
+        let local = declared.iter().filter_map(|entry| basics.field(entry, "local").ok()?);
+        let local = local.map(|path| real_path(&root.join(path).to_string_lossy()));
+        Ok(Cleaner {
+            app,
+            root,
+            artifacts: resolved(root, &app.artifacts()?.shown),
+            installed_packages: resolved(
+                root,
+                &project::install_path(app.root()?, &basics).unwrap_or_default(),
+            ),
+            local_packages: local.filter(|path| path.starts_with(root) && path != root).collect(),
+            read_by_sources: OnceCell::new(),
+        })
+    }
+
+    fn remove(&self, path: &Path) -> Result<()> {
+        let failed = |error: std::io::Error| Diagnostic::io("delete", path, &error);
+        let is_folder = path.symlink_metadata().map_err(failed)?.is_dir();
+        if let Some(why) = self.reason_to_keep(path, is_folder) {
+            let shown = path.strip_prefix(self.root).unwrap_or(path).display();
+            self.app.console.info(&format!("Kept {shown}, which {why}"));
+        } else if is_folder {
+            fs::read_dir(path)
+                .map_err(failed)?
+                .try_for_each(|entry| self.remove(&entry.map_err(failed)?.path()))?;
+            match fs::remove_dir(path) {
+                Err(error) if error.kind() != std::io::ErrorKind::DirectoryNotEmpty => {
+                    return Err(failed(error));
+                }
+                _ => {}
             }
-        });
+        } else if path.extension().is_none_or(|ending| ending != "wal")
+            || !is_database_file(&path.with_extension(""))
+        {
+            fs::remove_file(path).map_err(failed)?;
+        }
+        Ok(())
     }
-    if is_database_file(path) {
-        app.console.info(&format!(
-            "Kept {}, which is a database",
-            path.strip_prefix(root).unwrap_or(path).display()
-        ));
-    } else if path.extension().is_none_or(|extension| extension != "wal")
-        || !is_database_file(&path.with_extension(""))
-    {
-        fs::remove_file(path).map_err(failed)?;
+
+    fn reason_to_keep(&self, path: &Path, is_folder: bool) -> Option<&'static str> {
+        const DATA: [&str; 10] =
+            ["csv", "tsv", "txt", "parquet", "json", "jsonl", "ndjson", "xlsx", "gz", "zst"];
+        let is_in_local_package = |package: &PathBuf| {
+            let is_output = |below: &Path| {
+                ["target", "logs", "dbt_packages"].iter().any(|name| below.starts_with(name))
+            };
+            path.strip_prefix(package).is_ok_and(|below| !is_output(below))
+        };
+        if self.local_packages.iter().any(is_in_local_package) {
+            return Some("belongs to a local package");
+        } else if is_folder {
+            return None;
+        } else if is_database_file(path) {
+            return Some("is a database");
+        } else if self.is_generated(path) {
+            return None;
+        }
+        match self.read_by_sources.get_or_init(|| self.files_of_sources()) {
+            Some(patterns) => {
+                patterns.iter().any(|files| files.matches(path)).then_some("a source reads")
+            }
+            None => {
+                let is_data =
+                    DATA.iter().any(|ending| path.extension().is_some_and(|own| own == *ending));
+                is_data.then_some("a source may read; the project must parse to tell")
+            }
+        }
     }
-    Ok(())
+
+    fn is_generated(&self, path: &Path) -> bool {
+        const ARTIFACTS: &str = "compiled run manifest.json run_results.json sources.json catalog.json index.html static_index.html \
+            semantic_manifest.json graph_summary.json perf_info.json graph.gpickle partial_parse.msgpack";
+        let is_artifact = |below: &Path| ARTIFACTS.split(' ').any(|name| below.starts_with(name));
+        (self.installed_packages != self.root && path.starts_with(&self.installed_packages))
+            || path.strip_prefix(&self.artifacts).is_ok_and(is_artifact)
+            || path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("dbt.log"))
+    }
+
+    /// For every target that resolves here.
+    fn files_of_sources(&self) -> Option<Vec<FilePattern>> {
+        let workspace = self.app.workspace().ok()?;
+        let environments = envs::resolve(&workspace, &workspace.profile.target_names());
+        envs::resolved(&environments).next()?;
+        let mut patterns = Vec::new();
+        for (_, parsed) in envs::resolved(&environments) {
+            let sources = parsed
+                .manifest
+                .nodes()
+                .iter()
+                .chain(&parsed.manifest.disabled)
+                .filter(|node| node.kind == Kind::Source);
+            let files = sources
+                .filter_map(|source| Relation::readable(source, &parsed.globals).ok())
+                .filter(Relation::is_external);
+            patterns
+                .extend(files.flat_map(|files| FilePattern::all_in(&files.render(), self.root)));
+        }
+        Some(patterns)
+    }
 }

@@ -92,6 +92,7 @@ fn connect(app: &App, target: &Target) -> Result<String> {
         }
         setup.path = ":memory:".into();
     }
+    setup.writable_files.clear();
     let engine = Engine::new(setup, &app.invocation);
     let answered: Result<_, Diagnostic> = Session::new(&engine).query("select 1");
     engine.close();

@@ -4,25 +4,27 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::retry::ALREADY_BUILT;
 use super::{preview, protect};
 use crate::cli::app::App;
 use crate::cli::progress::{self, BOLD, Display};
 use crate::cli::{Exit, Outcome, end_gently_on_signals, resolve};
 use crate::db::{self, Engine};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::envs::ownership::{Writes, keep_off_others};
 use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
-use crate::invocation::{Listener, Period};
-use crate::manifest::{Kind, Node};
+use crate::invocation::Listener;
+use crate::manifest::{Checkpoint, Kind, Node, NodeResult};
 use crate::parse::{Parsed, Workspace};
-use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE};
+use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE, text_list};
 use crate::run::{self, Elsewhere, Request, Task};
-use crate::{HashMap, counted, envs};
+use crate::{Json, counted, envs};
 
 /// A limit on the selection, beyond what the flags say.
 pub enum Narrowing {
     None,
-    /// For `retry`: these nodes, whatever was selected, and of a microbatch model these batches.
-    Exactly(Vec<String>, HashMap<String, Vec<Period>>),
+    /// For `retry`: these nodes, whatever was selected, each with how far it had got.
+    Exactly(Vec<(String, Option<Checkpoint>)>),
     /// For `--watch`: what differs from this state or reads these files, and what lies below.
     Changed(SavedState, Vec<String>),
 }
@@ -37,6 +39,15 @@ pub fn execute(app: &App, narrowing: Narrowing) -> Outcome {
     request.artifacts = Some(app.artifacts()?);
     if !matches!(task, Task::Compile | Task::Show(_)) {
         announce(app, &parsed);
+    }
+    if task != Task::Compile && !request.selected.is_clear() {
+        let writes = match task {
+            Task::Show(_) => Writes::Anything,
+            _ => {
+                Writes::Nodes(members(&request.selected).map(|id| &*parsed.manifest[id]).collect())
+            }
+        };
+        keep_off_others(&workspace, &parsed, &engine, &writes).inspect_err(|_| engine.close())?;
     }
 
     let outcome =
@@ -132,9 +143,14 @@ fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> 
         request.selected = those(&|node| node.kind == Kind::Inline);
         return Ok(());
     }
-    if let Narrowing::Exactly(ids, batches) = narrowing {
-        (request.selected, request.batches) =
-            (dag.set_of(ids.iter().filter_map(|id| parsed.manifest.id_of(id))), batches);
+    let built = text_list(app.invocation.args.get(ALREADY_BUILT).unwrap_or(&Json::Null));
+    request.built = dag.set_of(built.iter().filter_map(|id| parsed.manifest.id_of(id)));
+    if let Narrowing::Exactly(unfinished) = narrowing {
+        for (id, checkpoint) in unfinished {
+            let Some(id) = parsed.manifest.id_of(&id) else { continue };
+            request.selected.insert(id.index());
+            request.checkpoints.extend(checkpoint.map(|checkpoint| (id, checkpoint)));
+        }
         return Ok(());
     }
     if flags.which == "show" && flags.select.is_empty() && flags.selector.is_none() {
@@ -301,9 +317,17 @@ fn report(app: &App, parsed: &Parsed, outcome: &run::Outcome, task: Task) -> Out
         Timestamp::now().duration_since(app.invocation.started).unsigned_abs(),
     );
     if db::is_interrupted() {
-        return Err(Diagnostic::error("interrupted; what was running has been rolled back")
-            .hint("`pintail retry` carries on from here")
-            .into());
+        return Err(interruption(results).hint("`pintail retry` carries on from here").into());
     }
     Ok(Exit::failing_if(outcome.has_failures()))
+}
+
+fn interruption(results: &[NodeResult]) -> Diagnostic {
+    let half_done =
+        results.iter().filter(|result| result.status.is_failure() && result.has_lasting_writes);
+    let names: Vec<String> = half_done.map(|result| format!("`{}`", result.node.label())).collect();
+    Diagnostic::error(match &names[..] {
+        [] => "interrupted; what was running has been rolled back".to_owned(),
+        names => format!("interrupted; what {} had committed stays", names.join(", ")),
+    })
 }

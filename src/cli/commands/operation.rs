@@ -3,6 +3,7 @@
 use super::execute::{Opened, elsewhere, open_and_parse};
 use crate::cli::app::App;
 use crate::cli::{Exit, Outcome, progress, resolve};
+use crate::envs::ownership::{Writes, keep_off_others};
 use crate::jinja::Args;
 use crate::run::{self, Request, Task};
 
@@ -10,6 +11,9 @@ pub fn run_operation(app: &App) -> Outcome {
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, false)?;
     let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, dag.set_of([]));
     request.elsewhere = elsewhere(app, &workspace, &parsed)?;
+    request.artifacts = Some(app.artifacts()?);
+    keep_off_others(&workspace, &parsed, &engine, &Writes::Anything)
+        .inspect_err(|_| engine.close())?;
     let given = app.given.get("args").map(|args| resolve::dict("args", args)).transpose()?;
     let given = given.unwrap_or_default().entries().into_iter();
     let args =

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 
 use crate::cli::app::App;
-use crate::db::Setup;
+use crate::db::{Mode, Setup};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::project::{Settings, Target};
 
@@ -26,6 +26,7 @@ pub fn guard(app: &App, target: &Target, settings: &Settings, setup: &mut Setup)
         _ => true,
     };
     if !writes {
+        setup.mode = Mode::ReadOnly;
         return crate::run::make_read_only(setup, target);
     }
     let refusal = Diagnostic::error(format!(

@@ -4,10 +4,17 @@ use super::execute::{Narrowing, execute};
 use super::operation::run_operation;
 use crate::cli::app::App;
 use crate::cli::flags::FLAGS;
+use crate::cli::resolve::{FIRST_STARTED, as_typed};
 use crate::cli::{Exit, Outcome};
-use crate::graph::read_artifact;
-use crate::invocation::{Listener, Period, parse_time};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::read_run_results;
+use crate::invocation::{Listener, MASK, Period, parse_time};
+use crate::manifest::{Batches, Checkpoint};
+use crate::project::text_list;
 use crate::{Json, JsonMap, bail};
+
+/// Among a retry's arguments: the nodes that earlier tries built.
+pub const ALREADY_BUILT: &str = "already_built";
 
 /// The flags that decide what is built. How to print, and where the project is, are for now to say.
 const REPLAYED: &str = "target profile vars threads full_refresh empty sample event_time_start event_time_end store_failures defer \
@@ -17,8 +24,7 @@ pub fn retry(app: &App) -> Outcome {
     let folder = app
         .saved_state(app.flags.state.as_ref())?
         .map_or_else(|| app.artifacts().map(|own| own.folder), |state| Ok(state.folder))?;
-    let saved: Json = read_artifact(&folder.join("run_results.json"))
-        .map_err(|error| error.hint("retry follows a command that wrote this file"))?;
+    let saved = read_run_results(&folder, "retry follows a command that wrote this file")?;
     let which = saved["args"]["which"].as_str().unwrap_or_default();
     if !"run build test seed snapshot clone compile run-operation"
         .split(' ')
@@ -38,55 +44,71 @@ pub fn retry(app: &App) -> Outcome {
         app.console.info("The last command left nothing to retry");
         return Ok(Exit::Success);
     }
-    let is_replayed = |key: &String| {
-        REPLAYED.split(' ').any(|known| known == key)
-            && FLAGS.iter().any(|flag| flag.key() == *key && flag.is_for(which))
-    };
-    let mut given: JsonMap = saved["args"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, value)| is_replayed(key) && !value.is_null())
-        .map(|(k, v)| (k.clone(), v.clone()))
-        .collect();
-    given.extend(
-        app.given
-            .iter()
-            .filter(|(key, _)| *key != "state")
-            .map(|(key, value)| (key.clone(), value.clone())),
-    );
-    given.insert("which".into(), which.into());
-    given.extend(
-        saved["args"]
-            .get("macro")
-            .map(|name| ("names".to_owned(), Json::Array(vec![name.clone()]))),
-    );
-
-    let id = |result: &Json| result["unique_id"].as_str().unwrap_or_default().to_owned();
-    let batches = unfinished
-        .iter()
-        .map(|result| (id(result), failed_batches(result)))
-        .filter(|(_, failed)| !failed.is_empty());
-    let narrowing =
-        Narrowing::Exactly(unfinished.iter().map(|result| id(result)).collect(), batches.collect());
+    let given = flags(app, which, &saved)?;
+    let checkpoints = unfinished.iter().map(|result| (id(result), checkpoint(result)));
+    let narrowing = Narrowing::Exactly(checkpoints.collect());
     app.console.flush();
     Ok(App::run_with(given, |app| {
         if which == "run-operation" { run_operation(app) } else { execute(app, narrowing) }
     }))
 }
 
-/// None where no batch succeeded: the model then starts over.
-fn failed_batches(result: &Json) -> Vec<Period> {
-    let batches = &result["batch_results"];
+fn id(result: &Json) -> String {
+    result["unique_id"].as_str().unwrap_or_default().to_owned()
+}
+
+/// Those of the last command, under those that `retry` itself was given.
+fn flags(app: &App, which: &str, saved: &Json) -> Result<JsonMap> {
+    let args = &saved["args"];
+    let mut given: JsonMap = app.given.clone();
+    given.shift_remove("state");
+    for key in REPLAYED.split(' ').filter(|key| !args[key].is_null()) {
+        if given.contains_key(key)
+            || !FLAGS.iter().any(|flag| flag.key() == key && flag.is_for(which))
+        {
+            continue;
+        }
+        let value = args.get(as_typed(key)).unwrap_or(&args[key]);
+        if value.to_string().contains(MASK) {
+            let flag = key.replace('_', "-");
+            let error = Diagnostic::error(format!(
+                "the last command's --{flag} held a secret, which was not saved"
+            ));
+            return Err(error.hint(format!("pass --{flag} to `retry`, or run the command again")));
+        }
+        given.insert(key.to_owned(), value.clone());
+    }
+    given.insert("which".into(), which.into());
+    given.extend(
+        args.get("macro").map(|name| ("names".to_owned(), Json::Array(vec![name.clone()]))),
+    );
+    let started = args.get(FIRST_STARTED).or(saved["metadata"].get("invocation_started_at"));
+    given.extend(started.map(|started| (FIRST_STARTED.to_owned(), started.clone())));
+    if given.get("defer").is_some_and(|is_on| is_on == true) || given.contains_key("defer_to") {
+        let results = saved["results"].as_array().into_iter().flatten();
+        let built = results.filter(|result| result["status"] == "success").map(id);
+        given.insert(
+            ALREADY_BUILT.into(),
+            text_list(&args[ALREADY_BUILT]).into_iter().chain(built).collect(),
+        );
+    }
+    Ok(given)
+}
+
+fn checkpoint(result: &Json) -> Option<Checkpoint> {
+    let (response, batches) = (&result["adapter_response"], &result["batch_results"]);
     let period = |ends: &Json| {
         Some(Period { start: parse_time(ends[0].as_str()?)?, end: parse_time(ends[1].as_str()?)? })
     };
-    let has_progressed = batches["successful"].as_array().is_some_and(|done| !done.is_empty());
-    batches["failed"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|_| has_progressed)
-        .filter_map(period)
-        .collect()
+    let periods =
+        |key: &str| batches[key].as_array().into_iter().flatten().filter_map(period).collect();
+    let checkpoint = Checkpoint {
+        milestones: serde_json::from_value(response["committed"].clone()).unwrap_or_default(),
+        batches: batches
+            .is_object()
+            .then(|| Batches { successful: periods("successful"), failed: periods("failed") }),
+        checksum: response["checksum"].as_str().map(String::from),
+        sql: result["compiled_code"].as_str().map(String::from),
+    };
+    (!checkpoint.milestones.is_empty() || checkpoint.batches.is_some()).then_some(checkpoint)
 }

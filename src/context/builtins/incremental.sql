@@ -42,16 +42,15 @@ select {{ names }} from {{ temp_relation }}
 {%- endmacro %}
 
 {% macro default__get_delete_insert_merge_sql(target, source, unique_key, dest_columns, incremental_predicates=none) -%}
-  {%- if unique_key -%}
-    {%- set is_replaced -%}
-      {%- if unique_key is string -%}
-        ({{ unique_key }}) in (select ({{ unique_key }}) from {{ source }})
-      {%- else -%}
-        exists (from {{ source }} as DBT_INTERNAL_SOURCE where {{ pintail_same_key(unique_key, 'DBT_INTERNAL_SOURCE', 'DBT_INCREMENTAL_TARGET') }})
-      {%- endif -%}
-    {%- endset -%}
-delete from {{ target }}{{ ' as DBT_INCREMENTAL_TARGET' if unique_key is not string }}
-where {{ pintail_all_of([is_replaced] + pintail_listed(incremental_predicates)) }};
+  {%- if unique_key is string and unique_key -%}
+    {#- In a subquery, a column that the new rows lack would be taken from the table, and match every row. -#}
+with pintail_keys as (select ({{ unique_key }}) from {{ source }})
+delete from {{ target }}
+where {{ pintail_all_of(['(' ~ unique_key ~ ') in (from pintail_keys)'] + pintail_listed(incremental_predicates)) }};
+{% elif unique_key -%}
+    {%- set is_same = pintail_same_key(unique_key, 'DBT_INTERNAL_SOURCE', 'DBT_INCREMENTAL_TARGET') -%}
+delete from {{ target }} as DBT_INCREMENTAL_TARGET
+where {{ pintail_all_of(['exists (from ' ~ source ~ ' as DBT_INTERNAL_SOURCE where ' ~ is_same ~ ')'] + pintail_listed(incremental_predicates)) }};
 {% endif -%}
 {{ get_insert_into_sql(target, source, dest_columns) }}
 {%- endmacro %}
@@ -91,7 +90,8 @@ on {{ pintail_all_of([is_same] + pintail_listed(incremental_predicates)) }}
   {%- for clause in matched %}
 when matched {{ pintail_merge_clause(clause, shared) }}
   {%- endfor %}
-  {%- for clause in unmatched %}
+  {#- A sample says nothing of the rows that it lacks. -#}
+  {%- for clause in unmatched if not (flags.SAMPLE and (clause.by or '') | lower == 'source') %}
 when not matched {{ 'by ' ~ clause.by if clause.by }} {{ pintail_merge_clause(clause, shared) }}
   {%- endfor %}
   {%- if config.get('merge_returning_columns') %}
@@ -176,11 +176,18 @@ returning {{ pintail_listed(config.get('merge_returning_columns')) | join(', ') 
 {% macro default__sync_column_schemas(on_schema_change, target_relation, schema_changes_dict) -%}
   {%- set syncs = on_schema_change == 'sync_all_columns' -%}
   {%- set removed = schema_changes_dict.target_not_in_source if syncs else [] -%}
-  {%- set retyped = schema_changes_dict.new_target_types if syncs else [] -%}
+  {%- set retyped = [] -%}
+  {%- for change in schema_changes_dict.new_target_types if syncs and adapter.can_retype(target_relation, change.column_name, change.new_type) -%}
+    {%- do retyped.append(change) -%}
+  {%- endfor -%}
+  {%- do pintail_alter_columns(target_relation, schema_changes_dict.source_not_in_target, removed, retyped) -%}
+{%- endmacro %}
+
+{% macro pintail_alter_columns(target_relation, added, removed, retyped) -%}
   {#- DuckDB will not drop or retype a column under an index, even one dropped in this transaction. -#}
   {%- set sheds_indexes = (removed or retyped) and config.get('indexes') -%}
   {%- do run_query('create or replace table ' ~ target_relation ~ ' as from ' ~ target_relation) if sheds_indexes -%}
-  {%- do alter_relation_add_remove_columns(target_relation, schema_changes_dict.source_not_in_target, removed) -%}
+  {%- do alter_relation_add_remove_columns(target_relation, added, removed) -%}
   {%- for change in retyped %}{% do alter_column_type(target_relation, change.column_name, change.new_type) %}{% endfor -%}
   {%- do create_indexes(target_relation) if sheds_indexes -%}
 {%- endmacro %}

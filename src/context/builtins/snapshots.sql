@@ -28,8 +28,13 @@
 {%- endmacro %}
 
 {% macro snapshot_timestamp_strategy(node, snapshotted_rel, current_rel, model_config, target_exists) -%}
-  {%- set updated_at, since = config.get('updated_at'), get_snapshot_table_column_names().dbt_valid_from -%}
-  {{ return(pintail_strategy(updated_at, snapshotted_rel ~ '.' ~ since ~ ' < ' ~ current_rel ~ '.' ~ updated_at)) }}
+  {%- set updated_at, meta = config.get('updated_at'), get_snapshot_table_column_names() -%}
+  {%- set since = snapshotted_rel ~ '.' ~ meta.dbt_valid_from -%}
+  {#- A row that has returned is valid from that moment, which is later than its source's time. -#}
+  {%- if adapter.get_hard_deletes_behavior(config) != 'ignore' -%}
+    {%- set since = 'least(' ~ since ~ ', ' ~ snapshotted_rel ~ '.' ~ meta.dbt_updated_at ~ ')' -%}
+  {%- endif -%}
+  {{ return(pintail_strategy(updated_at, since ~ ' < ' ~ current_rel ~ '.' ~ updated_at)) }}
 {%- endmacro %}
 
 {% macro snapshot_check_strategy(node, snapshotted_rel, current_rel, model_config, target_exists) -%}
@@ -65,39 +70,69 @@ from (
 )
 {%- endmacro %}
 
-{# One pass over the source finds every row that is new, changed or gone; the other statements apply them. #}
-{% macro pintail_update_snapshot(strategy, sql, history, columns) -%}
-  {%- set meta, key, parts = get_snapshot_table_column_names(), pintail_listed(strategy.unique_key), [] -%}
-  {%- for part in key %}{% do parts.append('dbt_unique_key_' ~ loop.index) %}{% endfor -%}
-  {%- set key_columns %}{% for part in key %}, {{ part }} as {{ parts[loop.index0] }}{% endfor %}{% endset -%}
-  {%- set open_end = config.get('dbt_valid_to_current') -%}
-  {%- set is_current = '(history.' ~ meta.dbt_valid_to ~ ' is null' ~ (' or history.' ~ meta.dbt_valid_to ~ ' = ' ~ open_end if open_end) ~ ')' -%}
-  {%- set records_deletes = strategy.hard_deletes == 'new_record' -%}
-  {%- set was_deleted = 'snapshotted_data.' ~ meta.dbt_is_deleted ~ " is not distinct from 'True'" if records_deletes else 'false' -%}
-  {%- set sees_deletes = records_deletes or strategy.hard_deletes == 'invalidate' or strategy.invalidate_hard_deletes -%}
-  {#- Where the query has a column of this name itself, the history's own got a number as it was made. -#}
-  {%- set updated_at = meta.dbt_updated_at ~ ('_1' if meta.dbt_updated_at | lower in columns | map(attribute='name') | map('lower') else '') -%}
-  {%- set written -%}
-    ({{ columns | join(', ', attribute='quoted') }}, {{ meta.dbt_scd_id }}, {{ updated_at }}, {{ meta.dbt_valid_from }},
-    {{ meta.dbt_valid_to }}{{ ', ' ~ meta.dbt_is_deleted if records_deletes }})
+{% macro pintail_is_current() -%}
+  {%- set valid_to, open_end = 'history.' ~ get_snapshot_table_column_names().dbt_valid_to, config.get('dbt_valid_to_current') -%}
+  ({{ valid_to }} is null{{ ' or ' ~ valid_to ~ ' = ' ~ open_end if open_end }})
+{%- endmacro %}
+
+{# The key's parts as columns to select, and the names that they get. #}
+{% macro pintail_key_columns(strategy) -%}
+  {%- set names = [] -%}
+  {%- set selected -%}
+    {%- for part in pintail_listed(strategy.unique_key) -%}
+      {%- do names.append('dbt_unique_key_' ~ loop.index) %}{{ part }} as {{ names[-1] }}{{ ', ' if not loop.last }}
+    {%- endfor -%}
   {%- endset -%}
+  {{ return([selected, names]) }}
+{%- endmacro %}
+
+{% macro pintail_sees_deletes(strategy) -%}
+  {{ return(strategy.hard_deletes in ['new_record', 'invalidate'] or strategy.invalidate_hard_deletes) }}
+{%- endmacro %}
+
+{# One pass over the source finds every row that is new, changed or gone, and every key that it repeats. #}
+{% macro pintail_snapshot_changes(strategy, sql, history) -%}
+  {%- set meta = get_snapshot_table_column_names() -%}
+  {%- set key_columns, parts = pintail_key_columns(strategy) -%}
+  {%- set has_key = '(' ~ parts | join(' is not null or ') ~ ' is not null)' -%}
+  {%- set was_deleted = 'snapshotted_data.' ~ meta.dbt_is_deleted ~ " is not distinct from 'True'" if strategy.hard_deletes == 'new_record' else 'false' -%}
 create temporary table pintail_changes as
-with source_data as (
-  select *{{ key_columns }}, {{ strategy.updated_at }} as pintail_time, true as pintail_present from (
+with source_data as materialized (
+  select *, {{ key_columns }}, {{ strategy.updated_at }} as pintail_time, true as pintail_present from (
 {{ sql }}
   )
 ), snapshotted_data as (
-  select *{{ key_columns }}, true as pintail_known from {{ history }} as history where {{ is_current }}
+  from (select *, {{ key_columns }}, true as pintail_known from {{ history }} as history where {{ pintail_is_current() }}) where {{ has_key }}
 )
-select source_data.*, snapshotted_data.{{ meta.dbt_scd_id }} as pintail_replaces
-from source_data {{ 'full' if sees_deletes else 'left' }} join snapshotted_data
+select source_data.*, snapshotted_data.{{ meta.dbt_scd_id }} as pintail_replaces, pintail_time as pintail_since, false as pintail_is_late
+from source_data {{ 'full' if pintail_sees_deletes(strategy) else 'left' }} join snapshotted_data
   on {{ pintail_same_key(parts, 'source_data', 'snapshotted_data') }}
 where case
   when pintail_known is null then true
   when pintail_present is null then not ({{ was_deleted }})
   else ({{ strategy.row_changed }}) or {{ was_deleted }}
-end;
-{% if records_deletes %}
+end
+union all by name
+select {{ parts | join(', ') }}, true as pintail_is_repeated from source_data where {{ has_key }} group by all having count(*) > 1;
+{%- endmacro %}
+
+{% macro pintail_apply_snapshot_changes(strategy, history, columns, updated_at) -%}
+  {%- set meta, is_current, sees_deletes = get_snapshot_table_column_names(), pintail_is_current(), pintail_sees_deletes(strategy) -%}
+  {%- set key_columns, parts = pintail_key_columns(strategy) -%}
+  {%- set records_deletes = strategy.hard_deletes == 'new_record' -%}
+  {%- set written -%}
+    ({{ columns | join(', ', attribute='quoted') }}, {{ meta.dbt_scd_id }}, {{ updated_at }}, {{ meta.dbt_valid_from }},
+    {{ meta.dbt_valid_to }}{{ ', ' ~ meta.dbt_is_deleted if records_deletes }})
+  {%- endset -%}
+{#- A row that returns with a time from before it went would overlap its own past, and repeat an id. -#}
+{% if sees_deletes %}
+update pintail_changes set pintail_since = {{ snapshot_get_time() }}, pintail_is_late = true
+where pintail_present and exists (
+  from (select {{ key_columns }}, {{ meta.dbt_valid_from }} as began, {{ meta.dbt_valid_to }} as ended, {{ is_current }} as is_current from {{ history }} as history) as version
+  where {{ pintail_same_key(parts, 'version', 'pintail_changes') }} and (pintail_time <= began or (not is_current and pintail_time < ended))
+);
+{% endif %}
+{%- if records_deletes %}
 insert into {{ history }} {{ written }}
 select history.{{ columns | join(', history.', attribute='quoted') }},
   {{ snapshot_hash_arguments(['history.' ~ meta.dbt_scd_id, snapshot_get_time()]) }},
@@ -107,15 +142,16 @@ where {{ is_current }}
   and history.{{ meta.dbt_scd_id }} in (select pintail_replaces from pintail_changes where pintail_present is null);
 {% endif %}
 {#- Apart, since the source's times may be of a type that does not mix with the clock's. #}
-{% for presence, time in [('true', 'pintail_time')] + ([('null', snapshot_get_time())] if sees_deletes else []) -%}
+{% for presence, time in [('true', 'pintail_since')] + ([('null', snapshot_get_time())] if sees_deletes else []) -%}
 update {{ history }} as history
 set {{ meta.dbt_valid_to }} = {{ time }}
 from pintail_changes
 where history.{{ meta.dbt_scd_id }} = pintail_replaces and {{ is_current }} and pintail_present is {{ presence }};
 {% endfor %}
 insert into {{ history }} {{ written }}
-select {{ columns | join(', ', attribute='quoted') }}, {{ strategy.scd_id }}, pintail_time, pintail_time,
-  {{ pintail_open_end('pintail_time') }}{{ ", 'False'" if records_deletes }}
+select {{ columns | join(', ', attribute='quoted') }},
+  if(pintail_is_late, {{ snapshot_hash_arguments([strategy.scd_id, 'pintail_replaces', snapshot_get_time()]) }}, {{ strategy.scd_id }}),
+  pintail_time, pintail_since, {{ pintail_open_end('pintail_time') }}{{ ", 'False'" if records_deletes }}
 from pintail_changes
 where pintail_present;
 {%- endmacro %}

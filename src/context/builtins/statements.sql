@@ -20,10 +20,7 @@
 {%- endmacro %}
 
 {% macro run_hooks(hooks, inside_transaction=true) -%}
-  {%- for hook in hooks if hook.transaction == inside_transaction -%}
-    {%- set body = render(hook.sql) | trim -%}
-    {%- do adapter.execute(body, auto_begin=inside_transaction) if body -%}
-  {%- endfor -%}
+  {%- do adapter.run_hooks(hooks, inside_transaction) -%}
 {%- endmacro %}
 
 {% macro make_hook_config(sql, inside_transaction) -%}

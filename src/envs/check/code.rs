@@ -89,11 +89,10 @@ pub fn unknown_target(subject: &Subject) -> Result<Vec<Finding>> {
                 continue;
             }
             let role = TargetRole::suggested_by(name);
-            let has_role = role != TargetRole::Dev || name.to_lowercase().starts_with("dev");
             let of_role = || {
                 targets
                     .iter()
-                    .find(|target| has_role && settings.role(target) == role)
+                    .find(|target| Some(settings.role(target)) == role)
                     .map(|target| target.to_string())
             };
             let similar = Some(name).filter(|name| {

@@ -6,7 +6,7 @@ use super::{Finding, Subject};
 use crate::HashMap;
 use crate::diagnostic::{Place, Result};
 use crate::envs::explain::{self, NameStory};
-use crate::envs::{Environment, database_identity, resolved};
+use crate::envs::{Environment, resolved};
 use crate::manifest::Node;
 use crate::parse::Parsed;
 use crate::project::{Input, TargetRole};
@@ -84,7 +84,7 @@ pub fn target_collision(subject: &Subject) -> Result<Vec<Finding>> {
         for node in with_relations(parsed) {
             let Some(database) = identities
                 .entry(&node.database)
-                .or_insert_with(|| database_identity(parsed, &node.database))
+                .or_insert_with(|| parsed.globals.target.identity_of(&node.database))
                 .clone()
             else {
                 continue;

@@ -3,65 +3,108 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
 use super::export::Export;
-use super::{Build, Hooks, refuse_plugin};
-use crate::context::Scope;
-use crate::db::{Column, RelationKind};
+use super::files::Files;
+use super::{Build, Part, refuse_plugin};
+use crate::context::{Globals, Relation, Scope};
+use crate::db::{Column, Milestone, RelationKind};
 use crate::diagnostic::Result;
-use crate::project::{local_path, plain_text, render_text, text_list};
+use crate::manifest::{Kind, Node};
+use crate::paths::{FilePattern, is_remote, local_path, real_path};
 use crate::sql::{identifier, literal};
-use crate::{Json, JsonMap};
-
-/// Where a model's files go, and in what form.
-struct Files {
-    location: String,
-    format: String,
-    /// For `COPY`, by lower-case name.
-    options: IndexMap<String, String>,
-}
 
 pub fn build(build: &Build) -> Result<Option<u64>> {
     refuse_plugin(build.node)?;
-    let write = || {
-        let files = Files::of(build)?;
-        let is_remote = files.location.contains("://");
-        let mut export =
-            (!is_remote).then(|| Export::new(&local_path(&files.location))).transpose()?;
-        let keeps_others = files.is_on("append") || files.is_on("overwrite_or_ignore");
-        if let Some(export) = export.as_ref().filter(|_| !(keeps_others && files.is_folder())) {
+    let mut export = None;
+    let built = build.with_hooks(RelationKind::View, || write(build, &mut export));
+    // The files go with the view, which a post-hook may have committed before it failed.
+    if build.session.has_committed(&Milestone::Rows) {
+        export.iter_mut().for_each(Export::keep);
+    }
+    built
+}
+
+/// Leaves in `export` what can take local files back.
+fn write(build: &Build, export: &mut Option<Export>) -> Result<Option<u64>> {
+    let (files, session) = (Files::of(build.scope)?, build.session);
+    session.engine().gate.admit_file(&files.location)?;
+    let keeps_others = files.is_on("append") || files.is_on("overwrite_or_ignore");
+    let replaces = !(keeps_others && files.is_folder());
+    if replaces {
+        ensure_no_source_is_replaced(build, &files.location)?;
+    }
+    build.run_header()?;
+    let columns = session.describe(&format!("(\n{}\n)", build.sql))?;
+    let copy = |path: &str| {
+        format!("copy (\n{}\n) to {} ({})", build.sql, literal(path), files.copy_options())
+    };
+    build.scope.write(&copy(&files.location));
+    let rows = if is_remote(&files.location) {
+        session.execute(&copy(&files.location))?.changed
+    } else {
+        let export = export.insert(Export::new(&local_path(&files.location))?);
+        if replaces {
             ensure_it_may_replace(build, export.destination(), &files.format)?;
         }
-        let path = export.as_ref().map_or(files.location.clone(), |export| {
-            export.staging().to_string_lossy().into_owned()
-        });
-        build.run_header()?;
-        let columns = build.session.describe(&format!("(\n{}\n)", build.sql))?;
-        let copy = |path: &str| {
-            format!("copy (\n{}\n) to {} ({})", build.sql, literal(path), files.copy_options())
-        };
-        let rows = build.run_main(&copy(&path))?;
-        export
-            .iter_mut()
-            .try_for_each(|export| export.publish(|name| files.may_be_named(name), keeps_others))?;
-        // Only Parquet keeps its types with no rows to tell them by, and an empty folder has no file at all.
-        let reader = format!("select * from {}", files.reader(build, &columns));
-        let is_typeless = rows == Some(0) && (files.format != "parquet" || files.is_folder());
-        let is_unreadable = is_typeless
-            && (!keeps_others
-                || !local_path(&files.location)
-                    .read_dir()
-                    .is_ok_and(|mut all| all.next().is_some()));
-        build
-            .replace(RelationKind::View, &if is_unreadable { no_rows(&columns) } else { reader })?;
-        build.scope.write(&copy(&files.location));
-        Ok((rows, export))
+        let rows = session.write_scratch(&copy(&export.staging().to_string_lossy()))?.changed;
+        export.publish(|name| files.may_be_named(name), keeps_others)?;
+        rows
     };
-    let (rows, _) = build.with_hooks_then(RelationKind::View, write, |(_, export)| {
-        export.iter_mut().for_each(Export::keep)
-    })?;
+    // Only Parquet keeps its types with no rows to tell them by, and an empty folder has no file at all.
+    let is_unreadable = match (rows, files.is_folder()) {
+        (Some(0), true) => {
+            let first = format!("from glob({}) limit 1", literal(&files.pattern()));
+            session.query(&first)?.rows.is_empty()
+        }
+        (Some(0), false) => files.format != "parquet",
+        _ => false,
+    };
+    let reader = format!("select * from {}", files.reader(build, &columns));
+    build.replace(RelationKind::View, &if is_unreadable { no_rows(&columns) } else { reader })?;
+    build.scope.write(&copy(&files.location));
     Ok(rows)
+}
+
+/// Where a model writes its file or folder, as far as that can be told before it runs.
+pub fn export_location(node: &Arc<Node>, globals: &Arc<Globals>) -> Result<String> {
+    let scope = Scope::parsing(globals, globals.package_index(&node.package), Some(node));
+    Ok(Files::of(&Arc::new(scope))?.location)
+}
+
+/// A source may be there to read an export back. Then the file is the model's own: it has a view
+/// over it, and does not read that source.
+fn ensure_no_source_is_replaced(build: &Build, location: &str) -> Result<()> {
+    let (manifest, globals) = (&build.scope.runtime()?.manifest, &build.scope.globals);
+    let path = real_path(location);
+    if !is_remote(location) && !path.exists() {
+        return Ok(());
+    }
+    for (id, source) in manifest.iter().filter(|(_, node)| node.kind == Kind::Source) {
+        let relation = Relation::readable(source, globals)?;
+        let reads_it = relation.is_external()
+            && FilePattern::all_in(&relation.render(), Path::new(""))
+                .iter()
+                .any(|files| files.overlaps(&path));
+        if reads_it && (manifest.is_built_from(build.node, id) || !has_view_over(build, location)?)
+        {
+            let message = format!(
+                "{location} is what the source `{}` reads, and an export does not replace that",
+                source.label()
+            );
+            let error = build.node.config.error("location", message);
+            return Err(error.hint(
+                "give the model a `location` of its own, or delete the file if it is this model's",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn has_view_over(build: &Build, location: &str) -> Result<bool> {
+    let query =
+        format!("select sql from duckdb_views() where {}", build.name.condition("view_name"));
+    let view = build.session.query(&query)?.scalar().to_string();
+    Ok(view.contains(literal(location).trim_end_matches('\'')))
 }
 
 fn ensure_it_may_replace(build: &Build, path: &Path, format: &str) -> Result<()> {
@@ -85,8 +128,8 @@ fn ensure_it_may_replace(build: &Build, path: &Path, format: &str) -> Result<()>
 
 /// Makes the view over files that an earlier run wrote.
 pub fn register_export(scope: &Arc<Scope>) -> Result<()> {
-    let build = Build::new(scope, Hooks::ALL)?;
-    let reader = format!("select * from {}", Files::of(&build)?.reader(&build, &[]));
+    let build = Build::new(scope, Part::WHOLE)?;
+    let reader = format!("select * from {}", Files::of(scope)?.reader(&build, &[]));
     let registered =
         build.replace(RelationKind::View, &reader).and_then(|_| build.session.commit());
     registered.map_err(|error| {
@@ -105,209 +148,4 @@ fn no_rows(columns: &[Column]) -> String {
         .map(|column| format!("cast(null as {}) as {}", column.data_type, identifier(&column.name)))
         .collect();
     format!("select {} where false", nulls.join(", "))
-}
-
-/// An option's value without the quotes that it may have been given.
-fn bare(value: &str) -> String {
-    value
-        .strip_prefix('\'')
-        .and_then(|rest| rest.strip_suffix('\''))
-        .map_or_else(|| value.to_owned(), |inner| inner.replace("''", "'"))
-}
-
-impl Files {
-    fn of(build: &Build) -> Result<Files> {
-        let (config, target) = (&build.node.config, &build.scope.globals.target);
-        let rendered = |value: &Json| {
-            let text =
-                if value.is_array() { text_list(value).join(", ") } else { plain_text(value) };
-            render_text(&mut build.scope.interpreter(), &text)
-        };
-        if !matches!(config.value("options"), Json::Null | Json::Object(_)) {
-            return Err(config.error("options", "`options` must be a mapping"));
-        }
-        let given = config
-            .value("options")
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, value)| (key.as_str(), value));
-        let beside = ["format", "delimiter"]
-            .map(|key| (key, config.value(key)))
-            .into_iter()
-            .filter(|(_, value)| !value.is_null());
-        let mut options = given
-            .chain(beside)
-            .map(|(key, value)| Ok((key.to_lowercase(), rendered(value)?)))
-            .collect::<Result<IndexMap<_, _>>>()?;
-        let mut location = match config.value("location") {
-            Json::Null => {
-                let ending = options.get("format").map_or("parquet", String::as_str);
-                let ending = if options.contains_key("partition_by") {
-                    String::new()
-                } else {
-                    format!(".{ending}")
-                };
-                format!(
-                    "{}/{}{ending}",
-                    target.text("external_root").unwrap_or("."),
-                    build.name.name
-                )
-            }
-            location => rendered(location)?,
-        };
-        let name = location.rsplit('/').next().unwrap_or_default().to_lowercase();
-        let compressed = [(".gz", "gzip"), (".zst", "zstd")]
-            .into_iter()
-            .find_map(|(ending, kind)| Some((name.strip_suffix(ending)?, kind)));
-        let ending = compressed
-            .map_or(name.as_str(), |(name, _)| name)
-            .rsplit_once('.')
-            .map(|(_, ending)| ending);
-        let implied =
-            ending.unwrap_or(if options.contains_key("delimiter") { "csv" } else { "parquet" });
-        let format = bare(options.get("format").map_or(implied, String::as_str)).to_lowercase();
-        if !["parquet", "csv", "json"].contains(&format.as_str()) {
-            return Err(config.error(
-                if options.contains_key("format") { "format" } else { "location" },
-                format!("`format` must be parquet, csv or json, and is `{format}`"),
-            ));
-        }
-        options.insert("format".into(), format.clone());
-        if let Some((_, compression)) = compressed {
-            options.entry("compression".into()).or_insert(compression.into());
-        }
-        if let Some(guard) = build.session.engine().guard() {
-            location = guard.path_for(&build.node.id, &name);
-        }
-        Ok(Files { location, format, options })
-    }
-
-    fn is_on(&self, option: &str) -> bool {
-        self.options.get(option).is_some_and(|value| {
-            !["false", "0", "f", "no", "n"].contains(&bare(value).to_lowercase().as_str())
-        })
-    }
-
-    fn partitions(&self) -> Vec<String> {
-        let listed = self
-            .options
-            .get("partition_by")
-            .map_or("", |columns| columns.trim_matches(['(', ')', ' ']));
-        listed
-            .split(',')
-            .map(|column| crate::sql::unquoted(column.trim()))
-            .filter(|column| !column.is_empty())
-            .collect()
-    }
-
-    fn is_folder(&self) -> bool {
-        ["partition_by", "per_thread_output", "file_size_bytes", "row_groups_per_file"]
-            .iter()
-            .any(|option| self.is_on(option))
-    }
-
-    /// Of the files in a folder.
-    fn extension(&self) -> String {
-        let own = self
-            .options
-            .get("file_extension")
-            .map_or(self.format.clone(), |extension| bare(extension));
-        let compressed = match self
-            .options
-            .get("compression")
-            .map(|kind| bare(kind).to_lowercase())
-            .as_deref()
-        {
-            Some("gzip") if self.format != "parquet" => ".gz",
-            Some("zstd") if self.format != "parquet" => ".zst",
-            _ => "",
-        };
-        format!(".{}{compressed}", own.trim_start_matches('.').trim_end_matches(compressed))
-    }
-
-    /// Whether DuckDB could have given this name to a file in the export's folder.
-    fn may_be_named(&self, name: &str) -> bool {
-        let pattern =
-            self.options.get("filename_pattern").map_or("data_".into(), |given| bare(given));
-        let Some(stem) = name.strip_suffix(&self.extension()) else { return false };
-        let rest = stem.strip_prefix(pattern.split('{').next().unwrap_or_default());
-        // What is left is a number or a UUID, unless the pattern has more to it.
-        let is_counter = |rest: &str| {
-            pattern.contains('{') || rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
-        };
-        // Under `append`, the whole name is one.
-        rest.is_some_and(is_counter) || uuid::Uuid::try_parse(stem).is_ok()
-    }
-
-    fn copy_options(&self) -> String {
-        let option = |(name, value): (&String, &String)| match name.as_str() {
-            "delimiter" | "quote" | "escape" | "null" => {
-                format!("{name} {}", literal(&bare(value)))
-            }
-            "partition_by" => format!("{name} ({})", value.trim_matches(['(', ')', ' '])),
-            _ => format!("{name} {value}"),
-        };
-        self.options.iter().map(option).collect::<Vec<_>>().join(", ")
-    }
-
-    /// The call that reads the files back as they were written.
-    fn reader(&self, build: &Build, columns: &[Column]) -> String {
-        let mut options: JsonMap = build
-            .node
-            .config
-            .value(&format!("{}_read_options", self.format))
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        let mut carry_over = |read_as: &str, spellings: &[&str]| {
-            let is_given = spellings
-                .iter()
-                .any(|spelling| options.keys().any(|key| key.eq_ignore_ascii_case(spelling)));
-            let written = spellings
-                .iter()
-                .find_map(|spelling| self.options.get(*spelling))
-                .filter(|_| !is_given);
-            options.extend(written.map(|value| (read_as.to_owned(), bare(value).into())));
-        };
-        if self.format != "parquet" {
-            carry_over("compression", &["compression"]);
-        }
-        if self.format == "csv" {
-            carry_over("delim", &["delimiter", "delim", "sep"]);
-            carry_over("nullstr", &["nullstr", "null"]);
-            carry_over("dateformat", &["dateformat", "date_format"]);
-            carry_over("timestampformat", &["timestampformat", "timestamp_format"]);
-            carry_over("quote", &["quote"]);
-            carry_over("escape", &["escape"]);
-            let has_header = !self.options.contains_key("header") || self.is_on("header");
-            options.entry("header").or_insert(has_header.into());
-            if !has_header
-                && !columns.is_empty()
-                && !["names", "column_names", "columns"]
-                    .iter()
-                    .any(|key| options.contains_key(*key))
-            {
-                let in_file = columns.iter().filter(|column| {
-                    !self.partitions().iter().any(|name| name.eq_ignore_ascii_case(&column.name))
-                });
-                options
-                    .insert("names".into(), in_file.map(|column| column.name.as_str()).collect());
-            }
-        }
-        let pattern = match self.is_folder() {
-            true => format!(
-                "{}{}{}",
-                self.location,
-                "/*".repeat(self.partitions().len() + 1),
-                self.extension()
-            ),
-            false => self.location.clone(),
-        };
-        let options: String = options
-            .iter()
-            .map(|(name, value)| format!(", {name} = {}", crate::sql::of_json(value)))
-            .collect();
-        format!("read_{}({}{options})", self.format, literal(&pattern))
-    }
 }

@@ -1,12 +1,21 @@
 //! DuckDB will not drop a table that a foreign key points at, and cannot drop the key alone.
 
 use super::Build;
-use crate::db::Name;
+use crate::db::{Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::sql::{identifier, literal};
+use crate::run::work::Work;
+use crate::sql::{self, literal};
+use crate::{Json, lock};
 
-/// Turns each table that points at this one into a copy without constraints, so that its rows stay
-/// whatever happens next. Only if this run is about to rebuild it, keys and all.
+/// A table as it was defined before it gave up its foreign keys.
+pub struct Unkeyed {
+    name: Name,
+    /// Its columns and constraints.
+    definitions: Vec<String>,
+}
+
+/// Takes the foreign keys from each table that points at this one. It keeps its rows, its indexes
+/// and its other constraints whatever happens next. Only if this run is about to rebuild it.
 pub fn release_children(build: &Build) -> Result<()> {
     let [database, schema] = [&build.name.database, &build.name.schema].map(|part| literal(part));
     let keys = build.session.query(&format!(
@@ -19,12 +28,103 @@ pub fn release_children(build: &Build) -> Result<()> {
     for child in children {
         let name = Name { name: child.clone(), ..build.name.clone() };
         ensure_it_is_rebuilt(build, &name)?;
-        let copy = Name { name: format!("{child}__dbt_unkeyed"), ..name.clone() };
-        build.session.execute(&format!("create table {copy} as from {name}"))?;
-        build.session.execute(&format!("drop table {name}"))?;
-        build.session.execute(&format!("alter table {copy} rename to {}", identifier(child)))?;
+        let definitions = definitions(&name, build.session)?;
+        let others: Vec<String> =
+            definitions.iter().filter(|text| !is_foreign_key(text)).cloned().collect();
+        redefine(&name, &others, build.session)?;
+        if let Some(attempt) = build.attempt {
+            lock(&attempt.work.unkeyed).push(Unkeyed { name, definitions });
+        }
     }
     Ok(())
+}
+
+/// At the end of a run, for the tables that were not rebuilt after all. One whose rows no longer fit
+/// its keys stays without them, and its model fails until it is rebuilt.
+pub fn restore_foreign_keys(work: &Work) {
+    for Unkeyed { name, definitions } in std::mem::take(&mut *lock(&work.unkeyed)).iter().rev() {
+        let session = Session::shielded(&work.runtime.engine);
+        let restore = || {
+            let mut now = self::definitions(name, &session)?;
+            now.extend(definitions.iter().filter(|text| is_foreign_key(text)).cloned());
+            if now == *definitions {
+                session.begin()?;
+                redefine(name, definitions, &session)?;
+            }
+            session.commit()
+        };
+        restore()
+            .unwrap_or_else(|error| work.runtime.globals.invocation.listener.debug(&error.message));
+    }
+}
+
+/// Before rows are added to a table that has lost the foreign keys of its contract.
+pub fn restore_declared(build: &Build) -> Result<()> {
+    let node = build.node;
+    let mut constraints =
+        node.columns.iter().flat_map(|column| &column.constraints).chain(node.table_constraints());
+    let declares_one = node.config.has_contract()
+        && constraints.any(|constraint: &Json| constraint["type"] == "foreign_key");
+    if !declares_one {
+        return Ok(());
+    }
+    let has_one = definitions(&build.name, build.session)?.iter().any(|text| is_foreign_key(text));
+    // A table with other columns than its contract's is for `on_schema_change` to deal with first.
+    if has_one || build.session.describe(&build.name.to_string())?.len() != node.columns.len() {
+        return Ok(());
+    }
+    let restored = build.replace_under_contract(&format!("select * from {}", build.name));
+    restored
+        .and_then(|_| build.call("create_indexes", [build.this(RelationKind::Table)]))
+        .map(drop)
+        .map_err(|error| {
+            error.hint(
+                "the table has rows that its foreign keys do not allow; --full-refresh rebuilds it",
+            )
+        })
+}
+
+fn is_foreign_key(definition: &str) -> bool {
+    sql::tokens(definition).any(|token| token.is("references"))
+}
+
+/// What stands between the brackets of a `create` statement that DuckDB gives.
+fn bracketed(statement: &str) -> &str {
+    let opening = sql::tokens(statement).find(|token| token.is("("));
+    let closing = sql::tokens(statement).filter(|token| token.is(")")).last();
+    opening
+        .zip(closing)
+        .map_or("", |(opening, closing)| &statement[opening.range.end..closing.range.start])
+}
+
+fn definitions(table: &Name, session: &Session) -> Result<Vec<String>> {
+    let query = format!("select sql from duckdb_tables() where {}", table.condition("table_name"));
+    let statement = session.query(&query)?.scalar().to_string();
+    Ok(sql::list_items(bracketed(&statement)).into_iter().map(String::from).collect())
+}
+
+/// Makes the table anew with these columns and constraints, and with the rows and indexes that it has.
+fn redefine(table: &Name, definitions: &[String], session: &Session) -> Result<()> {
+    let indexes = format!(
+        "select index_name, if(is_unique, 'unique', ''), sql from duckdb_indexes() where {}",
+        table.condition("table_name")
+    );
+    let indexes: Vec<[String; 3]> = session.query(&indexes)?.texts().collect();
+    let mut statements = vec![
+        format!("create temporary table pintail_kept as from {table}"),
+        format!("drop table {table}"),
+        format!("create table {table} ({})", definitions.join(", ")),
+        format!("insert into {table} from pintail_kept"),
+        "drop table pintail_kept".to_owned(),
+    ];
+    statements.extend(indexes.iter().map(|[name, unique, statement]| {
+        format!(
+            "create {unique} index {} on {table} ({})",
+            sql::identifier(name),
+            bracketed(statement)
+        )
+    }));
+    statements.iter().try_for_each(|statement| session.execute(statement).map(drop))
 }
 
 /// Each after the tables that point at it.

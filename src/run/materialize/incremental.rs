@@ -1,18 +1,49 @@
 //! Incremental models: the first build is a table; later ones stage the new rows and hand them to a strategy.
 
-use super::Build;
+use super::keys::Key;
+use super::{Build, foreign_keys, types};
 use crate::context::{ColumnValue, Relation};
+use crate::db::Column;
 use crate::db::RelationKind::Table;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Value};
+use crate::sql::identifier;
 
 pub fn build(build: &Build) -> Result<Option<u64>> {
     // Looked up first, so that a wrong name fails the first run and not the second.
     let strategy = strategy_macro(build)?;
-    build.with_hooks(Table, || match build.existing()? {
-        Some(old) if old.kind == Table && !build.is_full_refresh()? => add_rows(build, &strategy),
-        _ => build.replace_table(build.sql.as_str().unwrap_or_default()),
+    let adds_rows = || -> Result<bool> {
+        Ok(build.existing()?.is_some_and(|old| old.kind == Table) && !build.is_full_refresh()?)
+    };
+    let was_rendered_to_add = adds_rows()?;
+    build.with_hooks(Table, || {
+        let (mut build, adds_rows) = (build.clone(), adds_rows()?);
+        // The query of a first build is the right one for an empty table too.
+        if adds_rows != was_rendered_to_add && (!adds_rows || has_rows(&build, "true")?) {
+            build.sql = render_again(&build)?;
+        }
+        match adds_rows {
+            true => add_rows(&build, &strategy),
+            false => build.replace_table(build.sql.as_str().unwrap_or_default()),
+        }
     })
+}
+
+fn has_rows(build: &Build, condition: &str) -> Result<bool> {
+    let first =
+        build.session.query(&format!("select 1 from {} where {condition} limit 1", build.name))?;
+    Ok(!first.rows.is_empty())
+}
+
+fn render_again(build: &Build) -> Result<Value> {
+    let Some(attempt) = build.attempt.filter(|_| !build.node.is_python()) else {
+        let message = format!(
+            "a pre-hook made or dropped {}, after `is_incremental` had answered",
+            build.name
+        );
+        return Err(build.node.config.error("pre-hook", message).hint("do that in `on-run-start`"));
+    };
+    Ok(attempt.compile_again()?.sql().into())
 }
 
 fn strategy_macro(build: &Build) -> Result<String> {
@@ -39,30 +70,37 @@ fn strategy_macro(build: &Build) -> Result<String> {
 
 fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     let (config, this) = (&build.node.config, build.this(Table));
-    let staged = Value::object(Relation::temporary(&format!("{}__dbt_tmp", build.name.name)));
+    let staged = Relation::temporary(&format!("{}__dbt_tmp", build.name.name));
+    let (staged_name, staged) = (staged.render(), Value::object(staged));
     build.session.begin()?;
-    build.run_main(
-        &build
-            .call("create_table_as", [true.into(), staged.clone(), build.sql.clone()])?
-            .to_string(),
-    )?;
+    foreign_keys::restore_declared(build)?;
+    let staging =
+        build.call("create_table_as", [true.into(), staged.clone(), build.sql.clone()])?;
+    build.run_main(&staging.to_string())?;
 
-    let asked = Value::from_json(config.value("on_schema_change"));
-    let on_change = build.call("incremental_validate_on_schema_change", [asked.clone()])?;
-    if on_change != asked && !asked.is_none() {
-        let warning = Diagnostic::warning(
-            "InvalidOnSchemaChange",
-            format!("`on_schema_change` cannot be `{asked}`, and is taken as `ignore`"),
-        );
-        build.scope.globals.invocation.listener.diagnostic(
-            &warning.at(config.origin("on_schema_change").map_or(&build.node.place, |s| &s.place)),
-        );
+    let is_dry = is_dry(build)?;
+    let mut on_change = on_schema_change(build)?;
+    // A query that picks its columns by its parents' rows may lack some now.
+    if build.reads_in_part() && on_change.as_str() == Some("sync_all_columns") {
+        on_change = "append_new_columns".into();
     }
     let mut columns =
         build.call("process_schema_changes", [on_change, staged.clone(), this.clone()])?;
+    let stored = build.session.describe(&build.name.to_string())?;
     if !columns.is_true() {
-        columns = ColumnValue::list(&build.session.describe(&build.name.to_string())?);
+        columns = ColumnValue::list(&stored);
     }
+    let arriving = build.session.describe(&staged_name)?;
+    let shared = types::paired(&arriving, &stored);
+    if is_dry {
+        build.session.execute(&format!("delete from {staged_name}"))?;
+    }
+    // A contract's types are the ones that were asked for.
+    if !config.has_contract() {
+        types::make_room(build, &staged_name, &shared)?;
+    }
+    let key = checked_key(build, &staged_name, &shared)?;
+
     let predicates = config
         .get("predicates")
         .filter(|given| Value::from_json(given).is_true())
@@ -70,9 +108,92 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     let arguments = Value::dict([
         ("target_relation", this),
         ("temp_relation", staged),
-        ("unique_key", Value::from_json(config.value("unique_key"))),
+        ("unique_key", key),
         ("dest_columns", columns),
         ("incremental_predicates", predicates.map_or(Value::None, Value::from_json)),
     ]);
+    let strategy = if is_dry { "get_incremental_append_sql" } else { strategy };
     build.run_main(&build.scope.call(strategy, Args::of([arguments]))?.to_string())
+}
+
+/// Whether the rows that arrive stand for too little to take the place of any.
+fn is_dry(build: &Build) -> Result<bool> {
+    let options = &build.scope.globals.invocation.options;
+    if !build.reads_in_part() || options.empty {
+        return Ok(build.reads_in_part());
+    }
+    let (Some(sample), Some((_, batch))) = (options.sample, &build.scope.batch) else {
+        return Ok(false);
+    };
+    if sample.start <= batch.start && sample.end >= batch.end.min(options.as_of) {
+        return Ok(false);
+    }
+    let time = build.node.config.text("event_time").unwrap_or_default();
+    has_rows(build, &format!("{time} >= '{}' and {time} < '{}'", batch.start, batch.end))
+}
+
+fn on_schema_change(build: &Build) -> Result<Value> {
+    let config = &build.node.config;
+    let asked = Value::from_json(config.value("on_schema_change"));
+    let taken = build.call("incremental_validate_on_schema_change", [asked.clone()])?;
+    if taken != asked && !asked.is_none() {
+        let message = format!("`on_schema_change` cannot be `{asked}`, and is taken as `ignore`");
+        let place =
+            config.origin("on_schema_change").map_or(&build.node.place, |setting| &setting.place);
+        build
+            .scope
+            .globals
+            .invocation
+            .warn(Diagnostic::warning("InvalidOnSchemaChange", message).at(place))?;
+    }
+    Ok(taken)
+}
+
+/// The `unique_key` for the strategy, once the staged rows are fit to be matched by it.
+fn checked_key(build: &Build, staged: &str, shared: &[(&Column, &Column)]) -> Result<Value> {
+    let config = &build.node.config;
+    let given = Value::from_json(config.value("unique_key"));
+    let strategy = config.text("incremental_strategy").unwrap_or("default");
+    let key = match strategy {
+        "merge" => {
+            Key::of(config.value("merge_on_using_columns")).or(Key::of(config.value("unique_key")))
+        }
+        "default" | "delete+insert" => Key::of(config.value("unique_key")),
+        _ => None,
+    };
+    let Some(key) = key else { return Ok(given) };
+    key.drop_known_keyless((staged, "true"), &build.name.to_string(), shared, build)?;
+    if strategy == "merge" {
+        refuse_rival_updates(build, &key, staged, shared)?;
+    }
+    let columns = Key::of(config.value("unique_key")).map(|key| key.0).unwrap_or_default();
+    let is_column = |part: &String| crate::sql::tokens(part).count() == 1;
+    Ok(if columns.len() > 1 && columns.iter().all(is_column) {
+        columns.into_iter().collect()
+    } else {
+        given
+    })
+}
+
+/// Of several rows that would update one, DuckDB takes any.
+fn refuse_rival_updates(
+    build: &Build,
+    key: &Key,
+    staged: &str,
+    shared: &[(&Column, &Column)],
+) -> Result<()> {
+    let clauses = build.node.config.value("merge_clauses")["when_matched"].as_array();
+    let updates = clauses.is_none_or(|all| all.iter().any(|clause| clause["action"] == "update"));
+    if !updates || key.repeated_in(staged, build)?.is_none() {
+        return Ok(());
+    }
+    let columns: Vec<_> = shared.iter().map(|(column, _)| identifier(&column.name)).collect();
+    let is_same =
+        build.call("pintail_same_key", [key.0.iter().collect(), "new".into(), "old".into()])?;
+    let matched = format!(
+        "(select distinct {} from {staged} as new semi join {} as old on {is_same})",
+        columns.join(", "),
+        build.name
+    );
+    key.repeated_in(&matched, build)?.map_or(Ok(()), |value| Err(key.repeated(&value, build)))
 }

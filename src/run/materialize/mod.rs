@@ -3,18 +3,23 @@
 
 mod export;
 mod external;
+mod files;
 mod foreign_keys;
 mod incremental;
+mod keys;
 mod snapshot;
+mod types;
 
 use std::sync::Arc;
 
-pub use external::register_export;
+pub use external::{export_location, register_export};
+pub use foreign_keys::{Unkeyed, restore_foreign_keys};
 
 pub use super::seed::seed_rows;
+use super::work::Attempt;
 use super::{data_test, seed};
 use crate::context::{Relation, Scope};
-use crate::db::{Found, Name, RelationKind, Session};
+use crate::db::{Found, Milestone, Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Host, Value};
 use crate::manifest::{Kind, Node};
@@ -24,29 +29,36 @@ use crate::{bail, sql};
 const BUILT_IN: [&str; 6] =
     ["view", "table", "incremental", "ephemeral", "external", "table_function"];
 
-/// Which of a node's hooks to run. Of a microbatch model's batches, only the first and last have any.
+/// Which part of a node's build this is. Only a microbatch model has several, one for each batch.
 #[derive(Clone, Copy)]
-pub struct Hooks {
-    pub before: bool,
-    pub after: bool,
+pub struct Part {
+    /// The first runs the pre-hooks, and the last the post-hooks.
+    pub is_first: bool,
+    pub is_last: bool,
+    /// Whether the parts are committed together.
+    pub shares_transaction: bool,
 }
 
-impl Hooks {
-    pub const ALL: Hooks = Hooks { before: true, after: true };
+impl Part {
+    pub const WHOLE: Part = Part { is_first: true, is_last: true, shares_transaction: false };
 }
 
+#[derive(Clone)]
 pub struct Build<'b> {
     pub scope: &'b Arc<Scope>,
     pub session: &'b Session,
     pub node: &'b Node,
     pub name: Name,
     pub sql: Value,
-    hooks: Hooks,
+    part: Part,
+    /// None under a project's own materialization.
+    attempt: Option<&'b Attempt<'b>>,
 }
 
-/// Builds the scope's node and commits. Returns how many rows were written, where that is known.
-pub fn build(scope: &Arc<Scope>, hooks: Hooks) -> Result<Option<u64>> {
-    let build = Build::new(scope, hooks)?;
+/// Builds the node and commits. Returns how many rows were written, where that is known.
+pub fn build(attempt: &Attempt, part: Part) -> Result<Option<u64>> {
+    let scope = &attempt.scope;
+    let build = Build { attempt: Some(attempt), ..Build::new(scope, part)? };
     let materialized = build.node.materialized();
     let outcome = match scope.globals.macros.materialization(materialized) {
         Some(own) => {
@@ -61,7 +73,7 @@ pub fn build(scope: &Arc<Scope>, hooks: Hooks) -> Result<Option<u64>> {
 
 /// For a project's own materialization that hands over to ours.
 pub fn for_override(scope: &Arc<Scope>, materialized: &str) -> Result<()> {
-    let build = Build::new(scope, Hooks::ALL)?;
+    let build = Build::new(scope, Part::WHOLE)?;
     let changed = build.built_in(materialized)?;
     if scope.result("main").is_none() {
         scope.store_rows("main", crate::db::Rows { changed, ..Default::default() })?;
@@ -70,10 +82,11 @@ pub fn for_override(scope: &Arc<Scope>, materialized: &str) -> Result<()> {
 }
 
 impl<'b> Build<'b> {
-    pub fn new(scope: &'b Arc<Scope>, hooks: Hooks) -> Result<Build<'b>> {
+    pub fn new(scope: &'b Arc<Scope>, part: Part) -> Result<Build<'b>> {
         let Some(node) = &scope.node else { bail!("a materialization needs a node to build") };
         let sql = scope.defined("sql").unwrap_or_default();
-        Ok(Build { scope, session: scope.session()?, node, name: node.relation(), sql, hooks })
+        let (session, name) = (scope.session()?, node.relation());
+        Ok(Build { scope, session, node, name, sql, part, attempt: None })
     }
 
     fn built_in(&self, materialized: &str) -> Result<Option<u64>> {
@@ -108,23 +121,16 @@ impl<'b> Build<'b> {
 
     /// Runs `body` between the node's hooks, in one transaction with those that are not outside it.
     pub fn with_hooks<T>(&self, kind: RelationKind, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.with_hooks_then(kind, body, |_| {})
-    }
-
-    /// `committed` is told as soon as the node's change is there to stay.
-    pub fn with_hooks_then<T>(
-        &self,
-        kind: RelationKind,
-        body: impl FnOnce() -> Result<T>,
-        committed: impl FnOnce(&mut T),
-    ) -> Result<T> {
         let config = &self.node.config;
         let keeps_docs =
             !config.is_default("persist_docs") && self.node.materialized() != "table_function";
         let has_own_grants = !self.scope.globals.macros.is_ours(self.scope.package, "apply_grants");
         // Whatever rendering began is over.
         self.session.commit()?;
-        self.run_hooks("pre-hook", false, self.hooks.before)?;
+        self.run_hooks("pre-hook", false, self.part.is_first)?;
+        if self.part.shares_transaction {
+            self.session.hold_commits()?;
+        }
         if keeps_docs
             || has_own_grants
             || !config.list("pre-hook").is_empty()
@@ -132,8 +138,8 @@ impl<'b> Build<'b> {
         {
             self.session.begin()?;
         }
-        self.run_hooks("pre-hook", true, self.hooks.before)?;
-        let mut built = body()?;
+        self.run_hooks("pre-hook", true, self.part.is_first)?;
+        let built = body()?;
         if has_own_grants {
             self.call(
                 "apply_grants",
@@ -146,12 +152,19 @@ impl<'b> Build<'b> {
                 [self.this(kind), self.scope.lookup("model").unwrap_or_default()],
             )?;
         }
-        self.run_hooks("post-hook", true, self.hooks.after)?;
-        self.session.commit()?;
-        committed(&mut built);
-        self.run_hooks("post-hook", false, self.hooks.after)?;
-        self.session.commit()?;
+        if self.part.is_last {
+            self.session.release_commits();
+            self.session.pass(Milestone::Rows);
+        }
+        self.run_post_hooks()?;
         Ok(built)
+    }
+
+    pub fn run_post_hooks(&self) -> Result<()> {
+        self.run_hooks("post-hook", true, self.part.is_last)?;
+        self.session.commit()?;
+        self.run_hooks("post-hook", false, self.part.is_last)?;
+        self.session.commit()
     }
 
     fn run_hooks(&self, key: &str, inside_transaction: bool, is_due: bool) -> Result<()> {
@@ -185,6 +198,11 @@ impl<'b> Build<'b> {
         self.session.find(&self.name)
     }
 
+    /// Whether `--empty` or `--sample` keeps rows from the node's query. One with no parent has all.
+    pub fn reads_in_part(&self) -> bool {
+        self.scope.globals.invocation.options.reads_in_part() && !self.node.parents.is_empty()
+    }
+
     pub fn is_full_refresh(&self) -> Result<bool> {
         Ok(self.call("should_full_refresh", [])?.is_true())
     }
@@ -197,7 +215,7 @@ impl<'b> Build<'b> {
             self.session.begin()?;
         }
         statements.into_iter().try_fold(None, |changed, statement| {
-            Ok(self.session.execute(statement)?.changed.or(changed))
+            Ok(self.session.execute_for(&self.name, statement)?.changed.or(changed))
         })
     }
 
@@ -262,7 +280,7 @@ impl<'b> Build<'b> {
 
     /// Such a table is made empty and then filled, and under its own name: DuckDB loses track of a
     /// foreign key whose table is renamed.
-    fn replace_under_contract(&self, query: &str) -> Result<Option<u64>> {
+    pub fn replace_under_contract(&self, query: &str) -> Result<Option<u64>> {
         self.session.begin()?;
         let Some(old) = self.existing()? else { return self.replace(RelationKind::Table, query) };
         let reads_itself = sql::tokens(query).any(|token| {

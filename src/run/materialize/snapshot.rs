@@ -1,12 +1,16 @@
 //! Snapshots. A history is never rebuilt, whatever `--full-refresh` says.
 
-use super::Build;
+use super::keys::Key;
+use super::{Build, types};
 use crate::context::ColumnValue;
 use crate::db::Column;
 use crate::db::RelationKind::Table;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Host, Value};
 use crate::{bail, sql};
+
+/// The temporary table that `pintail_snapshot_changes` makes.
+const CHANGES: &str = "pintail_changes";
 
 pub fn build(build: &Build) -> Result<Option<u64>> {
     let existing = build.existing()?;
@@ -16,11 +20,68 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     build.session.begin()?;
     build.run_header()?;
     let strategy = strategy(build, existing.is_some())?;
-    if existing.is_none() {
-        return build.replace_table(
-            &build.call("build_snapshot_table", [strategy, build.sql.clone()])?.to_string(),
-        );
+    let key = Key::of(&strategy.attr("unique_key").unwrap_or_default().to_json());
+    let Some(key) = key else { bail!("a snapshot needs a `unique_key`") };
+    if existing.is_some() {
+        return carry_on(build, strategy, &key);
     }
+    let first = build.call("build_snapshot_table", [strategy, build.sql.clone()])?;
+    let rows = build.replace_table(&first.to_string())?;
+    match key.repeated_in(&build.name.to_string(), build)? {
+        Some(value) => Err(key.repeated(&value, build)),
+        None => Ok(rows),
+    }
+}
+
+fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
+    let (session, history) = (build.session, build.name.to_string());
+    let (columns, stored) = match_columns(build, &strategy)?;
+    let staging = build.call(
+        "pintail_snapshot_changes",
+        [strategy.clone(), build.sql.clone(), build.this(Table)],
+    )?;
+    build.run_main(&staging.to_string())?;
+    let repeated = format!(
+        "select concat_ws(', ', *columns('^dbt_unique_key_[0-9]+$')) from {CHANGES} where pintail_is_repeated limit 1"
+    );
+    if let Some([value]) = session.query(&repeated)?.texts().next() {
+        return Err(key.repeated(&value, build));
+    }
+    // What was not read has not changed or gone.
+    if build.reads_in_part() {
+        let is_empty = build.scope.globals.invocation.options.empty;
+        session.execute(&format!(
+            "delete from {CHANGES} where {is_empty} or pintail_replaces is not null"
+        ))?;
+    }
+    let mut shared = types::paired(&columns, &stored);
+    let current =
+        format!("(from {history} as history where {})", build.call("pintail_is_current", [])?);
+    key.drop_known_keyless((CHANGES, "pintail_present"), &current, &shared, build)?;
+
+    let meta = build.call("get_snapshot_table_column_names", [])?;
+    let mut times = ["dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
+        .map(|role| meta.attr(role).unwrap_or_default().to_string());
+    // Where the query has a column of this name itself, the history's own got a number as it was made.
+    if columns.iter().any(|column| column.name.eq_ignore_ascii_case(&times[0])) {
+        times[0] += "_1";
+    }
+    let time = session.describe(&format!("select pintail_time from {CHANGES}"))?;
+    let is_a_time = |column: &&Column| {
+        times.iter().any(|name| sql::unquoted(name).eq_ignore_ascii_case(&column.name))
+    };
+    shared.extend(time.iter().cycle().zip(stored.iter().filter(is_a_time)));
+    types::make_room(build, CHANGES, &shared)?;
+
+    let arguments = [strategy, build.this(Table), ColumnValue::list(&columns), (&times[0]).into()];
+    let update = build.call("pintail_apply_snapshot_changes", arguments)?;
+    let rows = build.run_main(&update.to_string());
+    build.scope.write(&format!("{staging}\n{update}"));
+    rows
+}
+
+/// Gives the history the query's new columns. Returns the query's columns, and those that the history had.
+fn match_columns(build: &Build, strategy: &Value) -> Result<(Vec<Column>, Vec<Column>)> {
     let stored = build.session.describe(&build.name.to_string())?;
     let has = |name: &str| stored.iter().any(|column| column.name.eq_ignore_ascii_case(name));
     let meta = build.call("get_snapshot_table_column_names", [])?.entries().unwrap_or_default();
@@ -63,11 +124,7 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
             column.data_type
         ))?;
     }
-    let update = build.call(
-        "pintail_update_snapshot",
-        [strategy, build.sql.clone(), build.this(Table), ColumnValue::list(&columns)],
-    )?;
-    build.run_main(&update.to_string())
+    Ok((columns, stored))
 }
 
 /// What the macro `snapshot_NAME_strategy` says.

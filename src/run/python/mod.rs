@@ -10,7 +10,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::materialize::{self, Hooks};
+use super::materialize::{self, Part};
 use super::work::Attempt;
 use crate::context::Relation;
 use crate::db::{Name, Session};
@@ -25,7 +25,7 @@ const RUNNER: &str = include_str!("runner.py");
 const PORTABLE: &str = "(storage_version 'v1.0.0')";
 
 pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
-    if attempt.session.engine().guard().is_some() {
+    if attempt.session.engine().gate.is_rehearsal() {
         return Ok(attempt.result(Status::Skipped).saying("a Python model may write anywhere"));
     }
 
@@ -41,10 +41,11 @@ pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
         databases: IndexMap::new(),
     };
     let job = handover.prepare(attempt)?;
+    attempt.session.note_lasting_write();
     run_child(attempt, scratch.path(), &job)?;
     let result = handover.attach("result", "result", "(read_only)")?;
     attempt.scope.define_sql(&format!("select * from {}.main.result", identifier(&result)));
-    let rows = materialize::build(&attempt.scope, Hooks::ALL);
+    let rows = materialize::build(attempt, Part::WHOLE);
     attempt.session.close();
     attempt.scope.write(attempt.node.code.text());
     Ok(attempt.built(rows?))

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use survey::{SMALL_FILE, Survey};
 
-use super::materialize::{Build, Hooks};
+use super::materialize::{Build, Part};
 use crate::context::{Globals, Scope};
 use crate::db::{RelationKind, Rows};
 use crate::diagnostic::{Diagnostic, Result};
@@ -29,7 +29,7 @@ impl Seed {
         let (config, globals) = (&build.node.config, &build.scope.globals);
         let declared = |name: &str| config.value("column_types").get(name).map(plain_text);
         let survey = survey(build.node, globals)?;
-        survey.remarks.iter().for_each(|remark| globals.invocation.listener.diagnostic(remark));
+        survey.remarks.iter().try_for_each(|remark| globals.invocation.warn(remark.clone()))?;
         let column = |(name, guess): (&String, &types::Guess)| {
             let spelled = if config.flag("quote_columns") == Some(false)
                 && crate::sql::is_plain_name(name.trim())
@@ -182,8 +182,8 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
             .map_err(|error| seed.survey.explain(error))?;
         seed.survey
             .account_for(rows.unwrap_or(0))?
-            .iter()
-            .for_each(|remark| build.scope.globals.invocation.listener.diagnostic(remark));
+            .into_iter()
+            .try_for_each(|remark| build.scope.globals.invocation.warn(remark))?;
         build.session.remember(&build.name, RelationKind::Table);
         if !is_kept && !build.node.config.list("indexes").is_empty() {
             build.call("create_indexes", [build.this(RelationKind::Table)])?;
@@ -194,7 +194,7 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
 
 /// For `show`: the rows as they would be loaded.
 pub fn seed_rows(scope: &Arc<Scope>, limit: Option<usize>) -> Result<Rows> {
-    let build = Build::new(scope, Hooks::ALL)?;
+    let build = Build::new(scope, Part::WHOLE)?;
     let seed = Seed::read(&build)?;
     build.session.execute(&format!(
         "create temporary table preview ({}); {}",

@@ -1,0 +1,67 @@
+//! Whether values survive a change of type. DuckDB rounds and cuts them without a word.
+
+use super::session::{Column, Session};
+use crate::diagnostic::Result;
+use crate::sql::identifier;
+
+pub fn is_text(data_type: &str) -> bool {
+    matches!(data_type, "VARCHAR" | "JSON")
+}
+
+fn is_exact_number(data_type: &str) -> bool {
+    data_type.ends_with("INT")
+        || data_type.ends_with("INTEGER")
+        || decimal_scale(data_type).is_some()
+}
+
+fn decimal_scale(data_type: &str) -> Option<u8> {
+    data_type.strip_prefix("DECIMAL(")?.strip_suffix(')')?.split_once(',')?.1.trim().parse().ok()
+}
+
+/// A condition that holds where `value`, of the type `from`, would not be itself as a `to`.
+pub fn round_trip_differs(value: &str, from: &str, to: &str) -> String {
+    let stored = format!("try_cast({value} as {to})");
+    let differs_as = |wider: &str| {
+        format!("try_cast({stored} as {wider}) is distinct from try_cast({value} as {wider})")
+    };
+    // Text has many spellings for one value, so it is compared by what it says.
+    let differs = match to {
+        _ if !is_text(from) => format!("try_cast({stored} as {from}) is distinct from {value}"),
+        "DATE" => differs_as("TIMESTAMP"),
+        _ if is_exact_number(to) || to == "FLOAT" => {
+            format!("{} or regexp_matches({value}, '^0[0-9]')", differs_as("DOUBLE"))
+        }
+        _ => "false".to_owned(),
+    };
+    format!("({value} is not null and ({stored} is null or {differs}))")
+}
+
+impl Session {
+    /// A value in `column` of `relation` that `data_type` cannot hold.
+    pub fn value_lost_as(
+        &self,
+        data_type: &str,
+        relation: &str,
+        column: &Column,
+    ) -> Result<Option<String>> {
+        if data_type == column.data_type || data_type == "VARCHAR" {
+            return Ok(None);
+        }
+        let name = identifier(&column.name);
+        let is_lost = round_trip_differs(&name, &column.data_type, data_type);
+        let rows =
+            self.query(&format!("select {name}::varchar from {relation} where {is_lost} limit 1"))?;
+        Ok(rows.texts().next().map(|[value]| value))
+    }
+
+    /// The types that may hold the values of both of these, the narrowest first.
+    pub fn wider_types(&self, old: &str, new: &str) -> Vec<String> {
+        // Apart, since a failure would end our own transaction.
+        let common =
+            self.sibling().describe(&format!("(select null::{old} union all select null::{new})"));
+        let common = common.into_iter().flatten().map(|column| column.data_type);
+        let scale = decimal_scale(old).max(decimal_scale(new));
+        let widest = scale.map(|scale| format!("DECIMAL(38,{scale})"));
+        common.chain([new.to_owned()]).chain(widest).filter(|wider| !is_text(wider)).collect()
+    }
+}

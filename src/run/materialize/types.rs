@@ -1,0 +1,55 @@
+//! A table that is added to keeps its columns' types, unless they cannot hold what arrives.
+
+use super::Build;
+use crate::db::RelationKind::Table;
+use crate::db::{Column, is_text};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::Value;
+
+/// Each of `arriving` that the table has too, beside the table's.
+pub fn paired<'c>(arriving: &'c [Column], stored: &'c [Column]) -> Vec<(&'c Column, &'c Column)> {
+    let pair = |new: &'c Column| {
+        Some((new, stored.iter().find(|old| old.name.eq_ignore_ascii_case(&new.name))?))
+    };
+    arriving.iter().filter_map(pair).collect()
+}
+
+/// Widens the second of each pair, a column of the node's table, if it would change a value in the
+/// first, a column of `staged`.
+pub fn make_room(build: &Build, staged: &str, pairs: &[(&Column, &Column)]) -> Result<()> {
+    let mut retyped = Vec::new();
+    for (new, old) in pairs {
+        if let Some(lost) = build.session.value_lost_as(&old.data_type, staged, new)? {
+            let wider = wider_type(build, staged, new, old)?.ok_or_else(|| {
+                let (table, Column { name, data_type }) = (&build.name, old);
+                let message = format!("the column `{name}` of {table} is {data_type}, which cannot hold the {} `{lost}`", new.data_type);
+                Diagnostic::error(message).hint("cast the column in the query, or alter its type in the table")
+            })?;
+            retyped.push(Value::dict([
+                ("column_name", (&old.name).into()),
+                ("new_type", wider.into()),
+            ]));
+        }
+    }
+    if !retyped.is_empty() {
+        let none = || Value::from(Vec::new());
+        build.call("pintail_alter_columns", [build.this(Table), none(), none(), retyped.into()])?;
+    }
+    Ok(())
+}
+
+/// Text that is no number or date is more likely a fault than a new type.
+fn wider_type(build: &Build, staged: &str, new: &Column, old: &Column) -> Result<Option<String>> {
+    if is_text(&new.data_type) {
+        return Ok(None);
+    }
+    let (session, table) = (build.session, build.name.to_string());
+    for wider in session.wider_types(&old.data_type, &new.data_type) {
+        if session.value_lost_as(&wider, staged, new)?.is_none()
+            && session.value_lost_as(&wider, &table, old)?.is_none()
+        {
+            return Ok(Some(wider));
+        }
+    }
+    Ok(None)
+}
