@@ -1,22 +1,14 @@
 //! What one command was asked to do, resolved once and passed down.
 
-use std::borrow::Cow;
-use std::collections::BTreeSet;
-use std::sync::{Arc, RwLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::diagnostic::{Diagnostic, Level, Place, Result, SourceFile};
-use crate::jinja::{Dict, Value, to_json_text};
+use crate::diagnostic::{Diagnostic, Level, Result};
+use crate::jinja::Dict;
+use crate::secrets::Secrets;
 use crate::{Json, JsonMap};
-
-pub const SECRET_PREFIX: &str = "DBT_ENV_SECRET_";
-pub const MASK: &str = "*****";
-/// As by Jinja's `urlencode`.
-const ESCAPED_IN_URL: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
 
 pub struct Invocation {
     pub id: String,
@@ -126,87 +118,6 @@ impl Invocation {
     pub fn flag(&self, name: &str) -> bool {
         self.args.get(name) == Some(&Json::Bool(true))
     }
-}
-
-/// Values that must appear in no output.
-pub struct Secrets {
-    from_environment: Vec<String>,
-    from_profile: RwLock<Vec<String>>,
-}
-
-impl Secrets {
-    pub fn from_environment() -> Self {
-        let from_environment = std::env::vars_os()
-            .filter(|(name, _)| name.to_string_lossy().starts_with(SECRET_PREFIX))
-            .flat_map(|(_, value)| spellings(&value.to_string_lossy()))
-            .collect();
-        Self { from_environment, from_profile: RwLock::default() }
-    }
-
-    pub fn add(&self, secret: &str) {
-        // A password such as `dbt` is also a word of ordinary messages. Masking it there would
-        // garble them and give it away, so short ones rely on never being handed to templates.
-        const SHORTEST: usize = 5;
-        if secret.len() >= SHORTEST {
-            crate::write(&self.from_profile).extend(spellings(secret));
-        }
-    }
-
-    pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        mask_all(text, self.from_environment.iter().chain(crate::read(&self.from_profile).iter()))
-    }
-
-    /// Before it is laid out, which cuts long lines and indents others, and so breaks secrets up.
-    pub fn mask_diagnostic(&self, diagnostic: &Diagnostic) -> Diagnostic {
-        let mask_file = |place: &mut Place| {
-            let (file, range) = (&place.file, place.range());
-            if let Cow::Owned(text) = self.mask(&file.text) {
-                let moved = |at: usize| self.mask(&file.text[..at]).len();
-                let range = moved(range.start)..moved(range.end);
-                *place = Place::new(&SourceFile::new(&file.name, text), range);
-            }
-        };
-        let mut masked = diagnostic.clone();
-        masked.message = self.mask(&diagnostic.message).into_owned();
-        masked.place.iter_mut().for_each(mask_file);
-        masked.related.iter_mut().for_each(|(_, place)| mask_file(place));
-        masked
-    }
-
-    /// For artifacts, whose names a password that is also a word must not alter. A profile's
-    /// secrets can reach them only in messages, which are masked as they are made.
-    pub fn mask_environment<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        mask_all(text, self.from_environment.iter())
-    }
-}
-
-fn mask_all<'t, 's>(text: &'t str, secrets: impl Iterator<Item = &'s String>) -> Cow<'t, str> {
-    let mut present: Vec<&String> =
-        secrets.filter(|secret| text.contains(secret.as_str())).collect();
-    // Longest first, or a secret that begins with another would keep its tail.
-    present.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    present.into_iter().fold(Cow::Borrowed(text), |text, secret| text.replace(secret, MASK).into())
-}
-
-/// A secret as it is, and as a template and then an artifact may have escaped it.
-fn spellings(secret: &str) -> Vec<String> {
-    // Messages are trimmed, and a key that was read from a file often ends in a line break.
-    let secret = secret.trim();
-    if secret.is_empty() {
-        return Vec::new();
-    }
-    let with_escapes = |text: &String| {
-        let in_sql = format!("'{}'", text.replace('\'', "''"));
-        let value = Value::from(text.as_str());
-        let python_json = to_json_text(&value, false).unwrap_or_else(|_| in_sql.clone());
-        [in_sql, Json::from(text.as_str()).to_string(), python_json, value.repr()]
-            .map(|quoted| quoted[1..quoted.len() - 1].to_owned())
-            .into_iter()
-            .chain([text.clone()])
-    };
-    let in_url = utf8_percent_encode(secret, ESCAPED_IN_URL).to_string();
-    let once: BTreeSet<String> = with_escapes(&secret.to_owned()).chain([in_url]).collect();
-    once.iter().flat_map(with_escapes).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// The variables that dbt copies into its artifacts, without their prefix.

@@ -5,6 +5,8 @@ pub mod diagnostic;
 
 pub mod jinja;
 
+pub mod secrets;
+
 pub mod invocation;
 
 pub mod sql;

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Artifacts, Pieces, joined};
 use crate::context::MacroInfo;
 use crate::diagnostic::Result;
-use crate::graph::Dag;
+use crate::graph::{DIGESTS_MACRO, Dag, Digests};
 use crate::manifest::{Compiled, Kind, Manifest, NodeJson, iso_time};
 use crate::parse::Parsed;
 use crate::project::md5_hex;
@@ -74,6 +74,8 @@ impl Artifacts {
         });
         let undescribed =
             json!({"description": "", "meta": {}, "arguments": [], "patch_path": null});
+        let mut with_digests = undescribed.clone();
+        with_digests["meta"] = json!(Digests::of(parsed));
         let write_macro = |info: &MacroInfo, out: &mut Vec<u8>| {
             let listed = MacroJson {
                 name: &info.definition.name,
@@ -84,7 +86,10 @@ impl Artifacts {
                 unique_id: &info.id,
                 macro_sql: info.definition.whole.text(),
                 depends_on: MacroCalls { macros: parsed.globals.macros.called_by(info) },
-                described: manifest.macro_properties.get(&*info.id).unwrap_or(&undescribed),
+                described: match manifest.macro_properties.get(&*info.id) {
+                    _ if &*info.id == DIGESTS_MACRO => &with_digests,
+                    described => described.unwrap_or(&undescribed),
+                },
             };
             entry(out, &info.id, &listed)
         };
@@ -110,7 +115,7 @@ impl Artifacts {
             .chain(section("parent_map", parent_map))
             .chain(section("child_map", child_map))
             .chain([format!(",{}", &rest.to_string()[1..])]);
-        self.write("manifest.json", pieces)
+        self.write_json("manifest.json", pieces)
     }
 
     fn manifest_metadata(&self, parsed: &Parsed) -> Json {

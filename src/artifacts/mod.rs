@@ -53,33 +53,52 @@ impl Artifacts {
 
     pub fn write_sql(&self, file: &SqlFile) -> Result<()> {
         let path = self.folder.join(file.stage).join(&file.path);
-        let sql = self.invocation.secrets.mask_environment(&file.sql);
-        // There are thousands of these, so a rename is spent only on replacing one that differs.
-        let written = match in_new_folder(&path, || File::create_new(&path)) {
-            Ok(mut file) => {
-                file.write_all(sql.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path)))
+        let sql = self.invocation.secrets.mask(&file.sql);
+        let written = write_text(&path, &sql).or_else(|error| match error.kind() {
+            // What was a node's file may now be a folder of several nodes' files, or the reverse.
+            ErrorKind::IsADirectory => {
+                fs::remove_dir_all(&path).and_then(|()| write_text(&path, &sql))
             }
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-            Err(_) if fs::read(&path).is_ok_and(|old| old == sql.as_bytes()) => Ok(()),
-            Err(_) => replace(&path, |file| file.write_all(sql.as_bytes())),
-        };
+            ErrorKind::NotADirectory => {
+                let stage = self.folder.join(file.stage);
+                let mut below_stage = path.ancestors().take_while(|above| *above != stage);
+                below_stage.find(|above| above.is_file()).map(fs::remove_file);
+                write_text(&path, &sql)
+            }
+            _ => Err(error),
+        });
         written.map_err(|error| unwritable(&path, &error))
     }
 
-    /// Writes the pieces as one file, which readers see whole or not at all.
-    pub fn write<T: AsRef<str>>(
+    /// Writes pieces of JSON as one file. None of them may end inside a string.
+    pub fn write_json<T: AsRef<str>>(
         &self,
         name: &str,
         pieces: impl IntoIterator<Item = T>,
     ) -> Result<()> {
+        self.write_with(name, |out| {
+            let secrets = &self.invocation.secrets;
+            pieces
+                .into_iter()
+                .try_for_each(|piece| out.write_all(secrets.mask_json(piece.as_ref()).as_bytes()))
+        })
+    }
+
+    /// For a page, which has masked its own content.
+    pub fn write_page(&self, name: &str, html: &str) -> Result<()> {
+        self.write_with(name, |out| out.write_all(html.as_bytes()))
+    }
+
+    /// Readers see the file whole or not at all.
+    fn write_with(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
         let path = self.folder.join(name);
         let write_all = |file: &mut File| {
             let mut out = io::BufWriter::with_capacity(1 << 16, file);
-            let mask = &self.invocation.secrets;
-            pieces.into_iter().try_for_each(|piece| {
-                out.write_all(mask.mask_environment(piece.as_ref()).as_bytes())
-            })?;
-            out.flush()
+            write(&mut out).and_then(|()| out.flush())
         };
         replace(&path, write_all).map_err(|error| unwritable(&path, &error))
     }
@@ -94,6 +113,18 @@ impl Artifacts {
             "invocation_started_at": iso_time(self.invocation.started),
             "env": custom_environment().collect::<Json>(),
         })
+    }
+}
+
+/// There are thousands of these files, so a rename is spent only on replacing one that differs.
+fn write_text(path: &Path, text: &str) -> io::Result<()> {
+    match in_new_folder(path, || File::create_new(path)) {
+        Ok(mut file) => {
+            file.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
+        }
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        Err(_) if fs::read(path).is_ok_and(|old| old == text.as_bytes()) => Ok(()),
+        Err(_) => replace(path, |file| file.write_all(text.as_bytes())),
     }
 }
 

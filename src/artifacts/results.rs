@@ -75,7 +75,7 @@ impl Artifacts {
         args.insert("target".into(), target.into());
         let closing =
             format!("],\"elapsed_time\":{},\"args\":{}}}", self.elapsed(), Json::Object(args));
-        self.write("run_results.json", [opening].into_iter().chain(listed).chain([closing]))
+        self.write_json("run_results.json", [opening].into_iter().chain(listed).chain([closing]))
     }
 
     /// Before a command changes anything, so that a kill leaves no older results to be taken for its own.
@@ -85,7 +85,7 @@ impl Artifacts {
         }
         let args = json!({"which": self.invocation.args.get("which"), UNFINISHED: true});
         let all = json!({"metadata": self.metadata("run-results/v6"), "results": [], "elapsed_time": 0.0, "args": args});
-        self.write("run_results.json", [all.to_string()])
+        self.write_json("run_results.json", [all.to_string()])
     }
 
     /// `name` may be a path of its own, from `--output`.
@@ -106,7 +106,7 @@ impl Artifacts {
         let sources =
             results.iter().filter(|result| result.node.kind == crate::manifest::Kind::Source);
         let all = json!({"metadata": self.metadata("sources/v3"), "results": sources.map(listed).collect::<Json>(), "elapsed_time": self.elapsed()});
-        self.write(name, [all.to_string()])
+        self.write_json(name, [all.to_string()])
     }
 
     fn elapsed(&self) -> f64 {

@@ -11,10 +11,11 @@ use super::{Exit, Outcome, commands, resolve};
 use crate::artifacts::Artifacts;
 use crate::diagnostic::{Diagnostic, Diagnostics, Level, Result};
 use crate::graph::{Dag, Indirect, NodeSet, SavedState, Selector, Spec, members};
-use crate::invocation::{Invocation, Listener, Secrets};
+use crate::invocation::{Invocation, Listener};
 use crate::manifest::Kind;
 use crate::parse::{Parsed, Workspace};
 use crate::project::{Basics, Package, Profile, Project, Settings, Usage};
+use crate::secrets::Secrets;
 use crate::{Json, JsonMap, counted};
 
 const MOST_ERRORS_SHOWN: usize = 25;
@@ -38,7 +39,9 @@ impl App {
     pub fn run_with(given: JsonMap, command: impl FnOnce(&App) -> Outcome) -> Exit {
         let secrets = Arc::new(Secrets::from_environment());
         let (console, outcome) = match App::start(given, &secrets) {
-            Ok(app) => (app.console.clone(), command(&app)),
+            Ok(app) => {
+                (app.console.clone(), command(&app).map_err(|all| app.without_silenced(all)))
+            }
             Err(error) => {
                 (Arc::new(Console::new(&Flags::default(), &secrets, "")), Err(error.into()))
             }
@@ -130,8 +133,14 @@ impl App {
                 app.invocation.id
             ));
         }
-        notes.0.iter().for_each(|note| app.console.diagnostic(note));
+        notes.0.into_iter().try_for_each(|note| app.invocation.warn(note))?;
         Ok(app)
+    }
+
+    fn without_silenced(&self, Diagnostics(mut all): Diagnostics) -> Diagnostics {
+        let policy = &self.invocation.options.warnings;
+        all.retain(|one| one.level != Level::Warning || policy.level(one.event).is_some());
+        Diagnostics(all)
     }
 
     pub fn root(&self) -> Result<&Package> {
@@ -204,10 +213,7 @@ impl App {
         )?;
         let mut raised = Diagnostics::default();
         for note in workspace.notes.iter().chain(&parsed.notes) {
-            match note.level {
-                Level::Info => self.console.diagnostic(note),
-                _ => drop(raised.keep(self.invocation.warn(note.clone()))),
-            }
+            raised.keep(self.invocation.warn(note.clone()));
         }
         if raised.has_errors() {
             return Err(raised);

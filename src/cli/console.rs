@@ -1,5 +1,6 @@
 //! Everything that pintail prints or logs goes through here, and has its secrets masked on the way.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
@@ -8,13 +9,15 @@ use std::sync::{Arc, Mutex};
 use anstyle::Style;
 use indicatif::ProgressBar;
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::flags::Flags;
 use super::snippet;
 use crate::diagnostic::{Diagnostic, Level};
-use crate::invocation::{Listener, Secrets};
+use crate::invocation::Listener;
 use crate::manifest::iso_time;
+use crate::secrets::Secrets;
 use crate::{HashSet, Json, lock};
 
 const DEFAULT_LOG_BYTES: u64 = 10 << 20;
@@ -143,7 +146,9 @@ impl Console {
     /// The text may wait for the next `flush`.
     pub fn event(&self, loudness: Loudness, name: &str, text: &str, data: impl Fn() -> Json) {
         let as_record = || {
-            self.secrets.mask(&self.record(loudness, name, text, data()).to_string()).into_owned()
+            self.secrets
+                .mask_json(&self.record(loudness, name, text, data()).to_string())
+                .into_owned()
         };
         if let Some(log) = lock(&self.log).as_mut().filter(|log| loudness >= log.least) {
             // A log that cannot be written must not stop a build.
@@ -155,7 +160,7 @@ impl Console {
                     writeln!(
                         log.file,
                         "{now} [{level:5}] {}",
-                        anstream::adapter::strip_str(&self.secrets.mask(text))
+                        anstream::adapter::strip_str(&self.masked(loudness, text))
                     )
                 }
             };
@@ -163,7 +168,7 @@ impl Console {
         if loudness < self.least {
             return;
         }
-        let line = if self.as_json { as_record().into() } else { self.secrets.mask(text) };
+        let line = if self.as_json { as_record().into() } else { self.masked(loudness, text) };
         let is_problem = matches!(name, "MainEncounteredError" | "Note")
             || (name.ends_with("Warning") && loudness == Loudness::Warn);
         let mut screen = lock(&self.screen);
@@ -173,6 +178,18 @@ impl Console {
         } else {
             self.flush_screen(&mut screen);
             around_bar(&screen.bar, || writeln!(io::stderr(), "{line}")).ok();
+        }
+    }
+
+    fn masked<'t>(&self, loudness: Loudness, text: &'t str) -> Cow<'t, str> {
+        match self.secrets.mask(text) {
+            Cow::Owned(_)
+                if loudness == Loudness::Answer
+                    && serde_json::from_str::<IgnoredAny>(text).is_ok() =>
+            {
+                self.secrets.mask_json(text)
+            }
+            masked => masked,
         }
     }
 

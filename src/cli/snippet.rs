@@ -3,8 +3,9 @@
 use annotate_snippets::{AnnotationKind, Group, Level as Shown, Renderer, Snippet};
 
 use crate::diagnostic::{Diagnostic, Level, Place};
-use crate::invocation::MASK;
-use crate::project::{PROFILES_FILE, is_sensitive};
+use crate::project::PROFILES_FILE;
+use crate::secrets::MASK;
+use crate::secrets::is_sensitive;
 
 const MOST_RELATED: usize = 12;
 

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use super::macros::Macros;
 use super::relation::{Quoting, Relation};
 use super::scope::Scope;
-use crate::HashMap;
-use crate::db::Engine;
+use crate::db::{Engine, Name};
 use crate::diagnostic::Result;
 use crate::invocation::Invocation;
 use crate::jinja::{Dict, Value};
-use crate::manifest::{Kind, Manifest, NodeId};
-use crate::project::yaml::Yaml;
+use crate::manifest::{Kind, Manifest, Node, NodeId};
+use crate::project::yaml::{Entry, Yaml};
 use crate::project::{Basics, Package, Project, Target, Usage};
+use crate::{HashMap, Json};
 
 pub struct Globals {
     pub invocation: Arc<Invocation>,
@@ -103,20 +103,23 @@ impl Globals {
     }
 }
 
-/// The package's own variables, then the root project's, then the command line's. In each file,
-/// those filed under the package's name come last.
-fn vars_of(package: &Package, root: &Package, invocation: &Invocation) -> Dict {
-    let vars = Dict::default();
-    for declared in [package, root].into_iter().filter_map(|package| package.spec.get("vars")) {
+/// The package's own variables, then the root project's. In each file, those filed under the
+/// package's name come last.
+pub fn declared_vars<'p>(
+    package: &'p Package,
+    root: &'p Package,
+) -> impl Iterator<Item = &'p Entry> {
+    let files = [package, root].into_iter().filter_map(|package| package.spec.get("vars"));
+    files.flat_map(|declared| {
         let scoped = declared.get(&package.name).map_or(&[][..], Yaml::entries);
-        declared
-            .entries()
-            .iter()
-            .chain(scoped)
-            .for_each(|entry| vars.insert(&*entry.name, entry.value.to_value()));
-    }
-    invocation.vars.entries().into_iter().for_each(|(name, value)| vars.insert(name, value));
-    vars
+        declared.entries().iter().chain(scoped)
+    })
+}
+
+fn vars_of(package: &Package, root: &Package, invocation: &Invocation) -> Dict {
+    let declared = declared_vars(package, root)
+        .map(|entry| (Value::from(&*entry.name), entry.value.to_value()));
+    declared.chain(invocation.vars.entries()).collect()
 }
 
 pub struct Runtime {
@@ -126,18 +129,37 @@ pub struct Runtime {
     pub selected: Vec<NodeId>,
     /// Nodes that are read from somewhere else: deferred ones, and a rehearsal's sources.
     pub redirects: HashMap<NodeId, Relation>,
+    /// Where each node stands in the environment that is deferred to.
+    pub deferred: HashMap<NodeId, Name>,
     /// Runs a built-in materialization, for a project's own that hands over to it.
     pub materialize: fn(&Arc<Scope>, &str) -> Result<()>,
     pub graph: OnceLock<Value>,
 }
 
 impl Runtime {
+    pub(super) fn defer_relation(&self, node: &Node) -> Option<&Name> {
+        self.deferred.get(&self.manifest.id_of(&node.id)?)
+    }
+
+    pub(super) fn add_defer_relation(&self, node: &Node, fields: &mut Json) {
+        let Some(name) = self.defer_relation(node) else { return };
+        fields["defer_relation"] = serde_json::json!({
+            "database": name.database, "schema": name.schema, "alias": name.name, "relation_name": Relation::named(name).render(),
+            "resource_type": node.kind.name(), "name": node.name, "description": node.description, "compiled_code": null,
+            "meta": node.config.value("meta"), "tags": node.tags, "config": node.config,
+        });
+    }
+
     /// Made when first read. It is one mutable value for the whole run: some packages keep state in it.
     pub(super) fn graph(&self) -> Value {
         let build = || {
             let nodes = self.manifest.nodes().par_iter().chain(&self.manifest.orphans);
-            let values: Vec<_> =
-                nodes.map(|node| (node, Value::from_json(&node.to_json()))).collect();
+            let value = |node: &Node| {
+                let mut fields = node.to_json();
+                self.add_defer_relation(node, &mut fields);
+                Value::from_json(&fields)
+            };
+            let values: Vec<_> = nodes.map(|node| (node, value(node))).collect();
             let section = |name: &'static str| {
                 let members = values
                     .iter()

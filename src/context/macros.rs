@@ -163,6 +163,11 @@ impl Macros {
         &self.all
     }
 
+    /// The root project's `dispatch` config, by namespace.
+    pub fn search_orders(&self) -> &HashMap<String, Vec<String>> {
+        &self.search_orders
+    }
+
     /// The position of a package among the namespaces.
     pub fn namespace(&self, name: &str) -> Option<usize> {
         let name = if name == "dbt_duckdb" { "dbt" } else { name };
@@ -212,17 +217,7 @@ impl Macros {
         namespace: Option<&str>,
         adapter: &str,
     ) -> Result<&MacroInfo> {
-        let parent = match adapter {
-            "redshift" => Some("postgres"),
-            "databricks" => Some("spark"),
-            _ => None,
-        };
-        let variants = || {
-            [Some(adapter), parent, Some("default")]
-                .into_iter()
-                .flatten()
-                .map(|prefix| [prefix, "__", name].concat())
-        };
+        let variants = || variants(adapter, name);
         let within = |namespace: usize| {
             variants().find_map(|variant| self.in_namespace(namespace, &variant))
         };
@@ -294,6 +289,19 @@ impl Macros {
             ids
         })
     }
+}
+
+/// The macros that `adapter.dispatch(name)` looks for, the most particular first.
+pub fn variants(adapter: &str, name: &str) -> impl Iterator<Item = String> {
+    let parent = match adapter {
+        "redshift" => Some("postgres"),
+        "databricks" => Some("spark"),
+        _ => None,
+    };
+    [Some(adapter), parent, Some("default")]
+        .into_iter()
+        .flatten()
+        .map(move |prefix| [prefix, "__", name].concat())
 }
 
 fn blocks(source: &Arc<SourceFile>) -> Result<Vec<jinja::Block>> {

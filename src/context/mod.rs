@@ -19,8 +19,8 @@ mod views;
 
 pub use column::ColumnValue;
 pub use generic_test::test_arguments;
-pub use globals::{Globals, Runtime};
-pub use macros::{BUILT_IN, MacroInfo, Macros};
+pub use globals::{Globals, Runtime, declared_vars};
+pub use macros::{BUILT_IN, MacroInfo, Macros, variants};
 pub use refs::cte_name;
 pub use relation::Relation;
 pub use scope::{Scope, Seen, constant_macro, hide_built_in_frames};

@@ -111,6 +111,7 @@ pub(super) fn model(scope: &Scope) -> Value {
         .flat_map(|all| all.values_mut())
         .for_each(drop_nones);
     drop_nones(&mut fields);
+    scope.runtime().iter().for_each(|runtime| runtime.add_defer_relation(node, &mut fields));
     let model = Value::from_json(&fields);
     if let (Some(model), Some(sql)) = (model.as_dict(), scope.defined("compiled_code")) {
         add_code(model, &sql);
@@ -226,7 +227,7 @@ pub(super) fn project_config(globals: &Globals) -> Value {
         ("target_name", (&target.name).into()),
         ("threads", target.threads.into()),
         ("credentials", target.to_value()),
-        ("cli_vars", invocation.vars.clone().into()),
+        ("cli_vars", Value::from(invocation.vars.clone()).deep_copy()),
         (
             "target_path",
             invocation.args.get("target_path").map_or("target".into(), Value::from_json),

@@ -27,10 +27,8 @@ pub fn round_trip_differs(value: &str, from: &str, to: &str) -> String {
     // Text has many spellings for one value, so it is compared by what it says.
     let differs = match to {
         _ if !is_text(from) => format!("try_cast({stored} as {from}) is distinct from {value}"),
-        "DATE" => differs_as("TIMESTAMP"),
-        _ if is_exact_number(to) || to == "FLOAT" => {
-            format!("{} or regexp_matches({value}, '^0[0-9]')", differs_as("DOUBLE"))
-        }
+        "DATE" | "TIMESTAMP_S" | "TIMESTAMP_MS" => differs_as("TIMESTAMP"),
+        _ if is_exact_number(to) => differs_as("DOUBLE"),
         _ => "false".to_owned(),
     };
     format!("({value} is not null and ({stored} is null or {differs}))")
@@ -48,7 +46,10 @@ impl Session {
             return Ok(None);
         }
         let name = identifier(&column.name);
-        let is_lost = round_trip_differs(&name, &column.data_type, data_type);
+        let mut is_lost = round_trip_differs(&name, &column.data_type, data_type);
+        if is_text(&column.data_type) && is_exact_number(data_type) {
+            is_lost += &format!(" or regexp_matches({name}, '^0[0-9]')");
+        }
         let rows =
             self.query(&format!("select {name}::varchar from {relation} where {is_lost} limit 1"))?;
         Ok(rows.texts().next().map(|[value]| value))

@@ -11,7 +11,7 @@ use super::error::SqlError;
 use super::gate::Mode;
 use super::raw::{Connection, Database};
 use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::invocation::Secrets;
+use crate::secrets::Secrets;
 use crate::{lock, sql};
 
 const HEADER_BYTES: u64 = 4096;

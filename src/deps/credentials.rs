@@ -5,7 +5,7 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 
 use crate::diagnostic::{Diagnostic, Place, SourceFile};
-use crate::invocation::{MASK, Secrets};
+use crate::secrets::{MASK, Origin, Secrets};
 
 /// The `user:password@` of a URL. A lone token is a user with an empty password.
 pub struct Login {
@@ -35,7 +35,10 @@ pub fn split_login(url: &str) -> (String, Option<Login>) {
 /// Has the URL's password or token masked wherever else it may turn up.
 pub fn register(url: &str, secrets: &Secrets) {
     if let (_, Some(login)) = split_login(url) {
-        secrets.add(if login.password.is_empty() { &login.user } else { &login.password });
+        secrets.add(
+            if login.password.is_empty() { &login.user } else { &login.password },
+            Origin::Profile,
+        );
     }
 }
 

@@ -10,9 +10,10 @@ use super::credentials::mask_logins;
 use super::fetch::Pinned;
 use super::wish::{Kind, Wish};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::invocation::{Invocation, MASK, Secrets};
+use crate::invocation::Invocation;
 use crate::jinja::{self, Value};
 use crate::project::{self, Basics, plain_text};
+use crate::secrets::{MASK, Secrets};
 use crate::{Json, JsonMap};
 
 pub const LOCK_FILE: &str = "package-lock.yml";

@@ -23,6 +23,7 @@ pub enum Writes<'w> {
 struct Ownership<'o> {
     ours: &'o Target,
     settings: &'o Settings,
+    is_prod: bool,
     /// The profile's targets that outrank ours, as far as they resolve here.
     owners: Vec<Target>,
     workspace: &'o Workspace,
@@ -39,7 +40,13 @@ pub fn keep_off_others(
     if settings.is_protected(&ours.name) {
         return Ok(());
     }
-    let mut ownership = Ownership { ours, settings, owners: Vec::new(), workspace };
+    let mut ownership = Ownership {
+        ours,
+        settings,
+        is_prod: is_prod(ours, workspace),
+        owners: Vec::new(),
+        workspace,
+    };
     let outranking =
         workspace.profile.target_names().into_iter().filter(|name| ownership.is_outranked_by(name));
     ownership.owners = outranking
@@ -90,14 +97,31 @@ pub fn keep_off_others(
     Ok(())
 }
 
+/// A target of no known role that has prod's own database and schema is prod by another name.
+fn is_prod(ours: &Target, workspace: &Workspace) -> bool {
+    let settings = &workspace.project.settings;
+    let place = |target: &Target| {
+        Some((target.identity_of(&target.database)?, target.schema.to_lowercase()))
+    };
+    settings.known_role(&ours.name).map_or_else(
+        || {
+            let prods = workspace
+                .profile
+                .target_names()
+                .into_iter()
+                .filter(|name| settings.role(name) == TargetRole::Prod);
+            prods
+                .filter_map(|name| place(&workspace.target(Some(name)).ok()?))
+                .any(|theirs| Some(theirs) == place(ours))
+        },
+        |role| role == TargetRole::Prod,
+    )
+}
+
 impl Ownership<'_> {
     fn is_outranked_by(&self, target: &str) -> bool {
         let is_prod = self.settings.role(target) == TargetRole::Prod;
-        self.settings.is_protected(target) || (is_prod && !self.is_prod())
-    }
-
-    fn is_prod(&self) -> bool {
-        self.settings.role(&self.ours.name) == TargetRole::Prod
+        self.settings.is_protected(target) || (is_prod && !self.is_prod)
     }
 
     fn our_name_for(&self, owner: &Target, database: &str) -> Option<String> {
@@ -157,7 +181,7 @@ impl Ownership<'_> {
             owner.profile.as_ref().is_none_or(|profile| *profile == self.ours.profile)
                 && self.workspace.profile.target_names().contains(&owner.target.as_str());
         let did_outrank =
-            record.role == PROTECTED || (record.role == TargetRole::Prod.name() && !self.is_prod());
+            record.role == PROTECTED || (record.role == TargetRole::Prod.name() && !self.is_prod);
         self.is_outranked_by(&owner.target) || (did_outrank && !is_in_profile)
     }
 

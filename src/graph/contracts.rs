@@ -1,6 +1,7 @@
 //! Changes since the saved state that would break a contract for those who rely on it.
 
-use super::state::{SavedNode, same_constraint};
+use super::modified::same_constraint;
+use super::state::SavedNode;
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::{Invocation, parse_time};

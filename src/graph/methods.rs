@@ -6,7 +6,7 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::select::Selector;
-use super::{NodeSet, contracts, state};
+use super::{NodeSet, contracts};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{Kind, Node, compare_versions};
 use crate::{Json, bail};
@@ -173,7 +173,7 @@ impl Selector<'_> {
             }
             "state" => {
                 let globals = &self.parsed.globals;
-                let comparison = state::Comparison::new(saved()?, &globals.macros, value)?;
+                let comparison = super::modified::Comparison::new(saved()?, self.parsed, value)?;
                 if matches!(value, "modified" | "unmodified" | "modified.contract") {
                     contracts::check(saved()?.nodes()?, manifest, &globals.invocation)?;
                 }

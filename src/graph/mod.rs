@@ -1,8 +1,11 @@
 //! The project as a graph, and the language for choosing parts of it.
 
 mod contracts;
+mod digests;
 mod draw;
+mod edits;
 mod methods;
+mod modified;
 mod select;
 mod spec;
 mod state;
@@ -13,6 +16,7 @@ use fixedbitset::FixedBitSet;
 use petgraph::Direction;
 use petgraph::graph::DiGraph;
 
+pub use digests::{DIGESTS_MACRO, Digests};
 pub use draw::{Drawing, draw};
 pub use select::Selector;
 pub use spec::{Indirect, Spec};

@@ -44,6 +44,30 @@ impl Template {
         calls
     }
 
+    /// The names that it may look up outside itself, called or not, each with the member that it
+    /// takes: `pkg.name` and `pkg['name']` give one, and `pkg[which]` and a lone `pkg` none.
+    pub fn global_names(&self) -> Vec<(String, Option<String>)> {
+        let (mut names, mut owners) = (Vec::new(), Vec::<*const Expr>::new());
+        visit_function(&self.code, &mut |expression| {
+            let (owner, member) = match &expression.kind {
+                ExprKind::Attr(owner, member) => (&**owner, Some(member.to_string())),
+                ExprKind::Item(owner, key) => (&**owner, key.literal().map(|key| key.to_string())),
+                // An owner is visited straight after the expression that it is a part of.
+                _ if owners.pop_if(|owner| std::ptr::eq(*owner, expression)).is_some() => return,
+                _ => (expression, None),
+            };
+            if let ExprKind::Variable(variable) = &owner.kind
+                && variable.reaches_host
+            {
+                names.push((variable.name.to_string(), member));
+                owners.extend(
+                    (!std::ptr::eq(owner, expression)).then_some(std::ptr::from_ref(owner)),
+                );
+            }
+        });
+        names
+    }
+
     /// The strings that `subject`, such as `target.name`, is compared with or looked up among. Each
     /// comes with its place, and with whether the subject's case was folded first.
     pub fn compared_literals(&self, subject: &str) -> Vec<(String, Place, bool)> {

@@ -26,6 +26,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
 use crate::manifest::{Manifest, Node};
 use crate::project::{Basics, Profile, Project, Target, Usage};
+use crate::secrets::Origin;
 
 /// Everything that is read once, whatever the target.
 pub struct Workspace {
@@ -117,6 +118,7 @@ impl Workspace {
         parser.describe_project(&mut manifest, &mut notes);
 
         let mut manifest = link::link(manifest, &globals, &mut notes);
+        spare_names(&manifest, &globals);
         parser.complete_semantic_layer(&mut manifest);
         validate::whole_project(&manifest, &globals, &mut notes);
         notes.0.extend(parser.patches.unused().chain(parser.layers.unused()));
@@ -125,6 +127,20 @@ impl Workspace {
         }
         Ok(Parsed { globals: globals.clone(), manifest: Arc::new(manifest), notes: notes.0 })
     }
+}
+
+/// A secret that is also one of the project's names must not blank that out.
+fn spare_names(manifest: &Manifest, globals: &Globals) {
+    let (secrets, nodes) = (&globals.invocation.secrets, || manifest.nodes().iter());
+    let packages = globals.project.packages.iter().map(|package| &*package.name);
+    // A generic test's name is made from its arguments, which may be anything.
+    let named = nodes().filter(|node| node.generic_test().is_none());
+    let written =
+        named.flat_map(|node| node.fqn.iter().map(String::as_str).chain([node.file.as_str()]));
+    let macros = globals.macros.all().iter().map(|info| info.definition.name.as_str());
+    secrets.spare(&[Origin::Profile, Origin::Environment], packages.chain(written).chain(macros));
+    secrets
+        .spare(&[Origin::Profile], nodes().flat_map(|node| [node.database.as_str(), &node.schema]));
 }
 
 struct Parser<'p> {

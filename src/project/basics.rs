@@ -7,8 +7,9 @@ use md5::{Digest, Md5};
 
 use super::yaml::{Shape, Yaml};
 use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::invocation::{Invocation, SECRET_PREFIX};
+use crate::invocation::Invocation;
 use crate::jinja::{self, Args, Dict, Host, Interpreter, Object, Template, Value};
+use crate::secrets::SECRET_PREFIX;
 use crate::{DBT_VERSION, Json, bail, lock};
 
 /// Something outside the project's files that a value depends on.
@@ -49,6 +50,8 @@ pub struct Basics {
     /// Stand-ins for the environment, from a unit test.
     pub env: Option<Dict>,
     inputs: Mutex<Vec<Input>>,
+    /// Of the lists and mappings that were handed out, so that no other template sees them changed.
+    copies: Mutex<Vec<(Input, Value)>>,
 }
 
 impl Basics {
@@ -62,6 +65,7 @@ impl Basics {
             names: Vec::new(),
             env: None,
             inputs: Mutex::default(),
+            copies: Mutex::default(),
         }
     }
 
@@ -80,6 +84,19 @@ impl Basics {
         if !inputs.contains(&input) {
             inputs.push(input);
         }
+    }
+
+    fn own_copy(&self, input: Input, shared: &Value) -> Value {
+        if !matches!(shared, Value::List(_) | Value::Dict(_) | Value::Tuple(_)) {
+            return shared.clone();
+        }
+        let mut copies = lock(&self.copies);
+        if let Some((_, copy)) = copies.iter().find(|(known, _)| *known == input) {
+            return copy.clone();
+        }
+        let copy = shared.deep_copy();
+        copies.push((input, copy.clone()));
+        copy
     }
 
     /// The value with each text in it rendered; a lone `{{ expression }}` keeps its type.
@@ -138,7 +155,8 @@ impl Basics {
             (Some(Value::Str(text)), _) if in_sql && jinja::has_jinja(&text) => {
                 Ok(render_text(vm, &text)?.into())
             }
-            (Some(value), _) | (None, Some(value)) => Ok(value),
+            (Some(value), _) => Ok(self.own_copy(Input::Var(name), &value)),
+            (None, Some(default)) => Ok(default),
             (None, None) if self.usage == Usage::Parsing => Ok(Value::None),
             (None, None) => {
                 let known = self.vars.entries().into_iter().map(|(name, _)| name.to_string());
@@ -244,6 +262,7 @@ impl Host for Arc<Basics> {
                 let (_, value) = self.names.iter().find(|(known, _)| *known == name)?;
                 if name == "target" {
                     self.note_input(Input::Target);
+                    return Some(self.own_copy(Input::Target, value));
                 }
                 Some(value.clone())
             }

@@ -4,36 +4,10 @@ use super::basics::{Input, plain_text};
 use super::yaml::{Entry, Yaml};
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Place};
-use crate::invocation::{MASK, SECRET_PREFIX, Secrets};
-
-/// Whether a key of a profile holds a password, a token or a key.
-pub fn is_sensitive(key: &str) -> bool {
-    const WORDS: [&str; 13] = [
-        "password",
-        "pass",
-        "passwd",
-        "pwd",
-        "passphrase",
-        "secret",
-        "secrets",
-        "token",
-        "key",
-        "keyfile",
-        "apikey",
-        "credentials",
-        "authorization",
-    ];
-    let is_listed = |word: &str| WORDS.iter().any(|listed| listed.eq_ignore_ascii_case(word));
-    // As in `clientSecret`.
-    let ends_with_one =
-        |word: &str| word.rfind(char::is_uppercase).is_some_and(|at| is_listed(&word[at..]));
-    key.eq_ignore_ascii_case("connection_string")
-        || key.split(['_', '-']).any(|word| is_listed(word) || ends_with_one(word))
-}
+use crate::secrets::{MASK, Origin, SECRET_PREFIX, Secrets, is_sensitive};
 
 /// The credentials inside a URL or connection string: `user:PASSWORD@host`, `token='TOKEN'`.
-/// Each comes with the stretch around it, by which even a short one can be recognised.
-fn embedded_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
+fn embedded_secrets(text: &str) -> impl Iterator<Item = &str> {
     let values = text.match_indices('=').filter_map(|(at, _)| {
         let before = text[..at].trim_end();
         let start = before.rfind(['?', '&', ';', ' ', ':', '=']).map_or(0, |found| found + 1);
@@ -49,10 +23,9 @@ fn embedded_secrets(text: &str) -> impl Iterator<Item = (&str, &str)> {
             _ => (rest, " "),
         };
         let value = rest.split(|c| ends.contains(c)).next()?;
-        let end = text.len() - rest.len() + value.len();
-        is_sensitive(&before[start..]).then(|| (value, &text[start..end]))
+        is_sensitive(&before[start..]).then_some(value)
     });
-    password_in_url(text).into_iter().chain(values).filter(|(secret, _)| !secret.is_empty())
+    password_in_url(text).into_iter().chain(values).filter(|secret| !secret.is_empty())
 }
 
 /// Whether what comes after the first `&` or `;` reads as another `key=value`.
@@ -61,7 +34,7 @@ fn is_followed_by_a_pair(value: &str) -> bool {
     next.is_some_and(|(key, _)| !key.trim_start().contains(' '))
 }
 
-fn password_in_url(text: &str) -> Option<(&str, &str)> {
+fn password_in_url(text: &str) -> Option<&str> {
     let (scheme, rest) = text.split_once("://")?;
     let host = rest.split('/').next()?;
     // What follows a colon and is no port is a password, even one with a slash in it.
@@ -69,9 +42,9 @@ fn password_in_url(text: &str) -> Option<(&str, &str)> {
     let (user, _) =
         host.rsplit_once('@').or_else(|| rest.split_once('@').filter(|_| is_cut_short))?;
     match user.split_once(':') {
-        Some((_, password)) => Some((password, user)),
+        Some((_, password)) => Some(password),
         // On the web a lone name is a token. Elsewhere it is a user's, or a container's.
-        None => scheme.contains("http").then_some((user, user)),
+        None => scheme.contains("http").then_some(user),
     }
 }
 
@@ -82,25 +55,29 @@ pub fn register(key: &str, value: &Json, secrets: &Secrets) {
             fields.iter().for_each(|(key, value)| register(key, value, secrets))
         }
         Json::Null | Json::Bool(_) => {}
-        _ if is_sensitive(key) => secrets.add(&plain_text(value)),
-        _ => {
-            for (secret, stretch) in embedded_secrets(value.as_str().unwrap_or_default()) {
-                secrets.add(secret);
-                if secrets.mask(secret) == secret {
-                    secrets.add(stretch);
-                }
-            }
+        // An option of an attachment has quotes of its own.
+        _ if is_sensitive(key) => {
+            let text = plain_text(value);
+            let bare = text.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+            secrets.add(bare.unwrap_or(&text), Origin::Profile);
+            embedded_secrets(&text).for_each(|secret| secrets.add(secret, Origin::Profile));
         }
+        _ => embedded_secrets(value.as_str().unwrap_or_default())
+            .for_each(|secret| secrets.add(secret, Origin::Profile)),
     }
 }
 
 /// Text that was made from a secret variable, and no longer spells it, is a secret as a whole.
 pub fn register_if_derived(value: &Json, inputs: &[Input], secrets: &Secrets) {
     let is_secret = |input: &Input| matches!(input, Input::Env(name) if name.starts_with(SECRET_PREFIX) && std::env::var_os(name).is_some());
+    let is_spelled_in = |input: &Input, text: &str| {
+        is_secret(input)
+            && matches!(input, Input::Env(name) if std::env::var(name).is_ok_and(|secret| text.contains(secret.trim())))
+    };
     if let Some(text) = value.as_str().filter(|_| inputs.iter().any(is_secret))
-        && secrets.mask(text) == text
+        && !inputs.iter().any(|input| is_spelled_in(input, text))
     {
-        secrets.add(text);
+        secrets.add(text, Origin::Profile);
     }
 }
 
@@ -138,7 +115,7 @@ pub fn without_secrets(value: &Json) -> Json {
             .map(|(key, v)| (key, if is_sensitive(key) { MASK.into() } else { without_secrets(v) }))
             .collect(),
         Json::String(text) => embedded_secrets(text)
-            .fold(text.clone(), |text, (secret, _)| text.replace(secret, MASK))
+            .fold(text.clone(), |text, secret| text.replace(secret, MASK))
             .into(),
         other => other.clone(),
     }

@@ -18,7 +18,6 @@ use std::sync::Arc;
 pub use basics::{
     Basics, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
 };
-pub use credentials::is_sensitive;
 pub use files::{Found, read_text};
 pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
 pub use profile::{PROFILES_FILE, Profile};

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::basics::{Basics, Usage};
+use super::basics::{Basics, Usage, plain_text};
+use super::credentials;
 use super::files::read_text;
 use super::package::Package;
 use super::target::Target;
 use super::yaml::{Entry, Yaml};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
+use crate::secrets::Origin;
 
 pub const PROFILES_FILE: &str = "profiles.yml";
 
@@ -90,7 +92,26 @@ impl Profile {
         };
         yaml.require("outputs", "a profile")?;
         yaml.map("outputs")?;
-        Ok(Profile { name, path, yaml, notes: notes.0 })
+        let profile = Profile { name, path, yaml, notes: notes.0 };
+        profile.register_secrets(invocation);
+        Ok(profile)
+    }
+
+    /// Of every target, since a template may read the variable that holds another's password.
+    fn register_secrets(&self, invocation: &Arc<Invocation>) {
+        let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
+        let mut public = Vec::new();
+        for field in self.outputs().iter().flat_map(|output| output.value.entries()) {
+            let Ok(value) = basics.render(&field.value) else { continue };
+            credentials::register(&field.name, &value, &invocation.secrets);
+            if matches!(&*field.name, "type" | "database" | "dbname" | "catalog" | "schema") {
+                public.push(plain_text(&value));
+            }
+        }
+        invocation.secrets.spare(&[Origin::Profile], public.iter().map(String::as_str));
+        invocation
+            .secrets
+            .spare(&[Origin::Profile, Origin::Environment], self.target_names().into_iter());
     }
 
     pub fn outputs(&self) -> &[Entry] {

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::basics::{Basics, Input, Usage, plain_text};
-use super::credentials::{self, is_sensitive, without_secrets};
+use super::credentials::{self, without_secrets};
 use super::yaml::Entry;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Invocation;
 use crate::jinja::Value;
 use crate::paths::local_path;
+use crate::secrets::is_sensitive;
 use crate::{Json, JsonMap};
 
 pub const MEMORY: &str = ":memory:";

@@ -39,13 +39,13 @@ pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
     let config = &attempt.node.config;
     let is_strict =
         config.text("severity").is_some_and(|severity| severity.eq_ignore_ascii_case("error"));
-    let (status, condition) =
-        match attempt.work.runtime.globals.invocation.options.warnings.level("LogTestResult") {
-            _ if is_strict && fails.is_true() => (Status::Fail, "error_if"),
-            _ if !warns.is_true() => return Ok(passed(attempt)),
-            Some(Level::Error) => (Status::Fail, "warn_if"),
-            _ => (Status::Warn, "warn_if"),
-        };
+    let level = attempt.work.runtime.globals.invocation.options.warnings.level("LogTestResult");
+    let (status, condition) = match level {
+        _ if is_strict && fails.is_true() => (Status::Fail, "error_if"),
+        _ if !warns.is_true() => return Ok(passed(attempt)),
+        Some(Level::Error) => (Status::Fail, "warn_if"),
+        _ => (Status::Warn, "warn_if"),
+    };
     let (count, verb) = (
         counted(failures.unsigned_abs() as usize, "result"),
         if status == Status::Fail { "fail" } else { "warn" },
@@ -68,7 +68,7 @@ pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
     };
     Ok(NodeResult {
         failures: Some(failures),
-        problem: Some(problem),
+        problem: (status == Status::Fail || level.is_some()).then_some(problem),
         ..attempt.result(status).saying(message)
     })
 }

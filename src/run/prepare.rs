@@ -85,6 +85,11 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
         engine: request.engine.clone(),
         selected: members(&request.selected).collect(),
         redirects: std::mem::take(&mut request.redirects),
+        deferred: request
+            .elsewhere
+            .as_ref()
+            .map(|elsewhere| elsewhere.names.clone())
+            .unwrap_or_default(),
         materialize: materialize::for_override,
         graph: OnceLock::new(),
     });

@@ -190,16 +190,16 @@ impl<'s> State<'s> {
     fn finish(&mut self, id: NodeId, results: Vec<NodeResult>) {
         let mut blocks = self.is_blocked[id.index()];
         for mut result in results {
-            // What was cut short before it committed anything is not to blame.
+            // What was cut short before it committed its rows is not to blame.
             let is_bystander = match cause(&result) {
                 Cause::Interrupted => true,
                 Cause::Invalidated | Cause::DiskFull => self.is_stopped,
                 _ => false,
             };
-            if is_bystander && !result.has_lasting_writes {
-                let NodeResult { node, milestones, batches, .. } = result;
+            if is_bystander && !result.is_written {
+                let NodeResult { node, batches, has_lasting_writes, .. } = result;
                 let skipped = NodeResult::new(&node, Status::Skipped).saying("interrupted");
-                result = NodeResult { milestones, batches, ..skipped };
+                result = NodeResult { batches, has_lasting_writes, ..skipped };
             }
             blocks |= result.status.is_failure() || result.status == Status::Skipped;
             self.progress.finished(&result);

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::compile::render;
 use super::work::Attempt;
 use crate::context::{Relation, Scope, constant_macro, text_table};
-use crate::db::Column;
+use crate::db::{Column, round_trip_differs};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Template, Value};
 use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status};
@@ -48,7 +48,7 @@ pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
         let name = identifier(&format!("__dbt__cte__{}", input.label().replace('.', "__")));
         ctes.push(format!(
             " {name} as (\n{}\n)",
-            fixture_sql(&given["rows"], || columns_of(attempt, id), &input.label())?
+            fixture_sql(&given["rows"], || columns_of(attempt, id), &input.label(), typed_cell)?
         ));
         let relation = Relation::cte(name, &runtime.globals);
         if id == model_id {
@@ -137,11 +137,30 @@ fn columns_of(attempt: &Attempt, id: NodeId) -> Result<Vec<Column>> {
     })
 }
 
+fn typed_cell(value: &Json, column: &Column) -> String {
+    format!("try_cast({} as {})", sql::of_json(value), column.data_type)
+}
+
+/// As text. A value that the column's type would round or lose stays as it was written, and so is not met.
+fn expected_cell(value: &Json, column: &Column) -> String {
+    let (typed, written) = (typed_cell(value, column), plain_text(value));
+    let is_plain = value.is_string() || (value.is_number() && column.data_type != "BOOLEAN");
+    if !is_plain || written.trim().is_empty() || written.eq_ignore_ascii_case("null") {
+        return format!("{typed}::varchar");
+    }
+    let written = sql::literal(&written);
+    format!(
+        "if({}, {written}, {typed}::varchar)",
+        round_trip_differs(&written, "VARCHAR", &column.data_type)
+    )
+}
+
 /// Each row has every column; those that it leaves out are NULL.
 fn fixture_sql(
     rows: &Json,
     columns: impl FnOnce() -> Result<Vec<Column>>,
     owner: &str,
+    cell_sql: fn(&Json, &Column) -> String,
 ) -> Result<String> {
     let Json::Array(rows) = rows else { return Ok(plain_text(rows)) };
     let columns = columns()?;
@@ -162,11 +181,7 @@ fn fixture_sql(
                 .into_iter()
                 .flatten()
                 .find(|(key, _)| key.eq_ignore_ascii_case(&column.name));
-            format!(
-                "try_cast({} as {})",
-                given.map_or("null".into(), |(_, value)| sql::of_json(value)),
-                column.data_type
-            )
+            cell_sql(given.map_or(&Json::Null, |(_, value)| value), column)
         };
         format!("({})", columns.iter().map(cell).collect::<Vec<_>>().join(", "))
     };
@@ -190,6 +205,7 @@ fn compare(attempt: &Attempt, actual: &str, expected: &Json) -> Result<NodeResul
         expected,
         || Ok(all.clone()),
         attempt.node.extra["model"].as_str().unwrap_or_default(),
+        expected_cell,
     )?;
     let is_named = |column: &&Column| match expected.as_array().filter(|rows| !rows.is_empty()) {
         Some(rows) => rows

@@ -42,6 +42,10 @@ fn every_case_is_in_a_tested_folder() {
 
 fn replay_folder(folder: &str) {
     let record = env::var_os("PINTAIL_TEST_RECORD").is_some();
+    assert!(
+        !record || is_dbt(),
+        "a transcript is what dbt printed: name dbt in PINTAIL_TEST_PROGRAM to record one"
+    );
     let mut names = chosen_case_names();
     names.retain(|name| name.starts_with(folder));
     let failures: Vec<String> =
@@ -53,6 +57,11 @@ fn replay_folder(folder: &str) {
         failures.len(),
         names.len(),
     );
+}
+
+fn is_dbt() -> bool {
+    let help = Sandbox::new(&[]).run("--help").output();
+    help.contains("dbt") && !help.contains("pintail")
 }
 
 /// Returns a report if the transcript differs from the stored one.

@@ -11,7 +11,8 @@ use crate::sandbox::Sandbox;
 
 const ROWS: u64 = 2_000;
 const BUILD: &str = "build --log-format json";
-const NODES: [&str; 7] = ["batch", "plain", "indexed", "merged", "history", "file", "folder"];
+const NODES: [&str; 9] =
+    ["batch", "plain", "indexed", "merged", "history", "file", "folder", "batched", "hooked"];
 
 /// Every row of every node carries the number of the round that wrote it.
 fn shop() -> Sandbox {
@@ -22,6 +23,19 @@ fn shop() -> Sandbox {
         (
             "models/merged.sql",
             &model("materialized='incremental', incremental_strategy='merge', unique_key='id'"),
+        ),
+        (
+            "models/batched.sql",
+            "{{ config(materialized='incremental', incremental_strategy='microbatch', full_refresh=true,
+                       event_time='day', batch_size='year', begin=(run_started_at.year - 2) ~ '-01-01') }}
+             from (select *, make_date({{ run_started_at.year }} - part, 1, 1) as day from {{ ref('batch') }})
+             where year(day) = {{ model.batch.id if execute }}",
+        ),
+        (
+            "models/hooked.sql",
+            &model("materialized='incremental', unique_key='id', post_hook=[
+                'create or replace table with_the_rows as select max(round) as round from {{ this }}',
+                after_commit('create or replace table after_the_rows as from with_the_rows')]"),
         ),
         ("models/file.sql", &model("materialized='external', location='out/file.csv'")),
         (
@@ -56,6 +70,10 @@ fn rounds(sandbox: &Sandbox) -> [u64; NODES.len()] {
                 and bool_and((dbt_valid_to is null) = (round = (select max(round) from history)))"
                     .to_owned()
             }
+            "hooked" => format!(
+                "count(*) = {ROWS} and min(round) = max(round) and max(round) = (from with_the_rows)
+                 and max(round) - (from after_the_rows) in (0, 1)"
+            ),
             _ => format!(
                 "count(*) = {ROWS} and count(distinct id) = {ROWS} and min(round) = max(round)"
             ),
@@ -85,12 +103,16 @@ fn a_killed_build_leaves_each_relation_old_or_new() {
         let length = started.elapsed();
         assert_eq!(reported_as_built(&outcome.assert_exit(0).stdout), NODES);
         assert_eq!(rounds(&sandbox), [round; NODES.len()]);
+        assert_eq!(sandbox.rows("from after_the_rows"), [round.to_string()]);
         length
     };
     write_batch(&sandbox, 0);
     let mut length = build_undisturbed(0);
-    let mut half_done = 0;
-    for round in 1..=kills {
+    let (mut round, mut half_done) = (0, 0);
+    // A kill before the first node or after the last shows little, and does not count.
+    while half_done < kills {
+        round += 1;
+        assert!(round <= 10 * kills + 20, "of {round} kills, only {half_done} fell inside a build");
         write_batch(&sandbox, round);
         let mut running = sandbox.spawn(BUILD);
         std::thread::sleep(length.mul_f64(random.f64()));
@@ -108,5 +130,5 @@ fn a_killed_build_leaves_each_relation_old_or_new() {
         }
         length = build_undisturbed(round);
     }
-    println!("{kills} kills, of which {half_done} left some nodes old and some new");
+    println!("{round} kills, of which {half_done} left some nodes old and some new");
 }

@@ -308,3 +308,19 @@ fn diagrams_escape_names() {
         }
     }
 }
+
+#[test]
+fn a_status_is_shown_only_for_what_was_built_and_only_under_its_target() {
+    let project = project(&[("models/a.sql", "select 1 as id")]);
+    let statuses = |page: &mut Browser| {
+        page.click("#results a");
+        page.texts("#details .badge")
+    };
+    project.run("build").assert_exit(0);
+    let mut page = page_of(&project);
+    assert_eq!(statuses(&mut page), ["success"]);
+    page.click("#targets [value=prod]");
+    assert!(statuses(&mut page).is_empty());
+    project.run("compile").assert_exit(0);
+    assert_eq!(statuses(&mut page_of(&project)), ["compiled"]);
+}

@@ -2,12 +2,22 @@
 
 use std::time::{Duration, Instant};
 
+use duckdb::AccessMode;
 use serde_json::Value as Json;
 
+use crate::database::Database;
 use crate::sandbox::{Outcome, Running, Sandbox, program};
 
 pub const DATABASE: &str = "dev.duckdb";
 pub const PROJECT: &str = "name: shop\nprofile: shop\nmodels:\n  +materialized: table\n";
+
+/// Hours of work, so a run that ends at all has interrupted it.
+pub const ENDLESS: &str = "select sum(hash(range)) from range(1_000_000_000_000)";
+/// Declares the table `main.feed` as a source, with its times in `day`.
+pub const FEED: (&str, &str) = (
+    "models/sources.yml",
+    "sources: [{name: raw, schema: main, tables: [{name: feed, config: {event_time: day}}]}]",
+);
 
 /// A project whose models are tables in `DATABASE`. `files` may replace its own.
 pub fn project(files: &[(&str, &str)]) -> Sandbox {
@@ -42,6 +52,21 @@ impl Sandbox {
     #[track_caller]
     pub fn rows(&self, query: &str) -> Vec<String> {
         self.query(DATABASE, query)
+    }
+
+    /// Changes the database.
+    #[track_caller]
+    pub fn execute(&self, sql: &str) {
+        let database = Database::open(&self.path(DATABASE), AccessMode::ReadWrite);
+        database.expect("the database opens").execute(sql).expect("the SQL runs");
+    }
+
+    /// Replaces text in a file of the project.
+    #[track_caller]
+    pub fn edit(&self, path: &str, old: &str, new: &str) {
+        let text = self.read(path);
+        assert!(text.contains(old), "no `{old}` in {path}");
+        self.write(path, text.replace(old, new));
     }
 
     /// Runs a shell script in which `$0` is the program under test.

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use pintail::diagnostic::{Diagnostic, Place, SourceFile};
 use pintail::graph::Spec;
-use pintail::invocation::{Invocation, Listener, Secrets};
+use pintail::invocation::{Invocation, Listener};
 use pintail::jinja::{self, Host, Interpreter, Macro, Template, Value};
 use pintail::project::yaml::Yaml;
 use pintail::project::{Basics, Usage};
+use pintail::secrets::Secrets;
 use pintail::sql;
 
 use crate::fixture::number_from_env;

@@ -105,15 +105,26 @@ fn a_closed_pipe_does_not_stop_a_build() {
 }
 
 #[test]
-fn an_invalidated_database_is_told_once() {
+fn an_invalidated_database_is_told_once_and_opened_again() {
     let sandbox = built();
     // DuckDB's own way to make a checkpoint fail.
     let failing = "create table scratch as select 1;
         set global debug_checkpoint_abort = 'before_header'; checkpoint";
     sandbox.write("models/a.sql", format!("{{% do run_query(\"{failing}\") %}} {SIZED}"));
     sandbox.run("run --threads 1").assert_one_error("FATAL");
-    assert_eq!(sandbox.statuses(), ["a error", "b skipped", "c skipped"]);
+    assert_eq!(sandbox.statuses(), ["a error", "b success", "c success"]);
     assert_nothing_is_lost(&sandbox);
+}
+
+#[test]
+fn a_file_that_a_kill_left_without_its_headers_is_taken_for_a_new_one() {
+    let whole = std::fs::read(built().path("dev.duckdb")).unwrap();
+    for length in [0, 4096, 8192] {
+        let sandbox = project(&[("models/a.sql", "select 1 as n")]);
+        sandbox.write("dev.duckdb", &whole[..length]);
+        sandbox.run("run").assert_exit(0);
+        assert_eq!(sandbox.rows("from a"), ["1"]);
+    }
 }
 
 #[test]

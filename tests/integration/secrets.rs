@@ -101,6 +101,10 @@ fn a_connection_string_shows_all_but_its_password() {
         ("Server=h; Pwd=Zq81xLw; User=u", "Server=h; Pwd=*****; User=u"),
         ("md:x?token=Zq81xLw&mode=single", "md:x?token=*****&mode=single"),
         ("postgresql://u:ab/Zq81xLw@db/x", "postgresql://u:*****@db/x"),
+        ("az://box/x?sv=2022&sig=Zq81xLw", "az://box/x?sv=2022&sig=*****"),
+        ("AccountName=a;AccountKey=Zq81xLw==;x=y", "AccountName=a;AccountKey=*****;x=y"),
+        ("host=h sslpassword=Zq81xLw", "host=h sslpassword=*****"),
+        ("x?privatekey=Zq81xLw&accesstoken=Zq82xLw", "x?privatekey=*****&accesstoken=*****"),
         ("https://Zq81xLw@host/x", "https://*****@host/x"),
         ("https://host:8080/x@y", "https://host:8080/x@y"),
         ("abfss://container@account/x", "abfss://container@account/x"),
@@ -110,4 +114,41 @@ fn a_connection_string_shows_all_but_its_password() {
         let compiled = sandbox.run("compile --quiet --inline '{{ target.external_root }}'");
         assert_eq!(compiled.assert_exit(0).stdout.trim(), shown);
     }
+}
+
+#[test]
+fn a_password_is_masked_however_short_and_whichever_target_has_it() {
+    let profiles = profile(
+        "path: dev.duckdb\nconfig_options: {custom_user_agent: zq9}\npassword: zq9",
+    ) + "    prod: {type: postgres, schema: s, dbname: d, sslpassword: \"{{ env_var('SSL') }}\"}\n";
+    let mut sandbox = project(&[
+        ("profiles.yml", &profiles),
+        ("models/failing.sql", "select error(current_setting('custom_user_agent'))"),
+        (
+            "models/reading.sql",
+            "{{ config(meta={env_var('SSL'): 1, 'schema': env_var('SSL')}) }} select '{{ env_var('SSL') }}' as text",
+        ),
+    ]);
+    sandbox.set_env("SSL", "zq9-other-target");
+    assert_nothing_leaks(&sandbox, &["build --debug", "build --log-format json", "docs generate"]);
+}
+
+#[test]
+fn a_secret_rewrites_no_number_and_no_name() {
+    let mut sandbox = project(&[("models/orders.sql", "select 1 as n, 5432 as m")]);
+    for (name, value) in [("FLAG", "1"), ("PORT", "5432"), ("USER", "orders"), ("ROLE", "success")]
+    {
+        sandbox.set_env(&format!("DBT_ENV_SECRET_{name}"), value);
+    }
+    sandbox
+        .run("run")
+        .assert_exit(0)
+        .assert_says("1/1 OK")
+        .assert_says("main.orders")
+        .assert_says("PASS=1");
+    assert_eq!(sandbox.statuses(), ["orders success"]);
+    assert_eq!(sandbox.read("target/compiled/shop/models/orders.sql"), "select 1 as n, 5432 as m");
+    sandbox
+        .run("compile --inline 'host=h port=5432 password=orders'")
+        .assert_says("port=***** password=*****");
 }

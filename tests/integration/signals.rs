@@ -1,9 +1,6 @@
 //! Ctrl-C and SIGTERM stop what is running, roll it back, and let `retry` carry on.
 
-use crate::fixture::{project, wait_until};
-
-/// Hours of work, so a run that ends at all has interrupted it.
-const ENDLESS: &str = "select sum(hash(range)) from range(1_000_000_000_000)";
+use crate::fixture::{ENDLESS, project, wait_until};
 
 fn interrupt_with(signal: &str) {
     let sandbox = project(&[

@@ -22,6 +22,10 @@ struct Watch {
 
 impl Watch {
     fn start() -> Watch {
+        Watch::running("run --watch")
+    }
+
+    fn running(command: &str) -> Watch {
         let project = Sandbox::new(&[
             ("dbt_project.yml", "{name: pond, profile: pond}"),
             ("profiles.yml", PROFILES),
@@ -30,7 +34,7 @@ impl Watch {
             ("models/middle.sql", "select id from {{ ref('upper') }}"),
             ("models/lower.sql", "select id from {{ ref('middle') }}"),
         ]);
-        let mut watch = Watch { running: project.spawn("run --watch"), project, builds: 0 };
+        let mut watch = Watch { running: project.spawn(command), project, builds: 0 };
         watch.next_build();
         watch
     }
@@ -115,4 +119,21 @@ fn a_variable_or_a_file_of_a_source_rebuilds_what_reads_it() {
         .save("models/upper.sql", "{{ config(materialized='table') }} from {{ source('s', 't') }}");
     watch.save("models/second.csv", "id\n4\n");
     assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["3", "4"]);
+}
+
+#[test]
+fn a_model_is_built_once_the_test_that_held_it_back_is_mended() {
+    let mut watch = Watch::running("build --watch");
+    let test = |allowed: u32| {
+        format!(
+            "models: [{{name: upper, columns: [{{name: id, data_tests: [{{accepted_values: {{arguments: {{values: [{allowed}]}}}}}}]}}]}}]"
+        )
+    };
+    watch.save("models/tests.yml", &test(1));
+    watch.save("models/upper.sql", "select 2 as id");
+    assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["2"]);
+    let held_back = watch.save("models/lower.sql", "select id * 10 as id from {{ ref('middle') }}");
+    assert!(held_back.contains("SKIP=2"), "{held_back}");
+    watch.save("models/tests.yml", &test(2));
+    assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["20"]);
 }

@@ -109,6 +109,8 @@ fn columns(site: &Site, node: &Node) -> Vec<Json> {
 /// dbt or an older pintail may have written `run_results.json`, so no field is relied on.
 fn run(site: &Site, results: &Json) -> Json {
     let manifest = &site.current.manifest;
+    let has_built_nothing =
+        matches!(results["args"]["which"].as_str(), Some("compile" | "show" | "generate"));
     let outcome = |result: &Json| {
         let id = result["unique_id"].as_str()?;
         let instants = |key: &'static str| {
@@ -117,10 +119,14 @@ fn run(site: &Site, results: &Json) -> Json {
                 Some(step[key].as_str()?.parse::<Timestamp>().ok()?.as_microsecond())
             })
         };
+        let status = match result["status"].as_str()? {
+            "success" if has_built_nothing => "compiled",
+            status => status,
+        };
         let span = instants("started_at").min().zip(instants("completed_at").max());
         Some(json!({
             "id": id, "name": manifest.id_of(id).map_or_else(|| id.to_owned(), |id| manifest[id].label()),
-            "status": result["status"].as_str()?, "message": result["message"].as_str(),
+            "status": status, "message": result["message"].as_str(),
             "thread": result["thread_id"].as_str().unwrap_or("main"),
             "span": span.map(|(start, end)| [start, end].map(|micros| micros as f64 / 1000.0)),
         }))

@@ -2,7 +2,7 @@
 
 import { badge, html, muted, prose, table } from "./dom.js";
 import { icon } from "./graph.js";
-import { buildOf, nodeLink, outcomes, site } from "./site.js";
+import { buildOf, nodeLink, outcomeOf, site } from "./site.js";
 import { durationOf } from "./timeline.js";
 
 /** Comments, strings, Jinja and keywords, in the order of `TOKEN_CLASSES`. */
@@ -32,9 +32,9 @@ export function detailsOf(selected, target) {
     chips(subject.tags.map((tag) => html("span", { class: "badge" }, [tag]))),
     prose(subject.description),
     section("Targets", targetsOf(selected, target)),
-    section("Last run", lastOutcome(subject)),
+    section("Last run", lastOutcome(subject, target)),
     section("Columns", columnTable(subject)),
-    section("Tests", chips(subject.tests.map(testBadge))),
+    section("Tests", chips(subject.tests.map((test) => testBadge(test, target)))),
     section("Depends on", linksTo(parents)),
     section("Used by", linksTo(children.map((build) => build.subject))),
     section("Code", listing(subject.raw)),
@@ -52,9 +52,9 @@ const chips = (items) => (items.length > 0 ? html("div", { class: "chips" }, ite
 const linksTo = (subjects) =>
   chips(subjects.map((at) => nodeLink(site.subjects[at].id, [site.subjects[at].name])));
 
-/** @param {Subject["tests"][number]} test */
-const testBadge = ({ id, name, column }) =>
-  badge(outcomes.get(id)?.status ?? "not run", column ? `${name}: ${column}` : name);
+/** @type {(test: Subject["tests"][number], target: Target) => Node} */
+const testBadge = ({ id, name, column }, target) =>
+  badge(outcomeOf(id, target)?.status ?? "not run", column ? `${name}: ${column}` : name);
 
 /** @type {(selected: number, chosen: Target) => Node} */
 function targetsOf(selected, chosen) {
@@ -70,9 +70,9 @@ function targetsOf(selected, chosen) {
   return table(["Target", "As", "Relation"], rows);
 }
 
-/** @param {Subject} subject */
-function lastOutcome(subject) {
-  const outcome = outcomes.get(subject.id);
+/** @type {(subject: Subject, target: Target) => Node | null} */
+function lastOutcome(subject, target) {
+  const outcome = outcomeOf(subject.id, target);
   if (!outcome) return null;
   const message = html("span", { class: "message" }, [outcome.message]);
   return chips([badge(outcome.status), muted(durationOf(outcome)), message]);

@@ -5,7 +5,6 @@ mod layout;
 mod lineage;
 mod markdown;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -13,7 +12,6 @@ use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
 use crate::Json;
-use crate::invocation::Secrets;
 use crate::manifest::Compiled;
 use crate::parse::Parsed;
 
@@ -40,10 +38,10 @@ const MODULES: [&str; 7] = [
 ];
 
 pub fn render(site: &Site) -> String {
-    let mut content = content::content(site);
-    mask(&mut content, &site.current.globals.invocation.secrets);
+    let content = content::content(site).to_string();
+    let content = site.current.globals.invocation.secrets.mask_json(&content);
     // With no `<` in it, nothing in the data can end the element that holds it.
-    let content = content.to_string().replace('<', "\\u003c");
+    let content = content.replace('<', "\\u003c");
     // Joined into one module, they share a scope and have nothing left to import.
     let lines = MODULES.iter().flat_map(|module| module.lines());
     let script = joined(lines.filter(|line| !line.starts_with("import ")));
@@ -70,18 +68,4 @@ fn joined<'t>(lines: impl Iterator<Item = &'t str>) -> String {
 /// How a content security policy names the one script or style that it allows.
 fn fingerprint(text: &str) -> String {
     format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(text)))
-}
-
-/// Text by text, since masking the finished page could break its syntax.
-fn mask(value: &mut Json, secrets: &Secrets) {
-    match value {
-        Json::String(text) => {
-            if let Cow::Owned(masked) = secrets.mask_environment(text) {
-                *text = masked;
-            }
-        }
-        Json::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
-        Json::Object(entries) => entries.values_mut().for_each(|item| mask(item, secrets)),
-        _ => {}
-    }
 }

@@ -4,7 +4,7 @@
 import { detailsOf } from "./details.js";
 import { badge, byId, fill, html, muted, prose } from "./dom.js";
 import { icon, listenToGraph, showGraph } from "./graph.js";
-import { buildOf, go, grouped, nodeLink, outcomes, readState, site } from "./site.js";
+import { buildOf, go, grouped, nodeLink, outcomeOf, readState, site } from "./site.js";
 import { lastRun } from "./timeline.js";
 
 const MOST_RESULTS = 300;
@@ -67,7 +67,7 @@ function showResults() {
   const isCut = sections.flatMap(([, entries]) => entries).length > MOST_RESULTS;
   const rows = sections.flatMap(([heading, entries]) => {
     const links = (isCut ? entries.slice(0, mostInEach) : entries).map(({ subject, at }) => {
-      const status = outcomes.get(subject.id)?.status;
+      const status = outcomeOf(subject.id, target)?.status;
       const link = nodeLink(subject.id, [
         icon(buildOf(target, at)?.form ?? "other"),
         html("span", { class: "label", title: subject.name }, [subject.name]),

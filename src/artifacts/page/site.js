@@ -6,7 +6,14 @@ import { byId, html } from "./dom.js";
 export const site = JSON.parse(byId("content").textContent ?? "");
 
 export const subjectIndexes = new Map(site.subjects.map((subject, at) => [subject.id, at]));
-export const outcomes = new Map(site.run?.outcomes.map((outcome) => [outcome.id, outcome]));
+const outcomes = new Map(site.run?.outcomes.map((outcome) => [outcome.id, outcome]));
+
+/**
+ * What the last run says of a node, if that run was for this target. dbt names none for the default.
+ * @type {(id: string, target: Target) => Outcome | undefined}
+ */
+export const outcomeOf = (id, target) =>
+  (site.run?.target ?? site.current) === target.name ? outcomes.get(id) : undefined;
 
 /** Each target's builds, by subject. */
 const builds = new Map(

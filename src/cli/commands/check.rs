@@ -37,6 +37,12 @@ pub fn check(app: &App) -> Outcome {
             skipped.why_not(&app.invocation)
         )));
     }
+    // A rule's name stands for its warnings in `--warn-error-options`.
+    let policy = |finding: &Finding| match finding.level {
+        Level::Error => Some(Level::Error),
+        _ => app.invocation.options.warnings.level(finding.rule),
+    };
+    findings.retain(|finding| policy(finding).is_some());
     match app.flags.output.as_str() {
         "json" => findings.iter().for_each(|finding| app.console.answer(&as_json(finding))),
         "github" => grouped(&findings).for_each(|(finding, message)| {
@@ -62,9 +68,8 @@ pub fn check(app: &App) -> Outcome {
         counted(errors, "error"),
         counted(findings.len() - errors, "warning")
     ));
-    let exit = Exit::failing_if(
-        errors > 0 || (!findings.is_empty() && app.invocation.options.warnings.error_on_all),
-    );
+    let exit =
+        Exit::failing_if(findings.iter().any(|finding| policy(finding) == Some(Level::Error)));
     app.leave_to_exit((workspace, environments));
     Ok(exit)
 }

@@ -12,11 +12,11 @@ use crate::cli::progress::Display;
 use crate::cli::{Exit, Outcome, resolve};
 use crate::db::Session;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::graph::{members, read_artifact};
+use crate::envs;
+use crate::graph::{members, read_run_results};
 use crate::invocation::Listener;
 use crate::manifest::Kind;
 use crate::run::{self, Request, Task};
-use crate::{Json, envs};
 
 pub fn generate(app: &App) -> Outcome {
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, false)?;
@@ -64,7 +64,7 @@ pub fn generate(app: &App) -> Outcome {
         .into_iter()
         .map(|name| (name.to_owned(), view(name)))
         .collect();
-    let last_run = read_artifact::<Json>(&artifacts.folder.join("run_results.json")).ok();
+    let last_run = read_run_results(&artifacts.folder, "").ok();
     let html = page::render(&page::Site {
         current: &parsed,
         targets: &targets,
@@ -72,11 +72,11 @@ pub fn generate(app: &App) -> Outcome {
         catalog: &listed,
         last_run: last_run.as_ref(),
     });
-    artifacts.write("index.html", [&html])?;
+    artifacts.write_page("index.html", &html)?;
     if app.invocation.flag("static") {
-        artifacts.write("static_index.html", [&html])?;
+        artifacts.write_page("static_index.html", &html)?;
     }
-    artifacts.write("catalog.json", [listed.to_string()])?;
+    artifacts.write_json("catalog.json", [listed.to_string()])?;
     artifacts.write_manifest(&parsed, &dag, &outcome.compiled)?;
     app.console.info(&format!(
         "Wrote {0}/catalog.json and {0}/index.html; open the page, or run `pintail docs serve`",

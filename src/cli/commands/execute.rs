@@ -1,5 +1,6 @@
 //! `build`, `run`, `test`, `seed`, `snapshot`, `clone`, `compile`, `show` and `source freshness`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -14,19 +15,28 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::envs::ownership::{Writes, keep_off_others};
 use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::Listener;
-use crate::manifest::{Checkpoint, Kind, Node, NodeResult};
+use crate::manifest::{Checkpoint, Kind, Node, NodeResult, Status};
 use crate::parse::{Parsed, Workspace};
 use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE, text_list};
 use crate::run::{self, Elsewhere, Request, Task};
 use crate::{Json, counted, envs};
 
 /// A limit on the selection, beyond what the flags say.
-pub enum Narrowing {
+pub enum Narrowing<'n> {
     None,
     /// For `retry`: these nodes, whatever was selected, each with how far it had got.
     Exactly(Vec<(String, Option<Checkpoint>)>),
-    /// For `--watch`: what differs from this state or reads these files, and what lies below.
-    Changed(SavedState, Vec<String>),
+    /// For `--watch`: what has changed, and what lies below.
+    Changed(&'n Changes),
+}
+
+/// What `--watch` has seen since its last build.
+pub struct Changes {
+    /// As of that build.
+    pub state: SavedState,
+    /// The nodes that it failed or skipped.
+    pub unfinished: Vec<String>,
+    pub saved_files: BTreeSet<String>,
 }
 
 pub fn execute(app: &App, narrowing: Narrowing) -> Outcome {
@@ -183,13 +193,14 @@ fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> 
         }
         _ => {}
     }
-    if let Narrowing::Changed(state, files) = narrowing {
-        request.selected &= changed(app, request, &state, &files)?;
+    if let Narrowing::Changed(changes) = narrowing {
+        request.selected &= changed(app, request, changes)?;
     }
     Ok(())
 }
 
-fn changed(app: &App, request: &Request, state: &SavedState, files: &[String]) -> Result<NodeSet> {
+fn changed(app: &App, request: &Request, changes: &Changes) -> Result<NodeSet> {
+    let Changes { state, unfinished, saved_files: files } = changes;
     let (parsed, dag) = (request.parsed, request.dag);
     // Variables and the profile reach any node, in ways that no manifest records.
     let is_for_all = |file: &String| [PROJECT_FILE, PROFILES_FILE].contains(&file.as_str());
@@ -214,7 +225,9 @@ fn changed(app: &App, request: &Request, state: &SavedState, files: &[String]) -
             .filter(|(_, node)| files.iter().any(|file| reads(node, file)))
             .map(|(id, _)| id.index()),
     );
-    Ok(dag.set_of(members(&dag.with_descendants(&changed, usize::MAX))))
+    let mut due = dag.with_descendants(&changed, usize::MAX);
+    due.extend(unfinished.iter().filter_map(|id| parsed.manifest.id_of(id)).map(|id| id.index()));
+    Ok(dag.set_of(members(&due)))
 }
 
 /// Whether a path or pattern in the SQL that reads a source takes in `file`.
@@ -323,11 +336,19 @@ fn report(app: &App, parsed: &Parsed, outcome: &run::Outcome, task: Task) -> Out
 }
 
 fn interruption(results: &[NodeResult]) -> Diagnostic {
-    let half_done =
-        results.iter().filter(|result| result.status.is_failure() && result.has_lasting_writes);
-    let names: Vec<String> = half_done.map(|result| format!("`{}`", result.node.label())).collect();
-    Diagnostic::error(match &names[..] {
-        [] => "interrupted; what was running has been rolled back".to_owned(),
-        names => format!("interrupted; what {} had committed stays", names.join(", ")),
+    let named = |is_one: fn(&NodeResult) -> bool| {
+        let those = results.iter().filter(|result| is_one(result));
+        those.map(|result| format!("`{}`", result.node.label())).collect::<Vec<_>>().join(", ")
+    };
+    let half_done = named(|result| result.status.is_failure() && result.is_written);
+    let with_traces = named(|result| result.status == Status::Skipped && result.has_lasting_writes);
+    Diagnostic::error(if !half_done.is_empty() {
+        format!("interrupted after {half_done} had committed rows, which stay")
+    } else if !with_traces.is_empty() {
+        format!(
+            "interrupted; what was running has been rolled back, except what {with_traces} wrote outside a transaction"
+        )
+    } else {
+        "interrupted; what was running has been rolled back".to_owned()
     })
 }

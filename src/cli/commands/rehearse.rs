@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::envs::rehearse::{Rehearsal, on_duckdb};
 use crate::graph::Dag;
 use crate::invocation::Listener;
-use crate::manifest::{NodeResult, Status};
+use crate::manifest::{Kind, NodeResult, Status};
 use crate::project::TargetRole;
 use crate::run::Task;
 use crate::{counted, db};
@@ -37,11 +37,24 @@ pub fn rehearse(app: &App) -> Outcome {
     console
         .info(&format!("Rehearsing {name} in a throwaway database, on the sources of {data_name}"));
 
-    let mut runs = vec![rehearsal.build(selected, &Display::new(console, Task::Execute))?];
+    let display = || Display::new(console, Task::Execute);
+    let mut runs = [rehearsal.build(selected, &display())?, Vec::new(), Vec::new()];
     let again = rehearsal.to_repeat(&runs[0]);
     if !again.is_clear() && !db::is_interrupted() {
         console.info("Running the incremental models again");
-        runs.push(rehearsal.build_again(again, &Display::new(console, Task::Execute))?);
+        runs[1] = rehearsal.build_again(again, &display())?;
+    }
+    let (copied, unread) = rehearsal.copy_real_tables(&runs[0]);
+    if !copied.is_empty() && !db::is_interrupted() {
+        console.info(&format!(
+            "Running the incremental models and snapshots on copies of the tables that {name} has"
+        ));
+        runs[2] = rehearsal.build_on_copies(&copied, &display())?;
+    }
+    for why in unread {
+        let message =
+            format!("not tried on the tables that {} has: {why}", parsed.globals.target.name);
+        app.invocation.warn(Diagnostic::warning("UnreadTables", message))?;
     }
     for (number, results) in runs.iter_mut().enumerate() {
         results
@@ -77,12 +90,19 @@ pub fn rehearse(app: &App) -> Outcome {
         return Err(Diagnostic::error("interrupted").into());
     }
     let failures = runs.iter().flatten().filter(|result| result.status.is_failure()).count();
+    let has_run = |result: &NodeResult| {
+        result.node.kind != Kind::Operation
+            && !matches!(result.status, Status::Skipped | Status::NoOp)
+    };
+    let has_passed = failures == 0 && runs[0].iter().any(has_run);
     let verdict = match failures {
-        0 => console.paint(GREEN, "The rehearsal passed."),
+        _ if has_passed => console.paint(GREEN, "The rehearsal passed."),
+        0 => console.paint(RED, "The rehearsal ran no node, and shows nothing."),
         _ => console.paint(RED, &format!("The rehearsal had {}.", counted(failures, "failure"))),
     };
-    console.info(&format!("{verdict} Nothing real was written."));
-    Ok(Exit::failing_if(failures > 0))
+    let engine = warehouse.map(|warehouse| format!(" It ran on DuckDB, and not on {warehouse}."));
+    console.info(&format!("{verdict}{} Nothing real was written.", engine.unwrap_or_default()));
+    Ok(Exit::failing_if(!has_passed))
 }
 
 fn explain_failure(result: &mut NodeResult, is_second_run: bool, warehouse: Option<&str>) {

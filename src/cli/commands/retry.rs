@@ -1,5 +1,7 @@
 //! `retry`: the last command again, for what failed or was skipped. dbt may have run that command.
 
+use std::collections::BTreeSet;
+
 use super::execute::{Narrowing, execute};
 use super::operation::run_operation;
 use crate::cli::app::App;
@@ -8,9 +10,10 @@ use crate::cli::resolve::{FIRST_STARTED, as_typed};
 use crate::cli::{Exit, Outcome};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::read_run_results;
-use crate::invocation::{Listener, MASK, Period, parse_time};
+use crate::invocation::{Listener, Period, parse_time};
 use crate::manifest::{Batches, Checkpoint};
 use crate::project::text_list;
+use crate::secrets::MASK;
 use crate::{Json, JsonMap, bail};
 
 /// Among a retry's arguments: the nodes that earlier tries built.
@@ -32,14 +35,7 @@ pub fn retry(app: &App) -> Outcome {
     {
         bail!("the last command was `{which}`, which cannot be retried");
     }
-    let is_unfinished = |result: &&Json| {
-        matches!(
-            result["status"].as_str(),
-            Some("error" | "fail" | "skipped" | "runtime error" | "partial success")
-        ) && !result["unique_id"].as_str().is_some_and(|id| id.starts_with("operation."))
-    };
-    let unfinished: Vec<&Json> =
-        saved["results"].as_array().into_iter().flatten().filter(is_unfinished).collect();
+    let unfinished: Vec<&Json> = unfinished(&saved).collect();
     if unfinished.is_empty() {
         app.console.info("The last command left nothing to retry");
         return Ok(Exit::Success);
@@ -53,7 +49,28 @@ pub fn retry(app: &App) -> Outcome {
     }))
 }
 
-fn id(result: &Json) -> String {
+/// The results in `run_results.json` of the nodes that failed or were skipped.
+pub fn unfinished(saved: &Json) -> impl Iterator<Item = &Json> {
+    saved["results"].as_array().into_iter().flatten().filter(|result| {
+        matches!(
+            result["status"].as_str(),
+            Some("error" | "fail" | "skipped" | "runtime error" | "partial success")
+        ) && !id(result).starts_with("operation.")
+    })
+}
+
+/// What a command and its earlier tries have built, where it defers and so could read that elsewhere.
+pub fn already_built(saved: &Json) -> Option<(String, Json)> {
+    let args = &saved["args"];
+    let results = saved["results"].as_array().into_iter().flatten();
+    let built = results.filter(|result| result["status"] == "success").map(id);
+    let built: BTreeSet<String> =
+        text_list(&args[ALREADY_BUILT]).into_iter().chain(built).collect();
+    let defers = args["defer"] == true || args["defer_to"].is_string();
+    defers.then(|| (ALREADY_BUILT.to_owned(), built.into_iter().collect()))
+}
+
+pub fn id(result: &Json) -> String {
     result["unique_id"].as_str().unwrap_or_default().to_owned()
 }
 
@@ -84,14 +101,7 @@ fn flags(app: &App, which: &str, saved: &Json) -> Result<JsonMap> {
     );
     let started = args.get(FIRST_STARTED).or(saved["metadata"].get("invocation_started_at"));
     given.extend(started.map(|started| (FIRST_STARTED.to_owned(), started.clone())));
-    if given.get("defer").is_some_and(|is_on| is_on == true) || given.contains_key("defer_to") {
-        let results = saved["results"].as_array().into_iter().flatten();
-        let built = results.filter(|result| result["status"] == "success").map(id);
-        given.insert(
-            ALREADY_BUILT.into(),
-            text_list(&args[ALREADY_BUILT]).into_iter().chain(built).collect(),
-        );
-    }
+    given.extend(already_built(saved));
     Ok(given)
 }
 

@@ -11,13 +11,13 @@ use notify::event::ModifyKind;
 use notify::{Event, RecursiveMode, Watcher};
 use walkdir::WalkDir;
 
-use super::execute::{Narrowing, execute};
-use super::protect;
+use super::execute::{Changes, Narrowing, execute};
+use super::{protect, retry};
 use crate::cli::app::App;
 use crate::cli::{Exit, Outcome, end_gently_on_signals};
 use crate::db;
 use crate::diagnostic::Diagnostic;
-use crate::graph::SavedState;
+use crate::graph::{SavedState, read_run_results};
 use crate::invocation::Listener;
 
 /// An editor's save is several events, and a checkout is many saves.
@@ -51,17 +51,18 @@ pub fn watch(app: &App) -> Outcome {
         }
     }
     end_gently_on_signals();
-    let mut saved_files: Option<BTreeSet<String>> = None;
+    let mut changes: Option<Changes> = None;
     loop {
-        let narrowing = saved_files.clone().map_or(Narrowing::None, |files| {
-            Narrowing::Changed(
-                SavedState::new(artifacts.clone(), artifacts.clone()),
-                files.into_iter().collect(),
-            )
-        });
+        let narrowing = changes.as_ref().map_or(Narrowing::None, Narrowing::Changed);
         // After a build that could not start, its saves are still to be built.
         if App::run_with(given.clone(), |app| execute(app, narrowing)) != Exit::Error {
-            saved_files = Some(BTreeSet::new());
+            // Read now, since another command may write to the folder before the next save.
+            let state = SavedState::new(artifacts.clone(), artifacts.clone());
+            state.nodes().ok();
+            let results = read_run_results(&artifacts, "").unwrap_or_default();
+            given.extend(retry::already_built(&results));
+            let unfinished = retry::unfinished(&results).map(retry::id).collect();
+            changes = Some(Changes { state, unfinished, saved_files: BTreeSet::new() });
         }
         app.console.info("Watching for changes; Ctrl-C stops");
         let mut fresh = BTreeSet::new();
@@ -91,7 +92,7 @@ pub fn watch(app: &App) -> Outcome {
             "\nSaved: {}",
             fresh.iter().take(5).cloned().collect::<Vec<_>>().join(", ")
         ));
-        saved_files.iter_mut().for_each(|files| files.extend(fresh.clone()));
+        changes.iter_mut().for_each(|changes| changes.saved_files.extend(fresh.clone()));
     }
 }
 
@@ -108,7 +109,10 @@ fn is_source_folder(folder: &Path, artifacts: &Path) -> bool {
 fn source_file(root: &Path, path: &Path) -> Option<String> {
     let relative = path.strip_prefix(root).ok()?.to_str()?;
     let is_hidden = relative.split('/').any(|part| part.starts_with(['.', '#']));
-    let is_read = ["sql", "yml", "yaml", "py", "csv", "md", "json", "parquet"]
-        .contains(&path.extension()?.to_str()?);
+    let is_read = [
+        "sql", "yml", "yaml", "py", "csv", "md", "json", "parquet", "tsv", "jsonl", "ndjson",
+        "xlsx", "gz", "zst",
+    ]
+    .contains(&path.extension()?.to_str()?);
     (is_read && !is_hidden).then(|| relative.to_owned())
 }

@@ -11,3 +11,6 @@
 {% macro materialization_seed_default() -%} {{ return(adapter.run_materialization('seed')) }} {%- endmacro %}
 {% macro materialization_snapshot_default() -%} {{ return(adapter.run_materialization('snapshot')) }} {%- endmacro %}
 {% macro materialization_test_default() -%} {{ return(adapter.run_materialization('test')) }} {%- endmacro %}
+
+{# In a manifest, this macro's `meta` holds what `state:modified` compares and dbt's schema has no place for. #}
+{% macro pintail_state() -%} {%- endmacro %}

@@ -224,6 +224,14 @@ impl Scope {
                 };
                 Some(self.runtime().map_or_else(|_| Vec::new().into(), ids))
             }
+            "defer_relation" => {
+                let theirs = self
+                    .runtime()
+                    .ok()
+                    .zip(node)
+                    .and_then(|(runtime, node)| runtime.defer_relation(node));
+                Some(theirs.map(|name| Value::object(Relation::named(name))).into())
+            }
             "pre_hooks" => hooks("pre-hook"),
             "post_hooks" => hooks("post-hook"),
             "builtins" => Some(Value::object(Names { scope: self.clone(), with_macros: false })),
@@ -255,9 +263,10 @@ impl Scope {
             "dbt_metadata_envs" => Some(Value::dict(
                 crate::invocation::custom_environment().map(|(k, v)| (k, v.into())),
             )),
-            _ => self.defined(name).or_else(|| self.basics.lookup(name)).or_else(|| {
-                matches!(name, "sql" | "compiled_code" | "defer_relation").then_some(Value::None)
-            }),
+            _ => self
+                .defined(name)
+                .or_else(|| self.basics.lookup(name))
+                .or_else(|| matches!(name, "sql" | "compiled_code").then_some(Value::None)),
         }
     }
 }

@@ -88,7 +88,10 @@ pub fn unknown_target(subject: &Subject) -> Result<Vec<Finding>> {
             }) {
                 continue;
             }
-            let role = TargetRole::suggested_by(name);
+            let is_sure = |role: &TargetRole| {
+                *role != TargetRole::Dev || name.to_lowercase().starts_with("dev")
+            };
+            let role = TargetRole::suggested_by(name).filter(is_sure);
             let of_role = || {
                 targets
                     .iter()

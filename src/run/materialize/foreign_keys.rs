@@ -65,7 +65,8 @@ pub fn restore_declared(build: &Build) -> Result<()> {
         node.columns.iter().flat_map(|column| &column.constraints).chain(node.table_constraints());
     let declares_one = node.config.has_contract()
         && constraints.any(|constraint: &Json| constraint["type"] == "foreign_key");
-    if !declares_one {
+    // A rehearsal's copy of a real table has no keys, and its rows are not those of its parents there.
+    if !declares_one || build.session.engine().gate.is_rehearsal() {
         return Ok(());
     }
     let has_one = definitions(&build.name, build.session)?.iter().any(|text| is_foreign_key(text));

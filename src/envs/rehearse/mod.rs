@@ -1,21 +1,27 @@
-//! Builds a target's configuration in a throwaway database, on another target's sources, and then
-//! runs its incremental models a second time: the run that otherwise first happens in prod.
+//! Builds a target's configuration in a throwaway database, on another target's sources. Then it runs
+//! the incremental models as otherwise only prod would: a second time, and on the tables that prod has.
+
+mod drift;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::json;
 
+use self::drift::Drift;
 use crate::context::Relation;
-use crate::db::{Engine, Mode, Session};
+use crate::db::{Column, Engine, Mode, Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Dag, NodeSet, members};
-use crate::manifest::{Kind, NodeId, NodeResult, Status};
+use crate::manifest::{Kind, Node, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::project::{MEMORY, Target, database_name};
 use crate::run::{self, Progress, Request, Task, attach_statement};
 use crate::sql::{identifier, literal};
 use crate::{HashMap, HashSet, counted};
+
+/// Holds what the rehearsal keeps for itself.
+const OWN_DATABASE: &str = "pintail_rehearsal";
 
 /// The target under its own name and with its own names, as if it were on DuckDB.
 pub fn on_duckdb(mut target: Target) -> Target {
@@ -31,6 +37,8 @@ pub struct Rehearsal<'r> {
     dag: &'r Dag,
     engine: Arc<Engine>,
     sources: HashMap<NodeId, Relation>,
+    /// The name under which each real database is attached, by its identity.
+    attached: HashMap<String, String>,
     _scratch: tempfile::TempDir,
 }
 
@@ -65,7 +73,7 @@ impl<'r> Rehearsal<'r> {
 
         let mut setup = run::setup_for(data_target, invocation)
             .map_err(|error| error.hint("name a DuckDB target with --data"))?;
-        setup.path = file("pintail_rehearsal");
+        setup.path = file(OWN_DATABASE);
         setup.mode = Mode::Rehearsal(scratch.path().to_owned());
         setup.writable_files.clear();
         setup.options.retain(|(name, _)| name != "access_mode");
@@ -105,6 +113,7 @@ impl<'r> Rehearsal<'r> {
             .filter(|(name, _)| !written.contains(&name.to_lowercase()))
             .map(|found| (target, found));
         let (mut names, mut files) = (HashSet::default(), HashSet::default());
+        let mut attached = HashMap::default();
         for (owner, (name, attachment)) in of_data.chain(of_target) {
             let real_file = owner.file_of(&name);
             // DuckDB opens a file once, whatever it is called.
@@ -117,10 +126,11 @@ impl<'r> Rehearsal<'r> {
                 attach(&alias(&name), &json!({"path": MEMORY}), false)?;
             } else {
                 attach(&alias(&name), attachment, true)?;
+                attached.extend(owner.identity_of(&name).map(|identity| (identity, alias(&name))));
             }
         }
 
-        let source = |(id, node): (NodeId, &Arc<crate::manifest::Node>)| {
+        let source = |(id, node): (NodeId, &Arc<Node>)| {
             let theirs = &data.manifest
                 [data.manifest.id_of(&node.id).filter(|_| node.kind == Kind::Source)?];
             // With no data to read, a source can only be one that the project's own hooks load.
@@ -139,6 +149,7 @@ impl<'r> Rehearsal<'r> {
             dag,
             engine: Engine::new(setup, invocation),
             sources,
+            attached,
             _scratch: scratch,
         };
         rehearsal.set_search_path(&alias(&data_target.database))?;
@@ -194,40 +205,152 @@ impl<'r> Rehearsal<'r> {
         &models | &(&tests & &self.dag.with_descendants(&models, usize::MAX))
     }
 
-    /// No source has changed, so a model whose row count does has failed.
+    /// No source has changed, so a model whose rows do has failed.
     pub fn build_again(
         &self,
         selected: NodeSet,
         progress: &dyn Progress,
     ) -> Result<Vec<NodeResult>> {
+        let session = Session::new(&self.engine);
         let models = members(&selected)
             .map(|id| &self.parsed.manifest[id])
             .filter(|node| node.is_incremental());
-        let count = |node: &crate::manifest::Node| {
-            Session::new(&self.engine)
-                .query(&format!("select count(*) from {}", node.relation()))
-                .map(|rows| rows.scalar())
+        let copy = |(at, node): (usize, &Arc<Node>)| {
+            let copy = Name::new(OWN_DATABASE, "main", &format!("first_run_{at}"));
+            session.execute(&format!("create table {copy} as from {}", node.relation()))?;
+            Ok((node.id.clone(), copy))
         };
-        let before = models
-            .map(|node| Ok((node.id.clone(), count(node)?)))
-            .collect::<Result<HashMap<_, _>>>()?;
+        let copies = models.enumerate().map(copy).collect::<Result<HashMap<_, _>>>()?;
         let mut results = self.build(selected, progress)?;
         for result in results.iter_mut().filter(|result| result.status == Status::Success) {
-            let Some(before) = before.get(&result.node.id) else { continue };
-            let after = count(&result.node)?;
-            if after != *before {
-                let rows = counted(before.as_i64().unwrap_or(0) as usize, "row");
-                let message = format!(
-                    "`{}` went from {rows} to {after} on a second run, though no source changed",
+            let Some(before) = copies.get(&result.node.id) else { continue };
+            let started = self.parsed.globals.invocation.started;
+            let (change, hint) = match drift::between(
+                before,
+                &result.node.relation(),
+                started,
+                &session,
+            )? {
+                None => continue,
+                Some(Drift::Count(before, after)) => (
+                    format!("went from {} to {after}", counted(before, "row")),
+                    "give it a `unique_key`, or make its is_incremental() filter leave out the rows that it has",
+                ),
+                Some(Drift::Values(rows, columns)) => (
+                    format!("changed `{}` in {}", columns.join("`, `"), counted(rows, "row")),
+                    "its is_incremental() filter must take in every source row of a key that it writes again",
+                ),
+            };
+            fail(
+                result,
+                format!(
+                    "`{}` {change} on a second run, though no source changed",
                     result.node.label()
+                ),
+                hint,
+            );
+        }
+        Ok(results)
+    }
+
+    /// Puts a copy of the target's real table in place of each history that `first` built. Gives those
+    /// nodes with the columns that a rebuild gives them, and says what could not be copied.
+    pub fn copy_real_tables(
+        &self,
+        first: &[NodeResult],
+    ) -> (HashMap<NodeId, Vec<Column>>, Vec<String>) {
+        let (mut copied, mut problems) = (HashMap::default(), Vec::new());
+        let mut aliases = HashMap::default();
+        let built = first
+            .iter()
+            .filter(|result| result.status == Status::Success)
+            .map(|result| &result.node);
+        for node in built.filter(|node| node.is_incremental() || node.kind == Kind::Snapshot) {
+            let alias = aliases.entry(&node.database).or_insert_with(|| {
+                self.attach_real(&node.database).unwrap_or_else(|error| {
+                    problems.push(error.message.clone());
+                    None
+                })
+            });
+            let Some(database) = alias.clone() else { continue };
+            match self.copy_table(&Name { database, ..node.relation() }, &node.relation()) {
+                Ok(columns) => copied.extend(self.parsed.manifest.id_of(&node.id).zip(columns)),
+                Err(error) => problems.push(format!("{}: {}", node.label(), error.message)),
+            }
+        }
+        (copied, problems)
+    }
+
+    /// None if the target has no such database yet, or keeps it in memory or on a warehouse.
+    fn attach_real(&self, database: &str) -> Result<Option<String>> {
+        let target = &self.parsed.globals.target;
+        let is_there = target.file_of(database).is_none_or(|file| file.exists());
+        let Some((identity, attachment)) =
+            target.identity_of(database).zip(target.attachment_of(database)).filter(|_| is_there)
+        else {
+            return Ok(None);
+        };
+        if let Some(alias) = self.attached.get(&identity) {
+            return Ok(Some(alias.clone()));
+        }
+        let alias = format!("{database}__real");
+        self.engine.run_once(&attach_statement(&alias, &attachment, true)?)?;
+        Ok(Some(alias))
+    }
+
+    /// Gives the columns that `ours` had, unless there is no `real` table.
+    fn copy_table(&self, real: &Name, ours: &Name) -> Result<Option<Vec<Column>>> {
+        let session = Session::new(&self.engine);
+        if session.find(real)?.is_none_or(|found| found.kind != RelationKind::Table) {
+            return Ok(None);
+        }
+        let columns = session.describe(&ours.to_string())?;
+        session.execute(&format!("create or replace table {ours} as from {real}"))?;
+        Ok(Some(columns))
+    }
+
+    /// Runs the nodes that `copy_real_tables` gave. One that still lacks a column has failed.
+    pub fn build_on_copies(
+        &self,
+        copied: &HashMap<NodeId, Vec<Column>>,
+        progress: &dyn Progress,
+    ) -> Result<Vec<NodeResult>> {
+        let mut results = self.build(self.dag.set_of(copied.keys().copied()), progress)?;
+        let target = &self.parsed.globals.target.name;
+        for result in &mut results {
+            let Some(wanted) =
+                self.parsed.manifest.id_of(&result.node.id).and_then(|id| copied.get(&id))
+            else {
+                continue;
+            };
+            let hint = match result.node.kind {
+                Kind::Snapshot => {
+                    format!("this happened on a copy of the history that {target} has")
+                }
+                _ => format!(
+                    "the table that {target} has needs `run --select {} --full-refresh`, or another `on_schema_change`",
+                    result.node.name
+                ),
+            };
+            if result.status != Status::Success {
+                result.problem.iter_mut().for_each(|problem| problem.hint = Some(hint.clone()));
+                continue;
+            }
+            let stored =
+                Session::new(&self.engine).describe(&result.node.relation().to_string())?;
+            if let Some(missing) = wanted
+                .iter()
+                .find(|new| !stored.iter().any(|old| old.name.eq_ignore_ascii_case(&new.name)))
+            {
+                fail(
+                    result,
+                    format!(
+                        "in {target}, `{}` would still lack the column `{}`",
+                        result.node.label(),
+                        missing.name
+                    ),
+                    &hint,
                 );
-                let hint = "give it a `unique_key`, or make its is_incremental() filter leave out the rows that it has";
-                result.problem = Some(
-                    Diagnostic::error(&message)
-                        .at(&result.node.place.narrowed_to("is_incremental"))
-                        .hint(hint),
-                );
-                (result.status, result.message) = (Status::Fail, Some(message));
             }
         }
         Ok(results)
@@ -237,4 +360,10 @@ impl<'r> Rehearsal<'r> {
     pub fn skipped_statements(&self) -> Vec<String> {
         self.engine.gate.skipped()
     }
+}
+
+fn fail(result: &mut NodeResult, message: String, hint: &str) {
+    let place = result.node.place.narrowed_to("is_incremental");
+    result.problem = Some(Diagnostic::error(&message).at(&place).hint(hint));
+    (result.status, result.message) = (Status::Fail, Some(message));
 }
