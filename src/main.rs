@@ -1,5 +1,8 @@
+use mimalloc::MiMalloc;
+use pintail::jinja::Metered;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Metered<MiMalloc> = Metered(MiMalloc);
 
 fn main() {
     // Everything is written and closed by now, and DuckDB's exit handlers take milliseconds.

@@ -366,7 +366,9 @@ fn bound(statement: &str, values: &[Value]) -> String {
         filled += &statement[done..mark.range.start];
         filled += &match value {
             Value::None => "null".to_owned(),
-            Value::Bool(_) | Value::Int(_) | Value::Float(_) => value.to_string(),
+            Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) => {
+                value.to_string()
+            }
             _ => sql::literal(&value.to_string()),
         };
         done = mark.range.end;

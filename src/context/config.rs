@@ -7,14 +7,14 @@ use super::text;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::jinja::{Args, Interpreter, Object, Value};
 use crate::manifest::{Layer, Setting};
-use crate::{Json, bail, lock};
+use crate::{bail, lock};
 
 pub(super) struct ConfigValue(pub Arc<Scope>);
 
 impl ConfigValue {
-    fn value(&self, key: &str) -> Option<&Json> {
+    fn value(&self, key: &str) -> Option<Value> {
         let config = &self.0.node.as_ref()?.config;
-        config.get(key).or_else(|| config.get(&key.replace("_hook", "-hook")))
+        config.template_value(key).or_else(|| config.template_value(&key.replace("_hook", "-hook")))
     }
 
     fn record(&self, vm: &Interpreter, pairs: Vec<(String, Value)>) -> Result<()> {
@@ -23,8 +23,9 @@ impl ConfigValue {
         };
         let call = vm.place().unwrap_or_else(|| node.place.clone());
         for (key, value) in pairs {
-            let value = if value.is_undefined() { Json::Null } else { value.to_json() };
-            let setting = Setting::new(&key, value, Layer::Code, &argument_place(&call, &key))?;
+            let place = argument_place(&call, &key);
+            let mut setting = Setting::new(&key, value.to_json(), Layer::Code, &place)?;
+            setting.typed = value.beyond_json();
             lock(&self.0.seen).settings.push(setting);
         }
         Ok(())
@@ -95,7 +96,8 @@ impl Object for ConfigValue {
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
         let persists = |part: &str| {
-            Ok(self.value("persist_docs").is_some_and(|parts| parts[part] == true).into())
+            let wanted = self.value("persist_docs").and_then(|parts| parts.attr(part));
+            Ok(matches!(wanted, Some(Value::Bool(true))).into())
         };
         let (key, default) = match name {
             "persist_relation_docs" => return persists("relation"),
@@ -109,16 +111,16 @@ impl Object for ConfigValue {
             _ if self.0.live.is_none() => return Ok("".into()),
             "get" | "meta_get" => {
                 let [key, default, _] = args.bind(name, 1, ["name", "default", "validator"])?;
-                (text(key), Some(default.unwrap_or_default()))
+                (key.unwrap_or_default(), Some(default.unwrap_or_default()))
             }
-            _ => (text(args.bind(name, 1, ["name", "validator"])?[0].take()), None),
+            _ => (args.bind(name, 1, ["name", "validator"])?[0].take().unwrap_or_default(), None),
         };
         let found = if name.starts_with("meta_") {
-            self.value("meta").and_then(|meta| meta.get(&key))
+            self.value("meta").and_then(|meta| meta.as_dict()?.lookup(&key))
         } else {
-            self.value(&key)
+            self.value(&key.to_text())
         };
-        found.map(Value::from_json).or(default).ok_or_else(|| {
+        found.or(default).ok_or_else(|| {
             Diagnostic::error(format!("the config `{key}` is required, and is not set"))
         })
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::scope::Scope;
 use crate::diagnostic::{Place, Result};
 use crate::jinja::{self, Args, Interpreter, Value};
+use crate::lock;
 use crate::manifest::{GenericTest, Ref};
 use crate::project::compile_scalar;
-use crate::{Json, lock};
 
 pub fn test_arguments(
     scope: &Arc<Scope>,
@@ -23,6 +23,8 @@ pub fn test_arguments(
             _ => {
                 // As in dbt, the macros that an argument calls count only once the test has run.
                 let known = lock(&scope.seen).macros.len();
+                let typed = test.typed_kwargs.iter().find(|(known, _)| known == name);
+                let written = Value::restored(written, typed.map(|(_, typed)| typed));
                 let value = rendered(vm, written, place)?;
                 if scope.live.is_none() {
                     lock(&scope.seen).macros.truncate(known);
@@ -45,22 +47,25 @@ fn subject(scope: &Arc<Scope>, vm: &mut Interpreter, subject: &Ref) -> Result<Va
     Ok(relation)
 }
 
-fn rendered(vm: &mut Interpreter, written: &Json, place: &Place) -> Result<Value> {
-    match written {
-        Json::String(text) if is_bare_call(text) => {
+fn rendered(vm: &mut Interpreter, written: Value, place: &Place) -> Result<Value> {
+    match &written {
+        Value::Str(text) if is_bare_call(text) => {
             vm.render_native(&compile_scalar(&format!("{{{{ {text} }}}}"), place)?)
         }
-        Json::String(text) if jinja::has_jinja(text) => {
+        Value::Str(text) if jinja::has_jinja(text) => {
             vm.render_native(&compile_scalar(text, place)?)
         }
         // Jinja drops one closing line break from any text, a folded scalar's included.
-        Json::String(text) => Ok(text.strip_suffix('\n').unwrap_or(text).into()),
-        Json::Array(items) => items.iter().map(|item| rendered(vm, item, place)).collect(),
-        Json::Object(fields) => {
-            let pairs = fields.iter().map(|(key, value)| Ok((key, rendered(vm, value, place)?)));
+        Value::Str(text) if let Some(line) = text.strip_suffix('\n') => Ok(line.into()),
+        Value::List(items) => {
+            items.to_vec().into_iter().map(|item| rendered(vm, item, place)).collect()
+        }
+        Value::Dict(fields) => {
+            let pairs = fields.entries().into_iter();
+            let pairs = pairs.map(|(key, value)| Ok((key, rendered(vm, value, place)?)));
             Ok(Value::dict(pairs.collect::<Result<Vec<_>>>()?))
         }
-        plain => Ok(Value::from_json(plain)),
+        _ => Ok(written),
     }
 }
 

@@ -133,7 +133,7 @@ impl Runtime {
         let build = || {
             let nodes = self.manifest.nodes().par_iter().chain(&self.manifest.orphans);
             let values: Vec<_> =
-                nodes.map(|node| (node, Value::from_json(&node.to_json()))).collect();
+                nodes.map(|node| (node, super::views::node_value(node, &node.to_json()))).collect();
             let section = |name: &'static str| {
                 let members = values
                     .iter()

@@ -64,14 +64,33 @@ impl Table {
     }
 }
 
-/// agate has no floats and no nested values.
+/// agate has no floats, no times of day, no intervals and no nested values.
 fn as_agate(cell: Value) -> Value {
     match &cell {
-        Value::Float(number) if number.is_finite() => Value::decimal(&cell.to_string()),
+        Value::Float(_) => Value::decimal(&cell.to_string()),
         Value::List(_) | Value::Dict(_) => {
-            jinja::to_json_text(&cell, false).unwrap_or_else(|_| cell.to_string()).into()
+            let json = jinja::to_json_text(&with_floats(&cell), false);
+            json.unwrap_or_else(|_| cell.to_string()).into()
+        }
+        Value::Object(_) if matches!(cell.type_name(), "time" | "timedelta") => {
+            cell.to_string().into()
         }
         _ => cell,
+    }
+}
+
+/// dbt writes the decimals of a nested value as floats. One that would lose digits is kept.
+fn with_floats(value: &Value) -> Value {
+    match value {
+        Value::List(items) => items.to_vec().iter().map(with_floats).collect(),
+        Value::Dict(fields) => {
+            Value::dict(fields.entries().into_iter().map(|(key, field)| (key, with_floats(&field))))
+        }
+        Value::Decimal(_) => {
+            let float = Value::from(value.as_f64());
+            if Value::decimal(&float.to_string()) == *value { float } else { value.clone() }
+        }
+        other => other.clone(),
     }
 }
 
@@ -338,7 +357,9 @@ impl Object for Keyed {
             "keys" => Value::Tuple(self.keys.clone()),
             "items" => Value::tuple(pairs().map(|(key, value)| Value::tuple([key, value]))),
             "dict" => Value::dict(pairs()),
-            "values_distinct" => Value::tuple(jinja::set_of(self.values.to_vec())?.items()?),
+            "values_distinct" => {
+                Value::tuple(jinja::set_of(&Value::Tuple(self.values.clone()))?.items()?)
+            }
             "values_without_nulls" => {
                 Value::tuple(self.values.iter().filter(|value| !value.is_none()).cloned())
             }

@@ -29,7 +29,7 @@ impl NodeView {
     }
 
     fn fields(&self) -> &Value {
-        self.fields.get_or_init(|| Value::from_json(&self.node.to_json()))
+        self.fields.get_or_init(|| node_value(&self.node, &self.node.to_json()))
     }
 }
 
@@ -96,6 +96,35 @@ impl Object for NodeView {
     }
 }
 
+/// A node's JSON as a template sees it, with the dates and number keys that JSON has lost.
+pub(super) fn node_value(node: &Node, json: &Json) -> Value {
+    let fields = Value::from_json(json);
+    let restore = |path: &[&str], key: &str, typed: &Value| {
+        let owner = path.iter().try_fold(fields.clone(), |owner, name| owner.attr(name));
+        if let Some(Value::Dict(owner)) = owner
+            && owner.get(key).is_some()
+        {
+            owner.insert(key, typed.deep_copy());
+        }
+    };
+    for setting in node.config.settings().iter().filter(|setting| setting.typed.is_some()) {
+        let Some(typed) = node.config.typed(&setting.key) else { continue };
+        restore(&["config"], &setting.key, &typed);
+        if setting.key == "meta" {
+            restore(&[], "meta", &typed);
+        }
+    }
+    for column in &node.columns {
+        let Some(typed) = &column.typed_meta else { continue };
+        restore(&["columns", &column.name], "meta", typed);
+        restore(&["columns", &column.name, "config"], "meta", typed);
+    }
+    for (name, typed) in node.generic_test().iter().flat_map(|test| &test.typed_kwargs) {
+        restore(&["test_metadata", "kwargs"], name, typed);
+    }
+    fields
+}
+
 /// `model`: a mapping from which, as in dbt, the fields that are none are left out.
 pub(super) fn model(scope: &Scope) -> Value {
     let Some(node) = &scope.node else { return Dict::default().into() };
@@ -111,7 +140,7 @@ pub(super) fn model(scope: &Scope) -> Value {
         .flat_map(|all| all.values_mut())
         .for_each(drop_nones);
     drop_nones(&mut fields);
-    let model = Value::from_json(&fields);
+    let model = node_value(node, &fields);
     if let (Some(model), Some(sql)) = (model.as_dict(), scope.defined("compiled_code")) {
         add_code(model, &sql);
     }

@@ -219,33 +219,45 @@ impl Connection {
     ) -> Result<Rows, SqlError> {
         unsafe {
             let outcome = if state == ffi::DuckDBSuccess {
-                let mut rows = Rows::default();
-                if ffi::duckdb_result_return_type(result)
-                    == ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_CHANGED_ROWS
-                {
-                    rows.changed = Some(ffi::duckdb_rows_changed(&mut result));
-                }
-                if fetch {
-                    let columns = 0..ffi::duckdb_column_count(&mut result);
-                    rows.names = columns
-                        .map(|at| borrowed_text(ffi::duckdb_column_name(&mut result, at)))
-                        .collect();
-                    rows.rows = match rows.changed {
-                        Some(count) => vec![vec![i128::from(count).into()]],
-                        None => cells::read_all(
-                            result,
-                            rows.names.len(),
-                            &cells::Zone::new(&|| self.time_zone()),
-                        ),
-                    };
-                }
-                Ok(rows)
+                self.rows_of(&mut result, fetch)
+                    .map_err(|error| SqlError::new(error.message.clone(), sql))
             } else {
                 Err(SqlError::new(borrowed_text(ffi::duckdb_result_error(&mut result)), sql))
             };
             ffi::duckdb_destroy_result(&mut result);
             outcome
         }
+    }
+
+    /// # Safety
+    /// `result` is successful, and nothing has been fetched from it.
+    unsafe fn rows_of(
+        &self,
+        result: &mut ffi::duckdb_result,
+        fetch: bool,
+    ) -> crate::diagnostic::Result<Rows> {
+        let mut rows = Rows::default();
+        unsafe {
+            if ffi::duckdb_result_return_type(*result)
+                == ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_CHANGED_ROWS
+            {
+                rows.changed = Some(ffi::duckdb_rows_changed(result));
+            }
+            if fetch {
+                let columns = 0..ffi::duckdb_column_count(result);
+                rows.names =
+                    columns.map(|at| borrowed_text(ffi::duckdb_column_name(result, at))).collect();
+                rows.rows = match rows.changed {
+                    Some(count) => vec![vec![i128::from(count).into()]],
+                    None => cells::read_all(
+                        result,
+                        &rows.names,
+                        &cells::Zone::new(&|| self.time_zone()),
+                    )?,
+                };
+            }
+        }
+        Ok(rows)
     }
 }
 

@@ -13,6 +13,10 @@ pub const MAX_CALL_DEPTH: usize = 500;
 pub const MAX_STACK_BYTES: usize = 32 << 20;
 /// The work of one render. A statement is one step, and work on a large value is several.
 pub const MAX_STEPS: usize = 100_000_000;
+/// What one render may hold at once, with the results of its queries.
+pub const MAX_MEMORY_BYTES: usize = 1 << 30;
+/// The size of one integer: nearly 10,000 digits, where Python prints at most 4,300.
+pub const MAX_INTEGER_BITS: u64 = 1 << 15;
 /// The length of one string, or of a template's output.
 pub const MAX_TEXT_BYTES: usize = 128 << 20;
 /// The length of one list, dict or range.
@@ -32,6 +36,13 @@ pub(super) fn check_text(bytes: usize) -> Result<()> {
 pub(super) fn check_items(count: usize) -> Result<()> {
     if count > MAX_ITEMS {
         bail!("this would have more items than the limit of {MAX_ITEMS}");
+    }
+    Ok(())
+}
+
+pub(super) fn check_integer(bits: u64) -> Result<()> {
+    if bits > MAX_INTEGER_BITS {
+        bail!("this integer is larger than the limit of {MAX_INTEGER_BITS} bits");
     }
     Ok(())
 }

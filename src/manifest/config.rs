@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::node::Kind;
 use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::jinja::Value;
 use crate::project::{Input, text_list};
 use crate::{Json, JsonMap};
 
@@ -27,6 +28,8 @@ pub enum Layer {
 pub struct Setting {
     pub key: String,
     pub value: Json,
+    /// What a template sees, where JSON cannot hold that: a date, or a key that is a number.
+    pub typed: Option<Value>,
     /// The value as written, where rendering changed it.
     pub written: Option<Json>,
     pub inputs: Vec<Input>,
@@ -55,6 +58,7 @@ impl Setting {
         Ok(Setting {
             key: key.to_owned(),
             value,
+            typed: None,
             written: None,
             inputs: Vec::new(),
             layer,
@@ -144,6 +148,23 @@ impl Config {
 
     pub fn get(&self, key: &str) -> Option<&Json> {
         self.changed(key).or_else(|| self.defaults.get(key))
+    }
+
+    /// As a template sees it, in a copy that it may change.
+    pub fn template_value(&self, key: &str) -> Option<Value> {
+        self.typed(key).or_else(|| self.get(key).map(Value::from_json))
+    }
+
+    /// The value of `key`, if it has more in it than its JSON has.
+    pub fn typed(&self, key: &str) -> Option<Value> {
+        let settings = || self.settings.iter().filter(|setting| setting.key == key);
+        if key == "meta" && settings().any(|setting| setting.typed.is_some()) {
+            let layers = settings().map(|s| Value::restored(&s.value, s.typed.as_ref()));
+            return Some(Value::dict(layers.filter_map(|layer| layer.entries()).flatten()));
+        }
+        let last = settings().next_back()?;
+        let typed = last.typed.as_ref()?;
+        (self.get(key) == Some(&last.value)).then(|| typed.deep_copy())
     }
 
     fn changed(&self, key: &str) -> Option<&Json> {

@@ -160,6 +160,8 @@ pub struct GenericTest {
     pub namespace: Option<String>,
     /// As written, with `model` and `column_name`.
     pub kwargs: JsonMap,
+    /// Those of them that JSON cannot hold, as a template sees them.
+    pub typed_kwargs: Vec<(String, crate::jinja::Value)>,
     pub subject: Ref,
     pub column: Option<String>,
     pub file_key: String,
@@ -186,6 +188,8 @@ pub struct Column {
     pub quote: Option<bool>,
     pub constraints: Vec<Json>,
     pub meta: JsonMap,
+    /// What a template sees, where JSON cannot hold that.
+    pub typed_meta: Option<crate::jinja::Value>,
     pub tags: Vec<String>,
     pub extra: JsonMap,
 }

@@ -244,12 +244,13 @@ impl<'y> Spelled<'y> {
                 && &*entry.name == "column_name"
                 && self.body.entry("column_name").is_some()
         };
-        kwargs.extend(
-            self.arguments
-                .iter()
-                .filter(|entry| !is_replaced(entry))
-                .map(|e| (e.name.to_string(), e.value.to_json())),
-        );
+        let arguments = self.arguments.iter().filter(|entry| !is_replaced(entry));
+        kwargs.extend(arguments.clone().map(|e| (e.name.to_string(), e.value.to_json())));
+        let typed_kwargs = arguments
+            .filter_map(|e| {
+                e.value.to_value().beyond_json().map(|typed| (e.name.to_string(), typed))
+            })
+            .collect();
         kwargs.insert(
             "model".into(),
             format!("{{{{ get_where_subquery({}) }}}}", subject.wanted).into(),
@@ -262,6 +263,7 @@ impl<'y> Spelled<'y> {
             name: name.to_owned(),
             namespace: namespace.map(String::from),
             kwargs,
+            typed_kwargs,
             subject: subject.wanted.clone(),
             column: column.map(String::from),
             file_key: subject.file_key.clone(),

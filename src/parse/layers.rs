@@ -9,7 +9,7 @@ use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use crate::manifest::{Config, Kind, Layer, Node, Setting};
 use crate::project::yaml::{Entry, Yaml};
-use crate::project::{Basics, text_list};
+use crate::project::{Basics, Rendered, text_list};
 
 pub const UNUSED_CONFIG: &str = "UnusedResourceConfigPath";
 
@@ -153,7 +153,11 @@ pub fn setting(
     let is_late =
         matches!(key, "pre-hook" | "post-hook" | "pre_hook" | "post_hook" | "loaded_at_query");
     basics.take_inputs();
-    let value = if is_late { written.clone() } else { basics.render(&entry.value)? };
+    let Rendered { json: value, typed } = if is_late {
+        Rendered { json: written.clone(), typed: None }
+    } else {
+        Rendered::of(&entry.value, basics)?
+    };
     let end = entry.value.place.range().end.max(entry.place.range().end);
     let mut setting = Setting::new(
         key,
@@ -161,6 +165,7 @@ pub fn setting(
         layer,
         &Place::new(&entry.place.file, entry.place.range().start..end),
     )?;
+    setting.typed = typed;
     setting.written = (written != setting.value).then_some(written);
     setting.inputs = basics.take_inputs();
     Ok(Arc::new(setting))

@@ -12,7 +12,7 @@ use crate::jinja::Host;
 use crate::manifest::{Column, Kind, Node};
 use crate::project::yaml::Yaml;
 use crate::project::{
-    Basics, Found, PropertiesFile, Role, Usage, compile_scalar, plain_text, text_list,
+    Basics, Found, PropertiesFile, Rendered, Role, Usage, compile_scalar, plain_text, text_list,
 };
 use crate::{HashMap, Json, JsonMap, jinja};
 
@@ -306,14 +306,23 @@ pub fn doc_blocks(yaml: &Yaml, basics: &Arc<Basics>) -> Vec<String> {
 
 /// A mapping that may stand at the top of an entry, under its `config`, or both.
 pub fn meta_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<JsonMap> {
-    let mut meta = JsonMap::new();
+    Ok(fields_of(rendered_meta(yaml, basics)?.json))
+}
+
+fn rendered_meta(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Rendered> {
+    let mut meta = Rendered { json: JsonMap::new().into(), typed: None };
     for given in both_places(yaml, "meta") {
-        let Json::Object(fields) = basics.render(given)? else {
+        let more = Rendered::of(given, basics)?;
+        if !more.json.is_object() {
             return Err(given.error("`meta` must be a mapping"));
-        };
-        meta.extend(fields);
+        }
+        meta.merge(more);
     }
     Ok(meta)
+}
+
+fn fields_of(mapping: Json) -> JsonMap {
+    if let Json::Object(fields) = mapping { fields } else { JsonMap::new() }
 }
 
 pub fn tags_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Vec<String>> {
@@ -353,6 +362,7 @@ pub fn columns<'y>(
     let mut by_name = indexmap::IndexMap::with_hasher(foldhash::fast::RandomState::default());
     for yaml in listed {
         let others = yaml.entries().iter().filter(|entry| !READ.contains(&&*entry.name));
+        let meta = rendered_meta(yaml, basics)?;
         let column = Column {
             granularity: basics.field(yaml, "granularity")?,
             doc_blocks: doc_blocks(yaml, basics),
@@ -365,7 +375,8 @@ pub fn columns<'y>(
                 .transpose()?
                 .and_then(|quote| quote.as_bool()),
             constraints: constraints(yaml, false, basics)?,
-            meta: meta_of(yaml, basics)?,
+            meta: fields_of(meta.json),
+            typed_meta: meta.typed,
             tags: tags_of(yaml, basics)?,
             extra: others
                 .map(|entry| Ok((entry.name.to_string(), basics.render(&entry.value)?)))

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use md5::{Digest, Md5};
 
-use super::yaml::{Shape, Yaml};
+use super::Rendered;
+use super::yaml::Yaml;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::{Invocation, SECRET_PREFIX};
 use crate::jinja::{self, Args, Dict, Host, Interpreter, Object, Template, Value};
@@ -84,22 +85,7 @@ impl Basics {
 
     /// The value with each text in it rendered; a lone `{{ expression }}` keeps its type.
     pub fn render(self: &Arc<Self>, yaml: &Yaml) -> Result<Json> {
-        match (&yaml.shape, yaml.as_str()) {
-            (_, Some(text)) if jinja::has_jinja(text) => {
-                let value = self.interpreter().render_native(&compile_scalar(text, &yaml.place)?);
-                Ok(match value.map_err(|error| error.at(&yaml.place))? {
-                    value if value.is_undefined() => Json::from(""),
-                    value => value.to_json(),
-                })
-            }
-            // As Jinja would: it drops one closing line break, a folded scalar's included.
-            (_, Some(text)) => Ok(text.strip_suffix('\n').unwrap_or(text).into()),
-            (Shape::List(items), _) => items.iter().map(|item| self.render(item)).collect(),
-            (Shape::Map(entries), _) => {
-                entries.iter().map(|e| Ok((&*e.name, self.render(&e.value)?))).collect()
-            }
-            _ => Ok(yaml.to_json()),
-        }
+        Ok(Rendered::of(yaml, self)?.json)
     }
 
     /// A scalar, rendered, as text.
@@ -220,21 +206,17 @@ impl Host for Arc<Basics> {
             }),
             "set" => function(|_, args| {
                 let [items, default] = args.bind("set", 1, ["value", "default"])?;
-                Ok(items
-                    .unwrap_or_default()
-                    .items()
-                    .and_then(jinja::set_of)
-                    .unwrap_or(default.unwrap_or_default()))
+                Ok(jinja::set_of(&items.unwrap_or_default()).unwrap_or(default.unwrap_or_default()))
             }),
             "set_strict" => function(|_, args| {
                 let [items] = args.bind("set_strict", 1, ["value"])?;
-                jinja::set_of(items.unwrap_or_default().items()?)
+                jinja::set_of(&items.unwrap_or_default())
             }),
             "zip" => function(|_, mut args| {
                 let default = args.named.pop().map(|(_, default)| default);
-                Ok(zip(&args.positional).unwrap_or(default.unwrap_or_default()))
+                Ok(jinja::zip(&args.positional).unwrap_or(default.unwrap_or_default()))
             }),
-            "zip_strict" => function(|_, args| zip(&args.positional)),
+            "zip_strict" => function(|_, args| jinja::zip(&args.positional)),
             "local_md5" => function(|_, args| {
                 let [text] = args.bind("local_md5", 1, ["value"])?;
                 Ok(md5_hex(&text.unwrap_or_default().to_string()).into())
@@ -297,14 +279,6 @@ fn dump(name: &str, args: Args, write: fn(&Value, bool) -> Result<String>) -> Re
 fn load(name: &str, parameter: &str, args: Args, read: fn(&str) -> Result<Value>) -> Result<Value> {
     let [text, default] = args.bind(name, 1, [parameter, "default"])?;
     Ok(read(&text.unwrap_or_default().to_string()).unwrap_or(default.unwrap_or_default()))
-}
-
-fn zip(sequences: &[Value]) -> Result<Value> {
-    let columns = sequences.iter().map(Value::items).collect::<Result<Vec<_>>>()?;
-    let length = columns.iter().map(Vec::len).min().unwrap_or(0);
-    Ok((0..length)
-        .map(|at| Value::tuple(columns.iter().map(|column| column[at].clone())))
-        .collect())
 }
 
 /// For each key of the first mapping, the items that the second lacks, letter case aside.

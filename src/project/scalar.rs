@@ -1,19 +1,26 @@
 //! What an unquoted YAML 1.1 scalar means: `yes`, `017`, `1_000`, `2024-01-31`.
 
 use jiff::civil::{Date, DateTime};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
+use num_bigint::BigInt;
 
 use crate::Json;
 use crate::jinja::Value;
+
+/// Python reads no longer integer.
+const MOST_DIGITS: usize = 4_300;
 
 #[derive(Clone, Debug)]
 pub enum Scalar {
     Null,
     Bool(bool),
-    Int(i128),
+    /// Of any size.
+    Int(Value),
     Float(f64),
     Date(Date),
     DateTime(DateTime),
-    Instant(jiff::Timestamp),
+    Instant(DateTime, Offset),
     Text(Box<str>),
 }
 
@@ -38,11 +45,11 @@ impl Scalar {
         match self {
             Scalar::Null => Value::None,
             Scalar::Bool(value) => Value::from(*value),
-            Scalar::Int(value) => Value::from(*value),
+            Scalar::Int(value) => value.clone(),
             Scalar::Float(value) => Value::Float(*value),
             Scalar::Date(date) => Value::date(*date),
             Scalar::DateTime(moment) => Value::naive_datetime(*moment),
-            Scalar::Instant(instant) => Value::utc_datetime(*instant),
+            Scalar::Instant(civil, offset) => Value::offset_datetime(*civil, *offset),
             Scalar::Text(text) => Value::from(&**text),
         }
     }
@@ -50,7 +57,7 @@ impl Scalar {
     pub fn to_json(&self) -> Json {
         match self {
             Scalar::Text(text) => Json::from(&**text),
-            Scalar::Date(_) | Scalar::DateTime(_) | Scalar::Instant(_) => {
+            Scalar::Date(_) | Scalar::DateTime(_) | Scalar::Instant(..) => {
                 self.to_value().to_string().into()
             }
             _ => self.to_value().to_json(),
@@ -68,7 +75,12 @@ fn moment(text: &str) -> Option<Scalar> {
     }
     // A timestamp needs its seconds.
     bytes.get(16).filter(|byte| **byte == b':')?;
-    text.parse().map(Scalar::Instant).or_else(|_| text.parse().map(Scalar::DateTime)).ok()
+    let pieces = Pieces::parse(text).ok()?;
+    let civil = pieces.date().to_datetime(pieces.time()?);
+    Some(match pieces.to_numeric_offset() {
+        Some(offset) => Scalar::Instant(civil, offset),
+        None => Scalar::DateTime(civil),
+    })
 }
 
 fn number(text: &str) -> Option<Scalar> {
@@ -94,20 +106,26 @@ fn number(text: &str) -> Option<Scalar> {
     if digits.contains(['+', '-']) {
         return None;
     }
+    let in_base = |digits: &str, radix| {
+        let is_bounded = digits.len() <= MOST_DIGITS;
+        is_bounded.then(|| BigInt::parse_bytes(digits.as_bytes(), radix))?
+    };
     let size = match digits.as_bytes() {
-        [b'0', b'x', ..] => i128::from_str_radix(&digits[2..], 16).ok()?,
-        [b'0', b'b', ..] => i128::from_str_radix(&digits[2..], 2).ok()?,
-        [b'0', ..] => i128::from_str_radix(&digits, 8).ok()?,
+        [b'0', b'x', ..] => in_base(&digits[2..], 16)?,
+        [b'0', b'b', ..] => in_base(&digits[2..], 2)?,
+        [b'0', ..] => in_base(&digits, 8)?,
+        _ if !digits.contains(':') => in_base(&digits, 10)?,
         _ => {
             // `1:30` is 90, in base 60.
             let mut parts = digits.split(':');
             let first = parts.next()?.parse::<i128>().ok()?;
-            parts.try_fold(first, |total, part| {
+            let total = parts.try_fold(first, |total, part| {
                 let part =
                     part.parse::<i128>().ok().filter(|value| *value < 60 && part.len() <= 2)?;
                 total.checked_mul(60)?.checked_add(part)
-            })?
+            });
+            total?.into()
         }
     };
-    Some(Scalar::Int(i128::from(sign) * size))
+    Some(Scalar::Int((size * sign).into()))
 }

@@ -31,9 +31,8 @@ impl Host for Project {
         Some(match name {
             "modules" => jinja::modules(),
             "relation" => Value::object(Relation),
-            "set" => Value::Function(|_, args| {
-                jinja::set_of(args.exactly("set", ["items"])?[0].items()?)
-            }),
+            "set" => Value::Function(|_, args| jinja::set_of(&args.exactly("set", ["items"])?[0])),
+            "zip" => Value::Function(|_, args| jinja::zip(&args.positional)),
             "decimal" => Value::Function(|_, args| {
                 Ok(Value::decimal(args.exactly("decimal", ["text"])?[0].need_str()?))
             }),
@@ -107,7 +106,7 @@ fn compile(text: &str) -> Result<Template> {
     Template::compile(text, &Place::whole(&SourceFile::new("model.sql", text)))
 }
 
-fn render(text: &str) -> Result<String> {
+pub fn render(text: &str) -> Result<String> {
     interpreter().render(&compile(text)?)
 }
 
@@ -139,7 +138,7 @@ fn described(error: Diagnostic) -> String {
 }
 
 /// With the stack that the program gives its threads.
-fn on_a_large_stack(test: impl FnOnce() + Send + 'static) {
+pub fn on_a_large_stack(test: impl FnOnce() + Send + 'static) {
     let thread = std::thread::Builder::new().stack_size(2 * limits::MAX_STACK_BYTES);
     thread.spawn(test).unwrap().join().unwrap();
 }
@@ -247,6 +246,28 @@ fn the_host_is_told_where_calls_stand() {
     assert_eq!(*project.entered.borrow(), expected);
     let pair = project.lookup("pair").unwrap();
     assert_eq!(vm.call(&pair, Args::of([1.into()]).with("b", "x")).unwrap().repr(), "[1, 'x']");
+}
+
+#[test]
+fn a_cancelled_render_ends() {
+    struct Cancelled;
+    impl Host for Cancelled {
+        fn lookup(&self, name: &str) -> Option<Value> {
+            (name == "modules").then(jinja::modules)
+        }
+
+        fn is_cancelled(&self) -> bool {
+            true
+        }
+    }
+    for text in [
+        "{% for _ in range(10**6) %}{% endfor %}",
+        "{% macro m(n) %}{{ m(n - 1) ~ m(n - 1) if n }}{% endmacro %}{{ m(20) }}",
+        "{{ -1 in modules.itertools.count() }}",
+    ] {
+        let rendered = Interpreter::new(Rc::new(Cancelled)).render(&compile(text).unwrap());
+        assert_eq!(rendered.unwrap_err().message, "interrupted", "{text}");
+    }
 }
 
 #[test]

@@ -33,6 +33,23 @@ fn a_templates_steps_and_output_are_limited() {
 }
 
 #[test]
+fn a_templates_memory_is_limited() {
+    let kept =
+        "{% set all = [] %}{% for n in range(99) %}{% do all.append('x' * 10**8) %}{% endfor %}";
+    assert_model_refused(kept, "1024 MB of memory");
+    let lists =
+        "{% set all = [] %}{% for n in range(99) %}{% do all.append([n] * 10**6) %}{% endfor %}";
+    assert_model_refused(lists, "1024 MB of memory");
+    assert_model_refused("{{ (['x' * 10**8] * 99) | map('upper') | list }}", "1024 MB of memory");
+}
+
+#[test]
+fn an_integers_size_is_limited() {
+    assert_model_refused("{{ 7 ** 1000000000 }}", "too large");
+    assert_model_refused("{{ ('9' * 1000000) | int }}", "32768 bits");
+}
+
+#[test]
 fn yaml_nesting_and_aliases_are_limited() {
     let refused = |text: &str, words| assert_refused("models/a.yml", text, "parse", words);
     refused(&"- ".repeat(50_000), "limit of 200 levels");

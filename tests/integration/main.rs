@@ -6,6 +6,7 @@ mod command_line;
 mod crashes;
 mod database;
 mod deps;
+mod differential;
 mod docs_site;
 mod environments;
 mod example;

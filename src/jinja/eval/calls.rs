@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::frame::{Frame, SharedFrame};
 use super::output::Output;
+use super::render::Render;
 use super::statements::Flow;
 use super::{Activation, Interpreter};
 use crate::bail;
@@ -121,9 +122,10 @@ impl Interpreter {
         out: &mut Output,
     ) -> Result<Flow> {
         let _depth = Depth::descend(&function.name)?;
-        if self.running.is_empty() {
-            self.steps = 0;
-        }
+        let _render = self.running.is_empty().then(|| {
+            self.reset_steps();
+            Render::begin(self)
+        });
         self.spend(STEPS_PER_CALL)?;
         let mut frame = Frame::new(function, bind(function, args)?, enclosing);
         self.running.push(Activation {

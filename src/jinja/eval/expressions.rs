@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Interpreter;
 use super::frame::Frame;
+use super::loops::Loop;
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::library::is_conversion;
@@ -105,6 +106,12 @@ impl Interpreter {
         Ok(match self.owner(owner, frame)? {
             // dbt's lenient undefined has a real attribute of this name.
             Value::Undefined(missing) if &**name == "name" => Value::Str(missing),
+            owner
+                if let Some(state) = owner.downcast::<Loop>()
+                    && let Some(found) = state.attribute(self, name)? =>
+            {
+                found
+            }
             owner => {
                 access::attribute(&owner, name).unwrap_or_else(|| Value::Undefined(name.clone()))
             }
@@ -165,6 +172,11 @@ impl Interpreter {
     fn concat(&mut self, parts: &[Expr], frame: &Frame) -> Result<Value> {
         let mut text = String::with_capacity(64);
         for part in parts {
+            let part = match &part.kind {
+                // As when it is printed, text that is converted stays as it was written.
+                ExprKind::Filter(filter) if is_conversion(filter.name) => &filter.subject,
+                _ => part,
+            };
             self.evaluate(part, frame)?.write_str(&mut text);
             limits::check_text(text.len())?;
         }
@@ -236,7 +248,7 @@ impl Interpreter {
         self.spend_on(mapping)?;
         let already_named = args.named.len();
         for (key, value) in mapping.entries().ok_or_else(|| mapping.is_not("a dict after `**`"))? {
-            let Value::Str(name) = key else {
+            let (Value::Str(name) | Value::Markup(name)) = key else {
                 return Err(key.is_not("a string as the name of an argument"));
             };
             if args.named[..already_named].iter().any(|(given, _)| *given == name) {
@@ -285,7 +297,8 @@ impl Interpreter {
             Some((method, name)) => method.call(self, &target, name, args),
             None => self.call(&target, args),
         };
-        result.map_err(|error| {
+        // The embedder's functions spend no steps, and may give much.
+        result.and_then(|value| self.spend(1).map(|()| value)).map_err(|error| {
             frame.locate(
                 error,
                 if span.end > span.start + LONGEST_UNDERLINE { callee.span } else { span },
@@ -307,11 +320,11 @@ impl Interpreter {
         args: Args,
     ) -> Result<Value> {
         // Filters that go through a list account for it themselves, as many only look at its length.
-        if matches!(subject, Value::Str(_)) {
+        if subject.as_str().is_some() {
             self.spend_on(&subject)?;
         }
         let result = filter(self, subject, args)?;
-        if matches!(result, Value::Str(_)) {
+        if result.as_str().is_some() {
             self.spend_on(&result)?;
         }
         Ok(result)

@@ -67,6 +67,15 @@ impl<'f> Frame<'f> {
         }
     }
 
+    /// Its variables as they are now, for code that defines no closures. `function` is its own.
+    pub fn snapshot(&self, function: &Arc<Function>) -> Snapshot {
+        let slots = match &self.shared {
+            None => self.private.clone(),
+            Some(shared) => shared.slots.read().clone(),
+        };
+        Snapshot { function: function.clone(), slots, enclosing: self.enclosing.cloned() }
+    }
+
     pub fn closure(&self, function: &Arc<Function>) -> Value {
         Value::object(Closure { function: function.clone(), enclosing: self.shared.clone() })
     }
@@ -92,6 +101,26 @@ impl Drop for Frame<'_> {
         if Arc::strong_count(shared) == 1 + own_closures {
             shared.slots.write().clear();
         }
+    }
+}
+
+pub struct Snapshot {
+    function: Arc<Function>,
+    slots: Slots,
+    enclosing: Option<Arc<SharedFrame>>,
+}
+
+impl Snapshot {
+    pub fn enter<T>(&mut self, run: impl FnOnce(&mut Frame) -> T) -> T {
+        let mut frame = Frame {
+            function: &self.function,
+            private: std::mem::take(&mut self.slots),
+            shared: None,
+            enclosing: self.enclosing.as_ref(),
+        };
+        let result = run(&mut frame);
+        self.slots = std::mem::take(&mut frame.private);
+        result
     }
 }
 

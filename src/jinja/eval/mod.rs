@@ -5,6 +5,7 @@ mod expressions;
 mod frame;
 mod loops;
 mod output;
+mod render;
 mod statements;
 
 use std::any::Any;
@@ -15,14 +16,18 @@ pub(super) use calls::return_function;
 
 use self::output::Output;
 use super::limits::{self, MAX_STEPS};
+use super::python::iter::Iter;
 use super::syntax::tree::{Function, Span};
-use super::{Args, Macro, Template, Value};
+use super::{Args, Macro, Template, Value, check_memory};
 use crate::bail;
 use crate::diagnostic::{Place, Result};
 
 /// How much of a string, and of a list, can be worked on in about the time of one statement.
 const BYTES_PER_STEP: usize = 128;
 const ITEMS_PER_STEP: usize = 4;
+const INTEGER_BITS_PER_STEP: u64 = 8;
+/// How often the host is asked whether to stop: many times in a millisecond.
+const STEPS_PER_CHECK: usize = 1024;
 
 /// What the embedder provides.
 #[allow(unused_variables)]
@@ -37,6 +42,11 @@ pub trait Host: Any {
     fn names(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// Asked now and then during a long render, which ends with an error if it is so.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
 }
 
 pub struct Interpreter {
@@ -46,6 +56,8 @@ pub struct Interpreter {
     running: Vec<Activation>,
     macro_depth: usize,
     steps: usize,
+    /// The count of steps at which to look again at the limit and the host.
+    next_check: usize,
     /// The value of a `return` that is on its way out as an error.
     returning: Value,
 }
@@ -71,6 +83,7 @@ impl Interpreter {
             running: Vec::new(),
             macro_depth: 0,
             steps: 0,
+            next_check: STEPS_PER_CHECK,
             returning: Value::None,
         }
     }
@@ -126,20 +139,38 @@ impl Interpreter {
         self.running.last().is_some_and(|activation| activation.native)
     }
 
+    #[inline]
     pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
+        if self.steps >= self.next_check {
+            self.check_progress()?;
+        }
+        check_memory()
+    }
+
+    fn reset_steps(&mut self) {
+        self.steps = 0;
+        self.next_check = STEPS_PER_CHECK;
+    }
+
+    #[cold]
+    fn check_progress(&mut self) -> Result<()> {
+        if self.host.is_cancelled() {
+            bail!("interrupted");
+        }
         if self.steps > MAX_STEPS {
             bail!(
                 "rendering was stopped after {MAX_STEPS} steps; is there a loop that does not end?"
             );
         }
+        self.next_check = self.steps + STEPS_PER_CHECK;
         Ok(())
     }
 
     /// Accounts for going through a value once, and refuses one that has grown too large.
     pub(super) fn spend_on(&mut self, value: &Value) -> Result<()> {
         match value {
-            Value::Str(text) => {
+            Value::Str(text) | Value::Markup(text) => {
                 limits::check_text(text.len())?;
                 self.spend(text.len() / BYTES_PER_STEP)
             }
@@ -148,12 +179,16 @@ impl Interpreter {
                 limits::check_items(count)?;
                 self.spend(count / ITEMS_PER_STEP)
             }
+            Value::BigInt(number) => self.spend((number.bits() / INTEGER_BITS_PER_STEP) as usize),
             _ => Ok(()),
         }
     }
 
     /// The items of a value, with the work accounted for.
-    pub(super) fn items_of(&mut self, value: &Value) -> Result<Vec<Value>> {
+    pub fn items_of(&mut self, value: &Value) -> Result<Vec<Value>> {
+        if value.is_generator() {
+            return Iter::over(value)?.rest(self);
+        }
         let items = value.items()?;
         self.spend(items.len())?;
         Ok(items)

@@ -6,6 +6,7 @@ use super::output::Output;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::Value;
 use crate::jinja::library::{Namespace, check_converted, is_conversion};
+use crate::jinja::python::iter::Generator;
 use crate::jinja::syntax::tree::{
     Capture, Expr, ExprKind, FunctionKind, Scope, Span, Stmt, Target,
 };
@@ -70,6 +71,10 @@ impl Interpreter {
             }
             _ => self.evaluate(expression, frame)?,
         };
+        if let Some(generator) = value.downcast::<Generator>() {
+            // Printing cannot fail, so any mistake in working out its items is found first.
+            generator.remaining(self).map_err(|error| frame.locate(error, expression.span))?;
+        }
         let written = self.spend_on(&value).and_then(|()| out.write_value(value));
         written.map_err(|error| frame.locate(error, expression.span))
     }
@@ -132,6 +137,7 @@ impl Interpreter {
         let mut captured = Output::default();
         let flow = self.run_scope(&capture.scope, frame, &mut captured)?;
         if matches!(flow, Flow::Finished) {
+            self.spend(1)?;
             frame.set(capture.slot, captured.text.into());
             match &capture.target {
                 Some(target) => self.set(target, &capture.result, frame)?,

@@ -1,9 +1,12 @@
 //! Filters that change a value's type, and those for numbers.
 
+use std::cmp::Ordering;
+
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::python::methods::no_arguments;
-use crate::jinja::python::{numbers, operators};
+use crate::jinja::python::numbers;
+use crate::jinja::python::operators::{Operator, negate, operate};
 use crate::jinja::syntax::parse_literal;
 use crate::jinja::{Args, Interpreter, Value};
 
@@ -16,7 +19,9 @@ pub fn is_conversion(filter: &str) -> bool {
 pub fn check_converted(filter: &str, result: &Value) -> Result<()> {
     let wanted = match (filter, result) {
         ("as_bool", Value::Bool(_))
-        | ("as_number", Value::Int(_) | Value::Float(_) | Value::Decimal(_)) => return Ok(()),
+        | ("as_number", Value::Int(_) | Value::BigInt(_) | Value::Float(_) | Value::Decimal(_)) => {
+            return Ok(());
+        }
         ("as_bool", _) => "true or false",
         ("as_number", _) => "a number",
         _ => return Ok(()),
@@ -33,13 +38,9 @@ pub fn as_bool(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
 }
 
 pub fn as_number(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let result = match &value {
-        Value::Str(text) => (numbers::parse_int(text, 0).map(Value::Int)).or_else(|| {
-            numbers::to_float(&value).filter(|number| number.is_finite()).map(Value::Float)
-        }),
-        Value::Int(_) | Value::Float(_) | Value::Decimal(_) => Some(value.clone()),
-        _ => None,
-    };
+    let Some(text) = value.as_str() else { return no_arguments("as_number", args, value) };
+    let as_float = || numbers::parse_float(text).filter(|number| number.is_finite());
+    let result = numbers::parse_int(text, 0)?.or_else(|| as_float().map(Value::Float));
     no_arguments("as_number", args, result.unwrap_or(value))
 }
 
@@ -64,42 +65,49 @@ pub fn string(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
 pub fn int(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [default, base] = args.bind("int", 0, ["default", "base"])?;
     let base = u32::try_from(base.unwrap_or_default().int_or(10)?).unwrap_or(u32::MAX);
+    let of_float = |float: f64| numbers::truncate(&float.into()).ok();
     let number = match &value {
         Value::Undefined(_) => return Err(value.is_not("a number")),
-        Value::Str(text) => numbers::parse_int(text, base)
-            .or_else(|| numbers::truncate(&numbers::to_float(&value)?.into())),
-        other => numbers::truncate(other),
+        Value::Str(text) | Value::Markup(text) => {
+            numbers::parse_int(text, base)?.or_else(|| of_float(numbers::parse_float(text)?))
+        }
+        // NaN gives the default, where an infinity is an error.
+        other if other.is_number() && other.equals(other)? => Some(numbers::truncate(other)?),
+        _ => None,
     };
-    Ok(number.map(Value::Int).or(default).unwrap_or(Value::Int(0)))
+    Ok(number.or(default).unwrap_or(Value::Int(0)))
 }
 
 pub fn float(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [default] = args.bind("float", 0, ["default"])?;
-    if value.is_undefined() {
-        return Err(value.is_not("a number"));
-    }
-    Ok(numbers::to_float(&value).map(Value::Float).or(default).unwrap_or(Value::Float(0.0)))
+    Ok(numbers::to_float(&value)?.map(Value::Float).or(default).unwrap_or(Value::Float(0.0)))
 }
 
 pub fn abs(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let negated = operators::negate(&value).map_err(|_| value.is_not("a number"))?;
-    no_arguments(
-        "abs",
-        args,
-        if negated.compare(&value)?.is_some_and(|order| order.is_gt()) { negated } else { value },
-    )
+    let size = match &value {
+        Value::Float(number) => number.abs().into(),
+        Value::Decimal(number) => number.abs().into(),
+        _ => {
+            let negated = negate(&value).map_err(|_| value.is_not("a number"))?;
+            let is_negative = negated.compare(&value)?.is_some_and(Ordering::is_gt);
+            if is_negative { negated } else { negate(&negated)? }
+        }
+    };
+    no_arguments("abs", args, size)
 }
 
 pub fn round(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [places, method] = args.or_none("round", 0, ["precision", "method"])?;
     let places = places.int_or(0)?;
-    let direction = match method.str_or("common")? {
+    let to_integer = match method.str_or("common")? {
         "common" => return numbers::round(&value, places),
-        "ceil" => f64::ceil,
-        "floor" => f64::floor,
+        "ceil" => numbers::ceiling,
+        "floor" => numbers::floor,
         other => bail!("`round` knows the methods `common`, `ceil` and `floor`, but not `{other}`"),
     };
-    let scale = 10f64.powi(places.clamp(-308, 308) as i32);
-    // Adding zero makes -0.0 into 0.0, as Python's way through an integer does.
-    Ok(Value::Float(direction(value.need_float()? * scale) / scale + 0.0))
+    if !value.is_number() {
+        return Err(value.is_not("a number"));
+    }
+    let scale = operate(&Value::Int(10), Operator::Power, &places.into())?;
+    operate(&to_integer(&operate(&value, Operator::Multiply, &scale)?)?, Operator::Divide, &scale)
 }

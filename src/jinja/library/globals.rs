@@ -32,7 +32,9 @@ pub fn global(name: &str) -> Option<Value> {
 }
 
 fn range(_: &mut Interpreter, args: Args) -> Result<Value> {
-    match args.unnamed("range")?.iter().map(Value::need_int).collect::<Result<Vec<_>>>()?[..] {
+    let bound =
+        |given: &Value| given.as_int().map_or_else(|| given.need_int().map(|_| i128::MAX), Ok);
+    match args.unnamed("range")?.iter().map(bound).collect::<Result<Vec<_>>>()?[..] {
         [stop] => Range::between(0, stop, 1),
         [start, stop] => Range::between(start, stop, 1),
         [start, stop, step] => Range::between(start, stop, step),
@@ -84,7 +86,13 @@ impl Object for Cycler {
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
-        self.items.get(self.turns.load(Relaxed) % self.items.len()).filter(|_| name == "current")
+        let position = self.turns.load(Relaxed) % self.items.len();
+        match name {
+            "current" => self.items.get(position),
+            "items" => Some(Value::tuple(self.items.to_vec())),
+            "pos" => Some(position.into()),
+            _ => None,
+        }
     }
 
     fn has_method(&self, name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Jinja2's filters, tests and global functions, with the filters that dbt adds.
 
 mod conversions;
+mod generators;
 mod globals;
 mod sequences;
 mod tests;
@@ -44,9 +45,9 @@ pub static FILTERS: Table<Filter> = Table {
         ("as_number", conversions::as_number),
         ("as_text", conversions::as_text),
         ("attr", attr),
-        ("batch", sequences::batch),
+        ("batch", generators::batch),
         ("capitalize", |_, value, args| {
-            no_arguments("capitalize", args, strings::capitalize(&value.to_text()))
+            text::recased(value, args, "capitalize", strings::capitalize)
         }),
         ("center", text::center),
         ("count", sequences::length),
@@ -56,9 +57,9 @@ pub static FILTERS: Table<Filter> = Table {
         ("e", text::escape),
         ("escape", text::escape),
         ("filesizeformat", text::filesizeformat),
-        ("first", |vm, value, args| sequences::end(vm, value, args, "first")),
+        ("first", sequences::first),
         ("float", conversions::float),
-        ("forceescape", text::escape),
+        ("forceescape", text::forceescape),
         ("format", text::format),
         ("groupby", sequences::groupby),
         ("indent", text::indent),
@@ -66,36 +67,36 @@ pub static FILTERS: Table<Filter> = Table {
         ("is_list", |_, value, args| {
             no_arguments("is_list", args, matches!(value, Value::List(_)))
         }),
-        ("items", sequences::items),
+        ("items", generators::items),
         ("join", sequences::join),
-        ("last", |vm, value, args| sequences::end(vm, value, args, "last")),
+        ("last", sequences::last),
         ("length", sequences::length),
         ("list", |vm, value, args| no_arguments("list", args, vm.items_of(&value)?)),
-        ("lower", |_, value, args| no_arguments("lower", args, value.to_text().to_lowercase())),
-        ("map", sequences::map),
+        ("lower", |_, value, args| text::recased(value, args, "lower", str::to_lowercase)),
+        ("map", generators::map),
         ("max", |vm, value, args| sequences::extreme(vm, value, args, "max")),
         ("min", |vm, value, args| sequences::extreme(vm, value, args, "min")),
         ("pprint", text::pprint),
         ("random", sequences::random),
-        ("reject", |vm, value, args| sequences::select(vm, value, args, "reject")),
-        ("rejectattr", |vm, value, args| sequences::select(vm, value, args, "rejectattr")),
+        ("reject", |_, value, args| generators::select(value, args, "reject")),
+        ("rejectattr", |_, value, args| generators::select(value, args, "rejectattr")),
         ("replace", text::replace),
-        ("reverse", sequences::reverse),
+        ("reverse", generators::reverse),
         ("round", conversions::round),
-        ("safe", conversions::string),
-        ("select", |vm, value, args| sequences::select(vm, value, args, "select")),
-        ("selectattr", |vm, value, args| sequences::select(vm, value, args, "selectattr")),
-        ("slice", sequences::slice),
+        ("safe", text::safe),
+        ("select", |_, value, args| generators::select(value, args, "select")),
+        ("selectattr", |_, value, args| generators::select(value, args, "selectattr")),
+        ("slice", generators::slice),
         ("sort", sequences::sort),
         ("string", conversions::string),
         ("striptags", text::striptags),
         ("sum", sequences::sum),
         ("title", text::title),
         ("tojson", text::tojson),
-        ("trim", |_, value, args| strings::strip(&value.to_text(), "trim", args)),
+        ("trim", text::trim),
         ("truncate", text::truncate),
-        ("unique", sequences::unique),
-        ("upper", |_, value, args| no_arguments("upper", args, value.to_text().to_uppercase())),
+        ("unique", generators::unique),
+        ("upper", |_, value, args| text::recased(value, args, "upper", str::to_uppercase)),
         ("urlencode", text::urlencode),
         ("wordcount", text::wordcount),
         ("wordwrap", text::wordwrap),

@@ -3,20 +3,19 @@
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, RandomState};
 
-use super::{FILTERS, TESTS};
 use crate::bail;
 use crate::diagnostic::Result;
-use crate::jinja::python::access::{item_or_undefined, position};
+use crate::jinja::python::access::item_or_undefined;
 use crate::jinja::python::dicts::pair;
+use crate::jinja::python::iter::Iter;
 use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::operators::{Operator, operate};
 use crate::jinja::python::strings;
-use crate::jinja::python::view::View;
-use crate::jinja::value::sort_by_key;
-use crate::jinja::{Args, Dict, Interpreter, List, Object, Value, limits};
+use crate::jinja::value::{NamedTuple, sort_by_key};
+use crate::jinja::{Args, Interpreter, Value};
 
 /// The part of each item that a filter's `attribute` names, such as `config.tags.0`.
-struct Part {
+pub struct Part {
     path: Vec<Value>,
     default: Value,
     folds_case: bool,
@@ -24,7 +23,7 @@ struct Part {
 }
 
 impl Part {
-    fn new(vm: &Interpreter, attribute: &Value) -> Part {
+    pub fn new(vm: &Interpreter, attribute: &Value) -> Part {
         let step = |name: &str| name.parse::<u64>().map_or_else(|_| name.into(), Value::from);
         let path = match attribute {
             Value::None => Vec::new(),
@@ -34,11 +33,16 @@ impl Part {
         Part { path, default: Value::None, folds_case: false, lenient: vm.is_lenient() }
     }
 
-    fn for_comparing(vm: &Interpreter, attribute: &Value, case_sensitive: &Value) -> Part {
+    pub fn for_comparing(vm: &Interpreter, attribute: &Value, case_sensitive: &Value) -> Part {
         Part { folds_case: !case_sensitive.is_true(), ..Part::new(vm, attribute) }
     }
 
-    fn of(&self, item: &Value) -> Result<Value> {
+    /// With what stands in for a part that is missing.
+    pub fn or(self, default: Value) -> Part {
+        Part { default, ..self }
+    }
+
+    pub fn of(&self, item: &Value) -> Result<Value> {
         let mut part = item.clone();
         for step in &self.path {
             if part.is_undefined() && !self.lenient {
@@ -50,7 +54,7 @@ impl Part {
             }
         }
         Ok(match part {
-            Value::Str(text) if self.folds_case => text.to_lowercase().into(),
+            Value::Str(text) | Value::Markup(text) if self.folds_case => text.to_lowercase().into(),
             other => other,
         })
     }
@@ -72,14 +76,16 @@ fn or_missing(item: Option<Value>, filter: &str) -> Value {
     item.unwrap_or_else(|| Value::undefined(&format!("[] | {filter}")))
 }
 
-/// `first` or `last`.
-pub fn end(vm: &mut Interpreter, value: Value, args: Args, name: &str) -> Result<Value> {
-    let list = if let Value::List(list) = value { list } else { List::new(vm.items_of(&value)?) };
-    no_arguments(
-        name,
-        args,
-        or_missing(list.get(if name == "first" { 0 } else { list.len().saturating_sub(1) }), name),
-    )
+pub fn first(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    no_arguments("first", args, or_missing(Iter::over(&value)?.next(vm)?, "first"))
+}
+
+pub fn last(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let item = match &value {
+        Value::List(list) => list.get(list.len().saturating_sub(1)),
+        other => vm.items_of(other)?.pop(),
+    };
+    no_arguments("last", args, or_missing(item, "last"))
 }
 
 pub fn random(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -88,25 +94,9 @@ pub fn random(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     no_arguments("random", args, or_missing(index.map(|index| items[index].clone()), "random"))
 }
 
-pub fn reverse(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let reversed = match value.as_str() {
-        Some(text) => text.chars().rev().collect::<String>().into(),
-        None => View::generator(vm.items_of(&value)?.into_iter().rev()),
-    };
-    no_arguments("reverse", args, reversed)
-}
-
 fn pairs(vm: &mut Interpreter, mapping: &Value) -> Result<Vec<Value>> {
     vm.spend_on(mapping)?;
     Ok(mapping.entries().ok_or_else(|| mapping.is_not("a dict"))?.into_iter().map(pair).collect())
-}
-
-pub fn items(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    no_arguments(
-        "items",
-        args,
-        View::generator(if value.is_undefined() { Vec::new() } else { pairs(vm, &value)? }),
-    )
 }
 
 pub fn join(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -173,141 +163,15 @@ pub fn dictsort(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value>
     sort_by_key(pairs(vm, &value)?, reverse.is_true(), |entry| part.of(entry)).map(Value::from)
 }
 
-pub fn unique(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let [case_sensitive, attribute] = args.or_none("unique", 0, ["case_sensitive", "attribute"])?;
-    let part = Part::for_comparing(vm, &attribute, &case_sensitive);
-    let firsts = Dict::default();
-    for item in vm.items_of(&value)? {
-        let key = part.of(&item)?;
-        if firsts.lookup(&key).is_none() {
-            firsts.try_insert(key, item)?;
-        }
-    }
-    Ok(View::generator(firsts.entries().into_iter().map(|(_, item)| item)))
-}
-
 pub fn groupby(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [attribute, default, case_sensitive] =
         args.or_none("groupby", 1, ["attribute", "default", "case_sensitive"])?;
-    let key =
-        Part { default: default.clone(), ..Part::for_comparing(vm, &attribute, &case_sensitive) };
-    let label = Part { default, ..Part::new(vm, &attribute) };
+    let key = Part::for_comparing(vm, &attribute, &case_sensitive).or(default.clone());
+    let label = Part::new(vm, &attribute).or(default);
     let sorted = sort_by_key(vm.items_of(&value)?, false, |item| key.of(item))?;
-    let groups = sorted.chunk_by(|a, b| key.of(a).ok() == key.of(b).ok());
-    groups
-        .map(|members| {
-            Ok(Value::object(Group(List::new(vec![
-                label.of(&members[0])?,
-                members.to_vec().into(),
-            ]))))
-        })
-        .collect()
-}
-
-/// A pair whose halves also have the names `grouper` and `list`.
-struct Group(List);
-
-impl Object for Group {
-    fn type_name(&self) -> &'static str {
-        "group"
-    }
-
-    fn attr(&self, name: &str) -> Option<Value> {
-        self.0.get(["grouper", "list"].iter().position(|half| *half == name)?)
-    }
-
-    fn item(&self, key: &Value) -> Option<Value> {
-        self.0.get(position(key.as_i64()?, 2)?)
-    }
-
-    fn items(&self) -> Option<Vec<Value>> {
-        Some(self.0.to_vec())
-    }
-
-    fn repr(&self) -> String {
-        Value::tuple(self.0.to_vec()).repr()
-    }
-
-    fn to_json(&self) -> Option<serde_json::Value> {
-        Some(Value::List(self.0.clone()).to_json())
-    }
-}
-
-/// `map` and `select` take anything false, even `None`, as an empty list.
-fn items_if_true(vm: &mut Interpreter, value: &Value) -> Result<Vec<Value>> {
-    if value.is_true() { vm.items_of(value) } else { Ok(Vec::new()) }
-}
-
-fn take_first(args: &mut Args) -> Option<Value> {
-    (!args.positional.is_empty()).then(|| args.positional.remove(0))
-}
-
-pub fn map(vm: &mut Interpreter, value: Value, mut args: Args) -> Result<Value> {
-    let items = items_if_true(vm, &value)?;
-    let mapped = match take_first(&mut args) {
-        _ if items.is_empty() => items,
-        None => {
-            let [attribute, default] = args.or_none("map", 1, ["attribute", "default"])?;
-            Part { default, ..Part::new(vm, &attribute) }.of_each(&items)?
-        }
-        Some(name) => {
-            let (_, filter) = FILTERS.find(name.need_str()?)?;
-            vm.nested("map", |vm| {
-                items.into_iter().map(|item| vm.apply_filter(filter, item, args.clone())).collect()
-            })?
-        }
+    let group = |members: &[Value]| {
+        let halves = [label.of(&members[0])?, members.to_vec().into()];
+        Ok(NamedTuple::of(None, &["grouper", "list"], halves))
     };
-    Ok(View::generator(mapped))
-}
-
-/// `select`, `reject`, `selectattr` or `rejectattr`.
-pub fn select(vm: &mut Interpreter, value: Value, mut args: Args, name: &str) -> Result<Value> {
-    let items = items_if_true(vm, &value)?;
-    if items.is_empty() {
-        return Ok(View::generator(items));
-    }
-    let attribute = if name.ends_with("attr") { take_first(&mut args) } else { Some(Value::None) };
-    let Some(attribute) = attribute else { bail!("`{name}` needs the name of an attribute") };
-    let test = take_first(&mut args).map(|test| TESTS.find(test.need_str()?)).transpose()?;
-    let part = Part::new(vm, &attribute);
-    let mut kept = Vec::new();
-    for item in items {
-        let subject = part.of(&item)?;
-        let passes = test.map_or(Ok(subject.is_true()), |(name, test)| {
-            test.check(name, &subject, args.clone())
-        })?;
-        if passes == name.starts_with("select") {
-            kept.push(item);
-        }
-    }
-    Ok(View::generator(kept))
-}
-
-fn count_of(count: &Value, filter: &str) -> Result<usize> {
-    match count.need_size()? {
-        0 => bail!("`{filter}` needs a count of at least 1"),
-        count => limits::check_items(count).map(|()| count),
-    }
-}
-
-pub fn batch(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let [size, filler] = args.or_none("batch", 1, ["linecount", "fill_with"])?;
-    let (size, mut items) = (count_of(&size, "batch")?, vm.items_of(&value)?);
-    if !filler.is_none() {
-        vm.spend(size)?;
-        items.resize(items.len().next_multiple_of(size), filler);
-    }
-    Ok(View::generator(items.chunks(size).map(|chunk| chunk.to_vec().into())))
-}
-
-pub fn slice(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let [count, filler] = args.or_none("slice", 1, ["slices", "fill_with"])?;
-    let (count, items) = (count_of(&count, "slice")?, vm.items_of(&value)?);
-    vm.spend(count)?;
-    let (least, longer) = (items.len() / count, items.len() % count);
-    let mut items = items.into_iter();
-    Ok(View::generator((0..count).map(|index| {
-        let padding = (index >= longer && !filler.is_none()).then(|| filler.clone());
-        items.by_ref().take(least + usize::from(index < longer)).chain(padding).collect()
-    })))
+    sorted.chunk_by(|a, b| key.of(a).ok() == key.of(b).ok()).map(group).collect()
 }

@@ -2,6 +2,7 @@
 
 use super::{FILTERS, Table};
 use crate::diagnostic::Result;
+use crate::jinja::python::markup::is_markup;
 use crate::jinja::python::operators::{Comparison, Operator, operate};
 use crate::jinja::python::strings::classify;
 use crate::jinja::{Args, Value};
@@ -38,18 +39,18 @@ pub static TESTS: Table<Test> = Table {
         ("none", Test::Is(Value::is_none)),
         ("defined", Test::Is(|value| !value.is_undefined())),
         ("undefined", Test::Is(Value::is_undefined)),
-        ("string", Test::Is(|value| matches!(value, Value::Str(_)))),
+        ("string", Test::Is(|value| value.as_str().is_some())),
         ("mapping", Test::Is(Value::is_mapping)),
         ("iterable", Test::Is(is_iterable)),
         ("sequence", Test::Is(is_sequence)),
         ("number", Test::Is(Value::is_number)),
-        ("integer", Test::Is(|value| matches!(value, Value::Int(_)))),
+        ("integer", Test::Is(|value| matches!(value, Value::Int(_) | Value::BigInt(_)))),
         ("float", Test::Is(|value| matches!(value, Value::Float(_)))),
         ("boolean", Test::Is(|value| matches!(value, Value::Bool(_)))),
         ("true", Test::Is(|value| matches!(value, Value::Bool(true)))),
         ("false", Test::Is(|value| matches!(value, Value::Bool(false)))),
         ("callable", Test::Is(is_callable)),
-        ("escaped", Test::Is(|_| false)),
+        ("escaped", Test::Is(is_markup)),
         ("lower", Test::Is(|value| classify(&value.to_text(), "islower") == Some(true))),
         ("upper", Test::Is(|value| classify(&value.to_text(), "isupper") == Some(true))),
         ("filter", Test::Is(|value| FILTERS.get(&value.to_text()).is_some())),
@@ -82,7 +83,7 @@ fn leaves(value: &Value, divisor: &Value, remainder: i128) -> Result<bool> {
 }
 
 fn is_iterable(value: &Value) -> bool {
-    value.as_str().is_some() || value.is_mapping() || value.length().is_some()
+    value.is_generator() || value.is_mapping() || value.length().is_some()
 }
 
 fn is_sequence(value: &Value) -> bool {

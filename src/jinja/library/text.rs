@@ -3,29 +3,42 @@
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::python::dicts;
-use crate::jinja::python::format::format_percent;
 use crate::jinja::python::json::to_indented_json;
+use crate::jinja::python::markup::{self, ENTITIES};
 use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::numbers::to_float;
+use crate::jinja::python::operators::{Operator, operate};
 use crate::jinja::python::strings::{self, byte_offset};
+use crate::jinja::python::unicode::{is_space, is_word_part};
 use crate::jinja::value::{sort_by_key, walk};
-use crate::jinja::{Args, Dict, Interpreter, Value, limits};
+use crate::jinja::{Args, Interpreter, Value, limits};
 
 pub fn replace(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [old, new, count] = args.or_none("replace", 2, ["old", "new", "count"])?;
     strings::replace(&value.to_text(), &old.to_text(), &new.to_text(), &count)
 }
 
+pub fn recased(value: Value, args: Args, name: &str, recase: fn(&str) -> String) -> Result<Value> {
+    no_arguments(name, args, markup::like(&value, recase(&value.to_text()).into()))
+}
+
+pub fn trim(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    Ok(markup::like(&value, strings::strip(&value.to_text(), "trim", args)?))
+}
+
+/// Unlike the method, it begins a word only after a space, a hyphen or an opening bracket.
 pub fn title(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let starts_word = |previous: Option<char>, _| {
-        previous.is_none_or(|c| c.is_whitespace() || "-({[<".contains(c))
-    };
-    no_arguments("title", args, strings::recase(&value.to_text(), starts_word))
+    let mut out = String::new();
+    for word in value.to_text().split_inclusive(|c| is_space(c) || "-({[<".contains(c)) {
+        let (initial, rest) = word.split_at(byte_offset(word, 1));
+        out.extend([initial.to_uppercase(), rest.to_lowercase()]);
+    }
+    no_arguments("title", args, out)
 }
 
 pub fn center(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [width] = args.or_none("center", 0, ["width"])?;
-    strings::justify(&value.to_text(), "center", width.size_or(80)?, " ")
+    Ok(markup::like(&value, strings::justify(&value.to_text(), "center", width.size_or(80)?, " ")?))
 }
 
 pub fn format(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -34,7 +47,7 @@ pub fn format(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
         (true, false) => Value::dict(args.named),
         (false, false) => bail!("`format` takes values by position or by name, but not both"),
     };
-    format_percent(&value.to_text(), &values).map(Value::from)
+    operate(&markup::like(&value, value.to_text().into()), Operator::Remainder, &values)
 }
 
 /// An indent is given as its text or as a number of spaces.
@@ -58,7 +71,7 @@ pub fn indent(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
         out.push_str(line);
         limits::check_text(out.len())?;
     }
-    Ok(out.into())
+    Ok(markup::like(&value, out.into()))
 }
 
 pub fn truncate(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -69,14 +82,14 @@ pub fn truncate(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> 
         bail!("`truncate` needs room for `{end}`")
     };
     if text.chars().count() <= length + leeway.size_or(5)? {
-        return Ok(text.into());
+        return Ok(value.clone());
     }
     let kept = &text[..byte_offset(&text, room)];
     let kept = kept
         .rsplit_once(' ')
         .filter(|_| !cuts_words.is_true())
         .map_or(kept, |(whole_words, _)| whole_words);
-    Ok([kept, end].concat().into())
+    operate(&markup::like(&value, kept.into()), Operator::Add, &end.into())
 }
 
 pub fn wordcount(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -84,9 +97,7 @@ pub fn wordcount(_: &mut Interpreter, value: Value, args: Args) -> Result<Value>
     no_arguments(
         "wordcount",
         args,
-        text.split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| !word.is_empty())
-            .count(),
+        text.split(|c| !is_word_part(c)).filter(|word| !word.is_empty()).count(),
     )
 }
 
@@ -134,17 +145,16 @@ fn wrap_point(text: &str, width: usize, cuts_words: bool, at_hyphens: bool) -> u
     }
 }
 
-const ENTITIES: [(&str, &str); 5] =
-    [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
-
 pub fn escape(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    no_arguments(
-        "escape",
-        args,
-        ENTITIES
-            .iter()
-            .fold(value.to_string(), |text, (plain, entity)| text.replace(plain, entity)),
-    )
+    no_arguments("escape", args, markup::escape(&value))
+}
+
+pub fn forceescape(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    no_arguments("forceescape", args, markup::escape_text(&value.to_text()))
+}
+
+pub fn safe(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    no_arguments("safe", args, Value::Markup(value.to_text().into()))
 }
 
 pub fn striptags(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -180,19 +190,18 @@ pub fn urlencode(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value
     if value.as_str().is_some() || value.length().is_none() {
         return no_arguments("urlencode", args, quote(&value, false));
     }
-    let fields = Dict::default();
-    dicts::update(vm, &fields, "urlencode", Args::of([value]))?;
-    let fields: Vec<_> = fields
-        .entries()
-        .iter()
-        .map(|(key, value)| quote(key, true) + "=" + &quote(value, true))
-        .collect();
+    let pairs = match value.entries() {
+        Some(entries) => entries,
+        None => vm.items_of(&value)?.iter().map(dicts::as_pair).collect::<Result<_>>()?,
+    };
+    let fields: Vec<_> =
+        pairs.iter().map(|(key, value)| quote(key, true) + "=" + &quote(value, true)).collect();
     no_arguments("urlencode", args, fields.join("&"))
 }
 
 pub fn filesizeformat(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [binary] = args.or_none("filesizeformat", 0, ["binary"])?;
-    let bytes = to_float(&value).ok_or_else(|| value.is_not("a number"))?;
+    let bytes = to_float(&value)?.ok_or_else(|| value.is_not("a number"))?;
     let (base, prefixes, unit) =
         if binary.is_true() { (1024f64, b"KMGTPEZY", "iB") } else { (1000f64, b"kMGTPEZY", "B") };
     Ok(Value::from(match (1..=8).take_while(|power| bytes >= base.powi(*power)).last() {
@@ -211,7 +220,8 @@ pub fn tojson(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [indent] = args.or_none("tojson", 0, ["indent"])?;
     let indent = if indent.is_none() { indent } else { indentation(&indent)? };
     let json = to_indented_json(&value, true, indent.as_str())?;
-    Ok("<>&'".chars().fold(json, |json, c| json.replace(c, &format!("\\u{:04x}", c as u32))).into())
+    let escape = |json: String, c| json.replace(c, &format!("\\u{:04x}", c as u32));
+    Ok(Value::Markup("<>&'".chars().fold(json, escape).into()))
 }
 
 /// On one line, however long.

@@ -1,12 +1,12 @@
-//! `modules.itertools`. Results are worked out at once, so an endless one must go through `islice`.
+//! `modules.itertools`. `chain`, `islice` and the endless ones are lazy. The rest read their
+//! arguments at once.
 
 use super::Class;
 use crate::bail;
 use crate::diagnostic::Result;
-use crate::jinja::python::access;
+use crate::jinja::python::iter::{Generator, Iter, zip};
 use crate::jinja::python::operators::{Operator, operate};
-use crate::jinja::python::view::View;
-use crate::jinja::{Args, Interpreter, List, NativeFn, Object, Value, limits};
+use crate::jinja::{Args, Interpreter, NativeFn, Value, limits};
 
 pub fn member(name: &str) -> Option<Value> {
     let function: NativeFn = match name {
@@ -27,105 +27,99 @@ pub fn member(name: &str) -> Option<Value> {
         "accumulate" => accumulate,
         "islice" => islice,
         "compress" => |vm, args| {
-            let [data, selectors] = args.exactly("compress", ["data", "selectors"])?;
-            let pairs = vm.items_of(&data)?.into_iter().zip(vm.items_of(&selectors)?);
-            Ok(View::generator(
-                pairs.filter(|(_, selector)| selector.is_true()).map(|(item, _)| item),
-            ))
+            let pairs = vm.items_of(&zip(&args.exactly("compress", ["data", "selectors"])?)?)?;
+            let selected = |pair: &Value| match pair {
+                Value::Tuple(pair) if pair[1].is_true() => Some(pair[0].clone()),
+                _ => None,
+            };
+            Ok(Generator::over(pairs.iter().filter_map(selected)))
         },
         "starmap" => |vm, args| {
             let [function, rows] = args.exactly("starmap", ["function", "iterable"])?;
             let call =
                 |row: &Value| vm.nested("starmap", |vm| vm.call(&function, Args::of(row.items()?)));
-            Ok(View::generator(rows.items()?.iter().map(call).collect::<Result<Vec<_>>>()?))
+            Ok(Generator::over(rows.items()?.iter().map(call).collect::<Result<Vec<_>>>()?))
         },
         "tee" => |vm, args| {
             let [items, copies] = args.or_none("tee", 1, ["iterable", "n"])?;
-            limits::check_items(copies.size_or(2)?)?;
-            Ok(Value::tuple(vec![View::generator(vm.items_of(&items)?); copies.size_or(2)?]))
+            let (items, copies) = (vm.items_of(&items)?, copies.size_or(2)?);
+            limits::check_items(copies.saturating_mul(items.len().max(1)))?;
+            Ok(Value::tuple((0..copies).map(|_| Generator::over(items.clone()))))
         },
-        "count" => |_, args| {
-            let [start, step] = args.bind("count", 0, ["start", "step"])?;
-            let (start, step) = (start.unwrap_or(Value::Int(0)), step.unwrap_or(Value::Int(1)));
-            start.need_float().and(step.need_float())?;
-            Ok(Value::object(Endless::Count { start, step }))
-        },
+        "count" => count,
         "cycle" => |vm, args| {
             let [items] = args.exactly("cycle", ["iterable"])?;
-            Ok(Value::object(Endless::Cycle(List::new(vm.items_of(&items)?))))
+            let mut items = vm.items_of(&items)?.into_iter().cycle();
+            Ok(Generator::of(move |_| Ok(items.next())))
         },
         "repeat" => |_, args| {
             let [item, times] = args.or_none("repeat", 1, ["object", "times"])?;
-            let endless = Endless::Cycle(List::new(vec![item]));
-            Ok(if times.is_none() {
-                Value::object(endless)
-            } else {
-                View::generator(endless.take(times.need_size()?)?)
-            })
+            let mut items = std::iter::repeat_n(item, times.size_or(usize::MAX)?);
+            Ok(Generator::of(move |_| Ok(items.next())))
         },
         _ => return None,
     };
     Some(Value::Function(function))
 }
 
-enum Endless {
-    Count { start: Value, step: Value },
-    Cycle(List),
+fn count(_: &mut Interpreter, args: Args) -> Result<Value> {
+    let [start, step] = args.bind("count", 0, ["start", "step"])?;
+    let (mut next, step) = (start.unwrap_or(Value::Int(0)), step.unwrap_or(Value::Int(1)));
+    next.need_float().and(step.need_float())?;
+    Ok(Generator::of(move |_| {
+        let later = operate(&next, Operator::Add, &step)?;
+        Ok(Some(std::mem::replace(&mut next, later)))
+    }))
 }
 
-impl Endless {
-    fn take(&self, count: usize) -> Result<Vec<Value>> {
-        limits::check_items(count)?;
-        match self {
-            Endless::Cycle(items) => Ok(items.to_vec().into_iter().cycle().take(count).collect()),
-            Endless::Count { start, step } => (0..count)
-                .map(|index| {
-                    operate(
-                        start,
-                        Operator::Add,
-                        &operate(step, Operator::Multiply, &index.into())?,
-                    )
-                })
-                .collect(),
-        }
-    }
-}
-
-impl Object for Endless {
-    fn type_name(&self) -> &'static str {
-        "endless iterator"
-    }
-}
-
-fn islice(vm: &mut Interpreter, args: Args) -> Result<Value> {
+fn islice(_: &mut Interpreter, args: Args) -> Result<Value> {
     let only_stop = args.positional.len() == 2;
     let [source, start, stop, step] =
         args.or_none("islice", 2, ["iterable", "start", "stop", "step"])?;
     let (start, stop) = if only_stop { (stop, start) } else { (start, stop) };
-    let items = match source.downcast::<Endless>() {
-        Some(endless) => endless.take(stop.size_or(usize::MAX)?)?,
-        None => source.items()?,
-    };
-    Ok(View::generator(vm.items_of(&access::slice(&items.into(), &[start, stop, step])?)?))
+    let (start, stop, step) = (start.int_or(0)?, stop.int_or(i64::MAX)?, step.int_or(1)?);
+    if start < 0 || stop < 0 || step < 1 {
+        bail!("`islice` cannot count backwards");
+    }
+    let mut items = Iter::over(&source)?;
+    let mut positions = 0..stop.max(start);
+    Ok(Generator::of(move |vm| {
+        for position in positions.by_ref() {
+            let item = items.next(vm)?;
+            if item.is_none() || (position >= start && (position - start) % step == 0) {
+                return Ok(item);
+            }
+        }
+        Ok(None)
+    }))
 }
 
 fn lists(vm: &mut Interpreter, name: &str, args: Args) -> Result<Vec<Vec<Value>>> {
     args.unnamed(name)?.iter().map(|items| vm.items_of(items)).collect()
 }
 
-fn chain(vm: &mut Interpreter, args: Args) -> Result<Value> {
-    let mut all = Vec::new();
-    for items in args.unnamed("chain")? {
-        all.extend(vm.items_of(&items)?);
-        limits::check_items(all.len())?;
-    }
-    Ok(View::generator(all))
+fn chain(_: &mut Interpreter, args: Args) -> Result<Value> {
+    flattened(&args.unnamed("chain")?.into())
 }
 
 fn chain_member(name: &str) -> Option<Value> {
-    (name == "from_iterable").then_some(Value::Function(|vm, args| {
+    (name == "from_iterable").then_some(Value::Function(|_, args| {
         let [lists] = args.exactly("from_iterable", ["iterable"])?;
-        chain(vm, Args::of(lists.items()?))
+        flattened(&lists)
+    }))
+}
+
+fn flattened(lists: &Value) -> Result<Value> {
+    let mut lists = Iter::over(lists)?;
+    let mut items = Iter::Exhausted;
+    Ok(Generator::of(move |vm| {
+        loop {
+            if let Some(item) = items.next(vm)? {
+                return Ok(Some(item));
+            }
+            let Some(list) = lists.next(vm)? else { return Ok(None) };
+            items = Iter::over(&list)?;
+        }
     }))
 }
 
@@ -139,7 +133,7 @@ fn zip_longest(vm: &mut Interpreter, mut args: Args) -> Result<Value> {
             lists.iter().map(|items: &Vec<Value>| items.get(index).unwrap_or(&filler)).cloned(),
         )
     };
-    Ok(View::generator((0..longest).map(row)))
+    Ok(Generator::over((0..longest).map(row)))
 }
 
 fn accumulate(vm: &mut Interpreter, args: Args) -> Result<Value> {
@@ -158,7 +152,7 @@ fn accumulate(vm: &mut Interpreter, args: Args) -> Result<Value> {
         vm.spend_on(&total)?;
         totals.push(total);
     }
-    Ok(View::generator(totals))
+    Ok(Generator::over(totals))
 }
 
 fn product(vm: &mut Interpreter, mut args: Args) -> Result<Value> {
@@ -207,5 +201,5 @@ fn choose(vm: &mut Interpreter, pools: &[&Vec<Value>], may_follow: MayFollow) ->
     let row = |chosen: &Vec<usize>| {
         Value::tuple(chosen.iter().zip(pools).map(|(index, pool)| pool[*index].clone()))
     };
-    Ok(View::generator(choices.iter().map(row)))
+    Ok(Generator::over(choices.iter().map(row)))
 }

@@ -1,6 +1,7 @@
 //! `a.name`, `a[key]` and `a[start:stop:step]`.
 
-use super::methods;
+use super::view::Range;
+use super::{markup, methods};
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::Value;
@@ -17,11 +18,12 @@ pub fn item_or_undefined(owner: &Value, key: &Value) -> Value {
         Value::Dict(dict) => dict.lookup(key),
         Value::List(list) => index(list.len()).and_then(|index| list.get(index)),
         Value::Tuple(items) => index(items.len()).map(|index| items[index].clone()),
-        Value::Str(text) => {
-            index(text.chars().count()).and_then(|index| text.chars().nth(index)).map(Value::from)
+        Value::Str(text) | Value::Markup(text) => {
+            let c = index(text.chars().count()).and_then(|index| text.chars().nth(index));
+            c.map(|c| markup::like(owner, c.into()))
         }
         Value::Object(object) => object.item(key).or_else(|| object.attr(key.as_str()?)),
-        _ => None,
+        other => key.as_str().and_then(|name| other.attr(name)),
     };
     item.or_else(|| methods::bound(owner, key.as_str()?)).unwrap_or_else(|| match key {
         Value::Str(name) | Value::Undefined(name) => Value::Undefined(name.clone()),
@@ -43,8 +45,13 @@ pub fn clamped(index: i64, length: usize) -> usize {
 
 pub fn slice(subject: &Value, bounds: &[Value; 3]) -> Result<Value> {
     Ok(match subject {
-        Value::Str(text) => {
-            pick(&text.chars().collect::<Vec<_>>(), bounds)?.collect::<String>().into()
+        Value::Str(text) | Value::Markup(text) => {
+            let part: String = pick(&text.chars().collect::<Vec<_>>(), bounds)?.collect();
+            markup::like(subject, part.into())
+        }
+        _ if let Some(range) = subject.downcast::<Range>() => {
+            let [start, stop, step] = indices(subject.length().unwrap_or(0), bounds)?;
+            range.sliced(start, stop, step)?
         }
         Value::List(list) => pick(&list.to_vec(), bounds)?.collect(),
         Value::Tuple(_) | Value::Object(_) => Value::tuple(pick(&subject.items()?, bounds)?),
@@ -52,11 +59,9 @@ pub fn slice(subject: &Value, bounds: &[Value; 3]) -> Result<Value> {
     })
 }
 
-fn pick<T: Clone>(
-    items: &[T],
-    [start, stop, step]: &[Value; 3],
-) -> Result<impl Iterator<Item = T>> {
-    let (length, step) = (items.len() as i64, step.int_or(1)?);
+/// A slice's start, stop and step in a sequence of this length.
+fn indices(length: usize, [start, stop, step]: &[Value; 3]) -> Result<[i64; 3]> {
+    let (length, step) = (length as i64, step.int_or(1)?);
     if step == 0 {
         bail!("the step of a slice cannot be zero");
     }
@@ -69,7 +74,11 @@ fn pick<T: Clone>(
         Ok(if index < 0 { index + length } else { index }.clamp(lowest, highest))
     };
     let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
-    let (start, stop) = (bound(start, first)?, bound(stop, last)?);
+    Ok([bound(start, first)?, bound(stop, last)?, step])
+}
+
+fn pick<T: Clone>(items: &[T], bounds: &[Value; 3]) -> Result<impl Iterator<Item = T>> {
+    let [start, stop, step] = indices(items.len(), bounds)?;
     let indices = std::iter::successors(Some(start), move |index| index.checked_add(step));
     Ok(indices
         .take_while(move |index| if step > 0 { *index < stop } else { *index > stop })

@@ -1,7 +1,7 @@
 //! The methods of dicts.
 
 use super::methods::{MethodOf, no_arguments};
-use super::view::View;
+use super::view::{Part, View};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Dict, Interpreter, Value, limits};
@@ -17,32 +17,19 @@ pub fn reading_method(name: &str) -> Option<MethodOf<Value>> {
             };
             Ok(found.unwrap_or(default))
         },
-        "keys" => |vm, mapping, name, args| {
-            no_arguments(name, args, view(vm, "dict_keys", mapping, |(key, _)| key)?)
-        },
-        "values" => |vm, mapping, name, args| {
-            no_arguments(name, args, view(vm, "dict_values", mapping, |(_, value)| value)?)
-        },
-        "items" => |vm, mapping, name, args| {
-            no_arguments(name, args, view(vm, "dict_items", mapping, pair)?)
-        },
+        "keys" => |_, mapping, name, args| no_arguments(name, args, View::of(mapping, Part::Keys)),
+        "values" => {
+            |_, mapping, name, args| no_arguments(name, args, View::of(mapping, Part::Values))
+        }
+        "items" => {
+            |_, mapping, name, args| no_arguments(name, args, View::of(mapping, Part::Items))
+        }
         _ => return None,
     })
 }
 
 pub fn pair((key, value): (Value, Value)) -> Value {
     Value::tuple([key, value])
-}
-
-fn view(
-    vm: &mut Interpreter,
-    kind: &'static str,
-    mapping: &Value,
-    part: fn((Value, Value)) -> Value,
-) -> Result<Value> {
-    let entries = mapping.entries().unwrap_or_default();
-    vm.spend(entries.len())?;
-    Ok(View::of(kind, entries.into_iter().map(part).collect()))
 }
 
 pub fn method(name: &str) -> Option<MethodOf<Dict>> {
@@ -76,16 +63,16 @@ pub fn method(name: &str) -> Option<MethodOf<Dict>> {
             dict.write().clear();
             no_arguments(name, args, ())
         },
-        "fromkeys" => |vm, _, name, args| {
-            let [keys, value] = args.or_none(name, 1, ["iterable", "value"])?;
-            let dict = Dict::default();
-            vm.items_of(&keys)?
-                .into_iter()
-                .try_for_each(|key| dict.try_insert(key, value.clone()))?;
-            Ok(dict.into())
-        },
+        "fromkeys" => |vm, _, _, args| from_keys(vm, args),
         _ => return None,
     })
+}
+
+fn from_keys(vm: &mut Interpreter, args: Args) -> Result<Value> {
+    let [keys, value] = args.or_none("fromkeys", 1, ["iterable", "value"])?;
+    let dict = Dict::default();
+    vm.items_of(&keys)?.into_iter().try_for_each(|key| dict.try_insert(key, value.clone()))?;
+    Ok(dict.into())
 }
 
 /// Adds a mapping or a list of pairs, and then the named arguments, as `dict()` and `update` do.
@@ -95,7 +82,7 @@ pub fn update(vm: &mut Interpreter, dict: &Dict, name: &str, mut args: Args) -> 
         let entries = match source.entries() {
             Some(entries) => entries,
             None if source.is_nothing() => return Err(source.is_not("a dict or a list of pairs")),
-            None => source.items()?.iter().map(as_pair).collect::<Result<_>>()?,
+            None => vm.items_of(&source)?.iter().map(as_pair).collect::<Result<_>>()?,
         };
         vm.spend(entries.len())?;
         entries.into_iter().try_for_each(|(key, value)| dict.try_insert(key, value))?;
@@ -104,7 +91,7 @@ pub fn update(vm: &mut Interpreter, dict: &Dict, name: &str, mut args: Args) -> 
     limits::check_items(dict.len())
 }
 
-fn as_pair(item: &Value) -> Result<(Value, Value)> {
+pub fn as_pair(item: &Value) -> Result<(Value, Value)> {
     match <[Value; 2]>::try_from(item.items()?) {
         Ok([key, value]) => Ok((key, value)),
         Err(items) => {

@@ -3,6 +3,7 @@
 use super::access::{attribute, item_or_undefined};
 use super::numbers::truncate;
 use super::spec::{Spec, take_number, take_one_of};
+use super::unicode::escaped;
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Value, limits};
@@ -46,7 +47,8 @@ impl Fields {
         let value = match path.split_once('!') {
             None => self.find(path)?,
             Some((path, "s")) => self.find(path)?.to_text().into(),
-            Some((path, "r" | "a")) => self.find(path)?.repr().into(),
+            Some((path, "r")) => self.find(path)?.repr().into(),
+            Some((path, "a")) => ascii(&self.find(path)?),
             Some((_, other)) => {
                 bail!("`!{other}` is not a conversion; there are `!s`, `!r` and `!a`")
             }
@@ -94,6 +96,12 @@ impl Fields {
     }
 }
 
+/// Python's `ascii()`.
+fn ascii(value: &Value) -> Value {
+    let spelled = |c: char| if c.is_ascii() { c.to_string() } else { escaped(c) };
+    value.repr().chars().map(spelled).collect::<String>().into()
+}
+
 fn split_at_accessor(path: &str) -> (&str, &str) {
     path.split_at(path.find(['.', '[']).unwrap_or(path.len()))
 }
@@ -108,6 +116,10 @@ fn closing_brace(text: &str) -> Option<usize> {
 
 /// Python's `template % values`.
 pub fn format_percent(mut template: &str, values: &Value) -> Result<String> {
+    let values = &match values {
+        Value::Object(_) => values.as_base_type().unwrap_or_else(|| values.clone()),
+        _ => values.clone(),
+    };
     let mut unused =
         if let Value::Tuple(items) = values { items } else { std::slice::from_ref(values) }.iter();
     let mut out = String::new();
@@ -153,11 +165,13 @@ fn percent_field(
     }
     let flags: String = std::iter::from_fn(|| take_one_of(rest, "-+ #0")).collect();
     let mut size = |rest: &mut &str| match take_one_of(rest, "*") {
-        Some(_) => next()?.need_size(),
-        None => Ok(take_number(rest).unwrap_or(0)),
+        Some(_) => next()?.need_int(),
+        None => Ok(take_number(rest).unwrap_or(0).try_into().unwrap_or(i64::MAX)),
     };
     let width = size(rest)?;
     let precision = take_one_of(rest, ".").map(|_| size(rest)).transpose()?;
+    let precision = precision.map(|precision| precision.max(0) as usize);
+    let is_left_aligned = flags.contains('-') || width < 0;
     take_one_of(rest, "hlL");
     let Some(kind) = take_one_of(rest, "sracdiuoxXeEfFgG") else {
         return Err(Diagnostic::error("a `%` in the format string has no valid type after it")
@@ -165,16 +179,15 @@ fn percent_field(
     };
     let value = named.map_or_else(next, Ok)?;
     let (kind, value) = match kind {
-        'r' | 'a' => ('s', value.repr().into()),
-        'c' if value.as_str().is_some() => ('s', value),
-        'd' | 'i' | 'u' => {
-            ('d', truncate(&value).ok_or_else(|| value.is_not("a number for `%d`"))?.into())
-        }
+        'r' => ('s', value.repr().into()),
+        'a' => ('s', ascii(&value)),
+        'c' if value.as_str().is_some() => ('c', value),
+        'd' | 'i' | 'u' => ('d', truncate(&value)?),
         'e' | 'E' | 'f' | 'F' | 'g' | 'G' => (kind, value.need_float()?.into()),
         _ => (kind, value),
     };
-    let zeros = flags.contains('0') && !flags.contains('-') && kind != 's';
-    let align = if flags.contains('-') {
+    let zeros = flags.contains('0') && !is_left_aligned && !matches!(kind, 's' | 'c');
+    let align = if is_left_aligned {
         '<'
     } else if zeros {
         '='
@@ -188,7 +201,7 @@ fn percent_field(
         align: Some(align),
         sign,
         alternate,
-        width,
+        width: width.unsigned_abs() as usize,
         grouping: None,
         precision,
         kind: Some(kind),

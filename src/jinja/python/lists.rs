@@ -1,6 +1,7 @@
 //! The methods of lists and tuples.
 
 use super::access::{clamped, position};
+use super::iter::Iter;
 use super::methods::{MethodOf, no_arguments};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
@@ -20,6 +21,15 @@ pub fn method(name: &str) -> Option<MethodOf<List>> {
         },
         "extend" => |vm, list, name, args| {
             let [more] = args.exactly(name, ["iterable"])?;
+            if more.is_generator() {
+                // It may read the list, and must see each item that has been added so far.
+                let mut more = Iter::over(&more)?;
+                while let Some(item) = more.next(vm)? {
+                    limits::check_items(list.len() + 1)?;
+                    list.push(item);
+                }
+                return Ok(Value::None);
+            }
             let more = vm.items_of(&more)?;
             limits::check_items(list.len() + more.len())?;
             list.write().extend(more);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{dicts, lists, numbers, strings};
+use super::{dicts, lists, markup, numbers, strings};
 use crate::diagnostic::Result;
 use crate::jinja::value::Shared;
 use crate::jinja::{Args, Dict, Interpreter, List, Object, Value};
@@ -21,7 +21,7 @@ pub enum Method {
 
 pub fn find(receiver: &Value, name: &str) -> Option<Method> {
     match receiver {
-        Value::Str(_) => strings::method(name).map(Method::Text),
+        Value::Str(_) | Value::Markup(_) => strings::method(name).map(Method::Text),
         Value::List(_) => lists::method(name)
             .map(Method::List)
             .or_else(|| lists::search_method(name).map(Method::Any)),
@@ -33,7 +33,10 @@ pub fn find(receiver: &Value, name: &str) -> Option<Method> {
         Value::Object(object) if object.is_mapping() => {
             dicts::reading_method(name).map(Method::Any)
         }
-        number if number.is_number() => numbers::method(name).map(Method::Any),
+        Value::Object(object) if matches!(object.type_name(), "tuple" | "range") => {
+            lists::search_method(name).map(Method::Any)
+        }
+        number if number.is_number() => numbers::method(number, name).map(Method::Any),
         _ => None,
     }
 }
@@ -53,6 +56,10 @@ impl Method {
                 let result = method(vm, text, name, args)?;
                 vm.spend_on(&result)?;
                 Ok(result)
+            }
+            (Method::Text(_), Value::Markup(text)) => {
+                let args = markup::method_arguments(name, args)?;
+                Ok(markup::like(receiver, self.call(vm, &text.clone().into(), name, args)?))
             }
             (Method::List(method), Value::List(list)) => method(vm, list, name, args),
             (Method::Dict(method), Value::Dict(dict)) => method(vm, dict, name, args),

@@ -1,98 +1,149 @@
 //! Python's `int()`, `float()` and `round()`, and the few methods of numbers.
 
-use rust_decimal::{Decimal, RoundingStrategy};
+use num_bigint::{BigInt, Sign};
+use num_integer::Integer;
 
 use super::methods::{MethodOf, no_arguments};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::jinja::Value;
+use super::unicode::decimal_digit;
+use crate::bail;
+use crate::diagnostic::Result;
+use crate::jinja::value::Decimal;
+use crate::jinja::{Value, limits};
 
-pub fn method(name: &str) -> Option<MethodOf<Value>> {
-    Some(match name {
-        "is_integer" => {
-            |_, number, name, args| no_arguments(name, args, number.need_float()?.fract() == 0.0)
-        }
-        "bit_length" => |_, number, name, args| {
-            no_arguments(
-                name,
-                args,
-                u64::from(u64::BITS - number.need_int()?.unsigned_abs().leading_zeros()),
-            )
+pub fn method(number: &Value, name: &str) -> Option<MethodOf<Value>> {
+    Some(match (number, name) {
+        (_, "is_integer") => |_, number, name, args| {
+            no_arguments(name, args, truncate(number).is_ok_and(|whole| whole == *number))
         },
-        "normalize" => |_, number, name, args| {
-            no_arguments(
-                name,
-                args,
-                number
-                    .as_decimal()
-                    .map_or(number.clone(), |exact| Value::Decimal(exact.normalize())),
-            )
+        (_, "as_integer_ratio") => |_, number, name, args| {
+            let (numerator, denominator) = fraction(number)?;
+            let common = numerator.gcd(&denominator);
+            let ratio = [numerator / &common, denominator / common].map(Value::from);
+            no_arguments(name, args, Value::tuple(ratio))
+        },
+        (Value::Bool(_) | Value::Int(_) | Value::BigInt(_), "bit_length") => {
+            |_, number, name, args| no_arguments(name, args, fraction(number)?.0.bits())
+        }
+        (_, "normalize") => |_, number, name, args| {
+            let normalized = number.as_decimal().map(|exact| exact.normalized().into());
+            no_arguments(name, args, normalized.unwrap_or_else(|| number.clone()))
         },
         _ => return None,
     })
 }
 
-/// Underscores may stand between digits.
-fn digits_of(text: &str) -> Option<String> {
-    let text = text.trim();
-    (!text.starts_with('_') && !text.ends_with('_') && !text.contains("__"))
-        .then(|| text.replace('_', ""))
-}
-
-pub fn parse_int(text: &str, base: u32) -> Option<i128> {
-    let digits = digits_of(text)?.to_ascii_lowercase();
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(prefix, radix)| {
-        (base == 0 || base == *radix) && digits.trim_start_matches(['-', '+']).starts_with(prefix)
-    });
-    match prefixed {
-        Some((prefix, radix)) => i128::from_str_radix(&digits.replacen(prefix, "", 1), radix).ok(),
-        None if base == 0 => digits.parse().ok(),
-        None => {
-            (2..=36).contains(&base).then(|| i128::from_str_radix(&digits, base).ok()).flatten()
-        }
+pub fn attribute(number: &Value, name: &str) -> Option<Value> {
+    let whole = number.as_bigint().map(Value::from);
+    match (name, number) {
+        ("real", _) => whole.or_else(|| Some(number.clone())),
+        ("numerator", _) => whole,
+        ("denominator", _) => whole.map(|_| Value::Int(1)),
+        ("imag", Value::Float(_)) => Some(Value::Float(0.0)),
+        ("imag", Value::Decimal(_)) => Some(Decimal::new(BigInt::ZERO, 0).into()),
+        ("imag", _) => Some(Value::Int(0)),
+        _ => None,
     }
 }
 
-pub fn to_float(value: &Value) -> Option<f64> {
-    value.as_str().map_or_else(|| value.as_f64(), |text| digits_of(text)?.parse().ok())
+/// A number's text in lower-case ASCII. Its digits may be of any script, with underscores between them.
+fn plain_digits(text: &str, is_digit: fn(char) -> bool) -> Option<String> {
+    let mut chars = text.trim().chars().map(|c| decimal_digit(c).unwrap_or(c)).peekable();
+    let mut plain = String::with_capacity(text.len());
+    while let Some(c) = chars.next() {
+        if c != '_' {
+            plain.push(c.to_ascii_lowercase());
+        } else if !plain.ends_with(is_digit) || !chars.peek().is_some_and(|next| is_digit(*next)) {
+            return None;
+        }
+    }
+    Some(plain)
+}
+
+/// `None` if it is no integer. Base 0 takes the base from a prefix, as a literal does.
+pub fn parse_int(text: &str, base: u32) -> Result<Option<Value>> {
+    let Some(plain) = plain_digits(text, |c| c.is_ascii_alphanumeric()) else { return Ok(None) };
+    let unsigned = plain.strip_prefix(['-', '+']).unwrap_or(&plain);
+    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find_map(|(prefix, radix)| {
+        let digits = unsigned.strip_prefix(prefix)?;
+        (base == 0 || base == radix).then_some((digits, radix))
+    });
+    let (digits, radix) = prefixed.unwrap_or((unsigned, if base == 0 { 10 } else { base }));
+    if !(2..=36).contains(&radix) || digits.is_empty() || !digits.chars().all(|c| c.is_digit(radix))
+    {
+        return Ok(None);
+    }
+    let is_negative = plain.starts_with('-');
+    if let Ok(size) = i128::from_str_radix(digits, radix) {
+        return Ok(Some(Value::Int(if is_negative { -size } else { size })));
+    }
+    let digits = digits.trim_start_matches('0');
+    limits::check_integer((digits.len() as u64 - 1) * u64::from(radix.ilog2()))?;
+    let size = BigInt::parse_bytes(digits.as_bytes(), radix);
+    Ok(size.map(|size| if is_negative { -size } else { size }.into()))
+}
+
+pub fn parse_float(text: &str) -> Option<f64> {
+    plain_digits(text, |c| c.is_ascii_digit())?.parse().ok()
+}
+
+/// `None` if it is neither a number nor the text of one.
+pub fn to_float(value: &Value) -> Result<Option<f64>> {
+    match value.as_str() {
+        Some(text) => Ok(parse_float(text)),
+        None if value.is_number() || value.is_undefined() => value.need_float().map(Some),
+        None => Ok(None),
+    }
+}
+
+/// A finite number exactly, as a numerator and a positive denominator.
+pub fn fraction(number: &Value) -> Result<(BigInt, BigInt)> {
+    let exact = number.as_exact().ok_or_else(|| number.is_not("a number"))?;
+    let Some(fraction) = exact.to_fraction() else { bail!("{number} is not a finite number") };
+    Ok(fraction)
 }
 
 /// A number without its fraction.
-pub fn truncate(number: &Value) -> Option<i128> {
-    match number {
-        Value::Float(number) => (number.abs() < i128::MAX as f64).then_some(*number as i128),
-        Value::Decimal(number) => Some(number.trunc().normalize().mantissa()),
-        other => other.as_int(),
+pub fn truncate(number: &Value) -> Result<Value> {
+    match (number, number.as_int()) {
+        (_, Some(whole)) => Ok(Value::Int(whole)),
+        (Value::Float(float), _) if float.abs() < i128::MAX as f64 => {
+            Ok(Value::Int(*float as i128))
+        }
+        _ => fraction(number).map(|(numerator, denominator)| (numerator / denominator).into()),
     }
+}
+
+pub fn floor(number: &Value) -> Result<Value> {
+    fraction(number).map(|(numerator, denominator)| numerator.div_floor(&denominator).into())
+}
+
+pub fn ceiling(number: &Value) -> Result<Value> {
+    fraction(number)
+        .map(|(numerator, denominator)| Integer::div_ceil(&numerator, &denominator).into())
+}
+
+/// The integer nearest to a quotient, with a half going to the even one. `divisor` is not zero.
+pub fn nearest_integer(dividend: &BigInt, divisor: &BigInt) -> BigInt {
+    let size = crate::jinja::value::divide_to_even(dividend.magnitude(), divisor.magnitude());
+    BigInt::from_biguint(
+        if dividend.sign() == divisor.sign() { Sign::Plus } else { Sign::Minus },
+        size,
+    )
 }
 
 /// Halves go to the even neighbour, and the number keeps its type.
 pub fn round(number: &Value, places: i64) -> Result<Value> {
     const MOST_FLOAT_PLACES: i64 = 330;
-    let unit = || 10f64.powi(-places.max(-308) as i32);
-    Ok(match number {
+    let exact = || number.as_exact().ok_or_else(|| number.is_not("a number"));
+    match number {
+        Value::Float(float) if !float.is_finite() => Ok(number.clone()),
         Value::Float(float) if places >= 0 => {
-            format!("{float:.*}", places.min(MOST_FLOAT_PLACES) as usize)
-                .parse()
-                .map_or(number.clone(), Value::Float)
+            let rounded = format!("{float:.*}", places.min(MOST_FLOAT_PLACES) as usize);
+            Ok(rounded.parse().map_or(number.clone(), Value::Float))
         }
-        Value::Decimal(exact) if places >= 0 => {
-            Value::Decimal(round_decimal(*exact, places as usize))
-        }
-        Value::Float(float) => Value::Float((float / unit()).round_ties_even() * unit()),
-        _ if places >= 0 => Value::Int(number.as_int().ok_or_else(|| number.is_not("a number"))?),
-        _ => {
-            let rounded = Value::Float((number.need_float()? / unit()).round_ties_even() * unit());
-            Value::Int(
-                truncate(&rounded)
-                    .ok_or_else(|| Diagnostic::error("the rounded number is too large"))?,
-            )
-        }
-    })
-}
-
-pub fn round_decimal(exact: Decimal, places: usize) -> Decimal {
-    let places = places.min(Decimal::MAX_SCALE as usize) as u32;
-    let mut rounded = exact.round_dp_with_strategy(places, RoundingStrategy::MidpointNearestEven);
-    rounded.rescale(places);
-    rounded
+        Value::Float(_) => Ok(Value::Float(exact()?.with_places(places).to_f64())),
+        Value::Decimal(decimal) => Ok(decimal.with_places(places).into()),
+        _ if places >= 0 => truncate(number),
+        _ => truncate(&exact()?.with_places(places).into()),
+    }
 }

@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
-use rust_decimal::Decimal;
-
+use super::arithmetic::calculate;
 use super::format::format_percent;
-use crate::bail;
+use super::iter::Iter;
+use super::markup;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::jinja::{Value, limits};
+use crate::jinja::{Interpreter, Value, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
@@ -21,11 +21,11 @@ pub enum Operator {
 }
 
 impl Operator {
-    fn symbol(self) -> &'static str {
+    pub(super) fn symbol(self) -> &'static str {
         ["+", "-", "*", "/", "//", "%", "**"][self as usize]
     }
 
-    fn divides(self) -> bool {
+    pub(in crate::jinja) fn divides(self) -> bool {
         matches!(self, Operator::Divide | Operator::FloorDivide | Operator::Remainder)
     }
 }
@@ -60,10 +60,11 @@ impl Comparison {
 
 fn contains(container: &Value, needle: &Value) -> Result<bool> {
     let found = match container {
-        Value::Str(text) => Some(text.contains(needle.need_str()?)),
+        Value::Str(text) | Value::Markup(text) => Some(text.contains(needle.need_str()?)),
         Value::List(list) => Some(list.position(needle).is_some()),
         Value::Tuple(items) => Some(items.contains(needle)),
         Value::Dict(dict) => Some(dict.lookup(needle).is_some()),
+        Value::Object(_) if container.is_generator() => return skip_past(container, needle),
         Value::Object(object) => object.contains(needle),
         Value::Undefined(_) => Some(false),
         _ => None,
@@ -71,9 +72,22 @@ fn contains(container: &Value, needle: &Value) -> Result<bool> {
     found.ok_or_else(|| container.is_not("a list, dict or string after `in`"))
 }
 
+/// Uses up a generator's items as far as `needle`, and says whether it was there.
+fn skip_past(generator: &Value, needle: &Value) -> Result<bool> {
+    let mut items = Iter::over(generator)?;
+    let mut vm = Interpreter::auxiliary();
+    while let Some(item) = items.next(&mut vm)? {
+        if item.equals(needle)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 pub fn negate(value: &Value) -> Result<Value> {
     match value {
         Value::Float(number) => Ok(Value::Float(-number)),
+        Value::Decimal(number) => Ok(number.negated().into()),
         _ => operate(value, Operator::Multiply, &Value::Int(-1))
             .ok()
             .filter(|negated| negated.is_number() || matches!(negated, Value::Object(_)))
@@ -83,9 +97,9 @@ pub fn negate(value: &Value) -> Result<Value> {
 
 pub fn operate(left: &Value, operator: Operator, right: &Value) -> Result<Value> {
     use Operator::{Add, Multiply, Remainder};
-    use Value::{Bool, Int, List, Str, Tuple};
+    use Value::{Bool, Int, List, Markup, Str, Tuple};
     if left.is_number() && right.is_number() {
-        return arithmetic(left, operator, right);
+        return calculate(left, operator, right);
     }
     match (left, operator, right) {
         (Str(a), Add, Str(b)) => Ok([&**a, b].concat().into()),
@@ -95,6 +109,23 @@ pub fn operate(left: &Value, operator: Operator, right: &Value) -> Result<Value>
         (repeated @ (Str(_) | List(_) | Tuple(_)), Multiply, times @ (Int(_) | Bool(_)))
         | (times @ (Int(_) | Bool(_)), Multiply, repeated @ (Str(_) | List(_) | Tuple(_))) => {
             repeat(repeated, times.need_size()?)
+        }
+        (Str(_) | Markup(_), Add, Str(_) | Markup(_)) => {
+            Ok(Markup(format!("{}{}", markup::escape(left), markup::escape(right)).into()))
+        }
+        (Markup(template), Remainder, values) => {
+            markup::check_inserted(if let Tuple(each) = values {
+                each
+            } else {
+                std::slice::from_ref(values)
+            })?;
+            Ok(Markup(format_percent(template, values)?.into()))
+        }
+        _ if let Some(base) = left.as_base_type() => {
+            Ok(markup::like(left, operate(&base, operator, right)?))
+        }
+        _ if let Some(base) = right.as_base_type() => {
+            Ok(markup::like(right, operate(left, operator, &base)?))
         }
         _ => {
             let ask = |operand: &Value| match operand {
@@ -134,84 +165,4 @@ fn repeat(repeated: &Value, times: usize) -> Result<Value> {
     limits::check_items(count)?;
     let all = items.iter().cycle().take(count).cloned();
     Ok(if matches!(repeated, Value::Tuple(_)) { Value::tuple(all) } else { all.collect() })
-}
-
-fn arithmetic(left: &Value, operator: Operator, right: &Value) -> Result<Value> {
-    let is_negative_power = operator == Operator::Power && right.need_float()? < 0.0;
-    if (operator.divides() && !right.is_true()) || (is_negative_power && !left.is_true()) {
-        bail!("division by zero");
-    }
-    let result = if let (Some(a), Some(b)) = (left.as_int(), right.as_int())
-        && operator != Operator::Divide
-        && !is_negative_power
-    {
-        on_integers(a, operator, b).map(Value::Int)
-    } else if (matches!(left, Value::Decimal(_)) || matches!(right, Value::Decimal(_)))
-        && let (Some(a), Some(b)) = (left.as_decimal(), right.as_decimal())
-        && (operator != Operator::Power
-            || right.as_int().is_some_and(|power| (0..=96).contains(&power)))
-    {
-        on_decimals(a, operator, b).map(Value::Decimal)
-    } else {
-        Some(Value::Float(on_floats(left.need_float()?, operator, right.need_float()?)))
-    };
-    result.ok_or_else(|| {
-        Diagnostic::error(format!("the result of `{}` is too large a number", operator.symbol()))
-    })
-}
-
-fn on_integers(a: i128, operator: Operator, b: i128) -> Option<i128> {
-    // Python rounds a quotient down, where Rust rounds it towards zero.
-    let rounded_up = || Some(a.checked_rem(b)? != 0 && (a < 0) != (b < 0));
-    match operator {
-        Operator::Add => a.checked_add(b),
-        Operator::Subtract => a.checked_sub(b),
-        Operator::Multiply => a.checked_mul(b),
-        Operator::Divide | Operator::FloorDivide => {
-            Some(a.checked_div(b)? - i128::from(rounded_up()?))
-        }
-        Operator::Remainder => Some(a.checked_rem(b)? + if rounded_up()? { b } else { 0 }),
-        Operator::Power => a.checked_pow(b.try_into().ok()?),
-    }
-}
-
-fn on_decimals(a: Decimal, operator: Operator, b: Decimal) -> Option<Decimal> {
-    // A result has the decimal places that Python gives it, even when it is exact or zero.
-    let with_places = |mut result: Decimal, places: u32| {
-        result.rescale(result.scale().max(places.min(Decimal::MAX_SCALE)));
-        result
-    };
-    let widest = a.scale().max(b.scale());
-    Some(match operator {
-        Operator::Add => with_places(a.checked_add(b)?, widest),
-        Operator::Subtract => with_places(a.checked_sub(b)?, widest),
-        Operator::Multiply => with_places(a.checked_mul(b)?, a.scale() + b.scale()),
-        Operator::Divide => {
-            let quotient = a.checked_div(b)?;
-            let rounded = quotient.round_sf(Decimal::MAX_SCALE).unwrap_or(quotient);
-            with_places(rounded.normalize(), a.scale().saturating_sub(b.scale()))
-        }
-        Operator::FloorDivide => a.checked_div(b)?.trunc(),
-        Operator::Remainder => with_places(a.checked_rem(b)?, widest),
-        Operator::Power => {
-            (0..b.mantissa()).try_fold(Decimal::ONE, |power, _| power.checked_mul(a))?
-        }
-    })
-}
-
-fn on_floats(a: f64, operator: Operator, b: f64) -> f64 {
-    let remainder = || match a % b {
-        0.0 => 0f64.copysign(b),
-        rest if (rest < 0.0) != (b < 0.0) => rest + b,
-        rest => rest,
-    };
-    match operator {
-        Operator::Add => a + b,
-        Operator::Subtract => a - b,
-        Operator::Multiply => a * b,
-        Operator::Divide => a / b,
-        Operator::FloorDivide => ((a - remainder()) / b).round(),
-        Operator::Remainder => remainder(),
-        Operator::Power => a.powf(b),
-    }
 }

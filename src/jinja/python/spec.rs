@@ -1,13 +1,14 @@
 //! Python's format specification, such as `>10,.2f`, which `%` and `str.format` share.
 
-use super::numbers::round_decimal;
+use num_bigint::{BigInt, Sign};
+
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::jinja::value::float_repr;
+use crate::jinja::value::{Decimal, float_repr};
 use crate::jinja::{Value, limits};
 
-/// Beyond this, a float has only zeros to show.
-const MOST_DIGITS: usize = 1100;
+/// Well before this, a float has only zeros to show.
+const MOST_DIGITS: usize = 5000;
 
 #[derive(Default)]
 pub struct Spec {
@@ -65,18 +66,18 @@ impl Spec {
 
     pub fn apply(&self, value: &Value) -> Result<String> {
         limits::check_text(self.width)?;
-        match (self.kind, value.as_int()) {
+        if value.is_number() && self.kind != Some('s') && self.precision > Some(MOST_DIGITS) {
+            bail!("a number cannot be shown to more than {MOST_DIGITS} digits");
+        }
+        match (self.kind, value.as_bigint()) {
             (Some('c'), Some(code)) => {
-                let c = u32::try_from(code).ok().and_then(char::from_u32);
-                Ok(self.pad(
-                    "",
-                    &c.ok_or_else(|| Diagnostic::error(format!("{code} is not a character")))?
-                        .to_string(),
-                    '>',
-                ))
+                let c = u32::try_from(&code).ok().and_then(char::from_u32);
+                let c = c.ok_or_else(|| Diagnostic::error(format!("{code} is not a character")))?;
+                Ok(self.pad("", &c.to_string(), '>'))
             }
+            (Some('c'), None) if let Some(text) = value.as_str() => Ok(self.pad("", text, '>')),
             (None | Some('d' | 'n' | 'b' | 'o' | 'x' | 'X'), Some(number)) => {
-                Ok(self.integer(number))
+                Ok(self.integer(&number))
             }
             (Some('c' | 'd' | 'b' | 'o' | 'x' | 'X'), None) => {
                 Err(value.is_not("an integer to format"))
@@ -86,12 +87,15 @@ impl Spec {
                     value.to_text().chars().take(self.precision.unwrap_or(usize::MAX)).collect();
                 Ok(self.pad("", &shown, '<'))
             }
-            _ => self.fraction(value),
+            _ => match value {
+                Value::Decimal(exact) => Ok(self.decimal(exact)),
+                _ => Ok(self.float(value.need_float()?)),
+            },
         }
     }
 
-    fn integer(&self, number: i128) -> String {
-        let size = number.unsigned_abs();
+    fn integer(&self, number: &BigInt) -> String {
+        let size = number.magnitude();
         let (prefix, digits) = match self.kind {
             Some('b') => ("0b", format!("{size:b}")),
             Some('o') => ("0o", format!("{size:o}")),
@@ -99,32 +103,47 @@ impl Spec {
             Some('X') => ("0X", format!("{size:X}")),
             _ => ("", size.to_string()),
         };
-        let digits =
-            format!("{digits:0>least$}", least = self.precision.unwrap_or(0).min(MOST_DIGITS));
-        self.number(number < 0, if self.alternate { prefix } else { "" }, &digits)
+        let digits = format!("{digits:0>least$}", least = self.precision.unwrap_or(0));
+        self.number(number.sign(), if self.alternate { prefix } else { "" }, &digits)
     }
 
-    fn fraction(&self, value: &Value) -> Result<String> {
-        let number = value.need_float()?;
-        let (size, places) = (number.abs(), self.precision.unwrap_or(6).min(MOST_DIGITS));
-        let digits = match (self.kind.map(|kind| kind.to_ascii_lowercase()), value) {
-            _ if !number.is_finite() => float_repr(size),
-            (None | Some('f'), Value::Decimal(exact)) if self.precision.is_none() => {
-                exact.abs().to_string()
-            }
-            (Some('f'), Value::Decimal(exact)) => round_decimal(exact.abs(), places).to_string(),
-            (Some('f'), _) => format!("{size:.places$}"),
-            (Some('%'), _) => format!("{:.places$}%", size * 100.0),
-            (Some('e'), _) => {
+    fn decimal(&self, number: &Decimal) -> String {
+        let kind = match self.kind {
+            Some('n') => 'g',
+            other => other.unwrap_or('G'),
+        };
+        let sign = if number.is_negative() { Sign::Minus } else { Sign::Plus };
+        let digits = number.format_size(kind, self.precision);
+        if number.is_finite() || (self.fill, self.align) != (Some('0'), Some('=')) {
+            return self.number(sign, "", &digits);
+        }
+        // Unlike a float's, a decimal's `NaN` takes no zeros in front.
+        Spec { fill: None, align: None, ..*self }.number(sign, "", &digits)
+    }
+
+    fn float(&self, number: f64) -> String {
+        let size = number.abs() * if self.kind == Some('%') { 100.0 } else { 1.0 };
+        let places = self.precision.unwrap_or(6);
+        let mut digits = match self.kind.map(|kind| kind.to_ascii_lowercase()) {
+            _ if !size.is_finite() => float_repr(size),
+            Some('f' | '%') => format!("{size:.places$}"),
+            Some('e') => {
                 let (digits, exponent) = scientific(size, places);
                 format!("{digits}e{exponent:+03}")
             }
-            (None, _) if self.precision.is_none() => float_repr(size),
+            None if self.precision.is_none() => float_repr(size),
             _ => self.general(size, places.max(1)),
         };
-        let digits =
-            if self.kind.is_some_and(char::is_uppercase) { digits.to_uppercase() } else { digits };
-        Ok(self.number(number.is_sign_negative() && !number.is_nan(), "", &digits))
+        if self.alternate && size.is_finite() && !digits.contains('.') {
+            digits.insert(digits.find('e').unwrap_or(digits.len()), '.');
+        }
+        match self.kind {
+            Some('%') => digits.push('%'),
+            Some('E' | 'F' | 'G') => digits.make_ascii_uppercase(),
+            _ => {}
+        }
+        let is_negative = number.is_sign_negative() && !number.is_nan();
+        self.number(if is_negative { Sign::Minus } else { Sign::Plus }, "", &digits)
     }
 
     /// Fixed or scientific, whichever suits this many significant digits.
@@ -143,15 +162,26 @@ impl Spec {
         if needs_point && !fixed.contains('.') { fixed + ".0" } else { fixed }
     }
 
-    fn number(&self, is_negative: bool, prefix: &str, digits: &str) -> String {
-        let sign = if is_negative { Some('-') } else { self.sign.filter(|sign| *sign != '-') };
+    fn number(&self, sign: Sign, prefix: &str, digits: &str) -> String {
+        let sign =
+            if sign == Sign::Minus { Some('-') } else { self.sign.filter(|sign| *sign != '-') };
         let lead: String = sign.into_iter().chain(prefix.chars()).collect();
-        let Some(mark) = self.grouping else { return self.pad(&lead, digits, '>') };
-        let (whole, rest) = digits.split_at(digits.find(['.', '%', 'e']).unwrap_or(digits.len()));
-        let group = if matches!(self.kind, Some('b' | 'o' | 'x' | 'X')) { 4 } else { 3 };
+        let (group, radix) =
+            if matches!(self.kind, Some('b' | 'o' | 'x' | 'X')) { (4, 16) } else { (3, 10) };
+        let (whole, rest) =
+            digits.split_at(digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len()));
+        let (Some(mark), false) = (self.grouping, whole.is_empty()) else {
+            return self.pad(&lead, digits, '>');
+        };
+        // Zeros that fill the width are digits too, and are grouped with the others.
+        let is_zero_filled = self.fill == Some('0') && self.align == Some('=');
+        let room =
+            if is_zero_filled { self.width.saturating_sub(lead.len() + rest.len()) } else { 0 };
+        let count = whole.len().max(room - room.saturating_sub(1) / (group + 1));
+        let padded = std::iter::repeat_n('0', count - whole.len()).chain(whole.chars());
         let mut grouped = String::new();
-        for (index, digit) in whole.chars().enumerate() {
-            grouped.extend((index > 0 && (whole.len() - index) % group == 0).then_some(mark));
+        for (index, digit) in padded.enumerate() {
+            grouped.extend((index > 0 && (count - index) % group == 0).then_some(mark));
             grouped.push(digit);
         }
         self.pad(&lead, &(grouped + rest), '>')

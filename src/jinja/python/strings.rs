@@ -3,19 +3,19 @@
 use super::access::clamped;
 use super::format::format_text;
 use super::methods::{MethodOf, no_arguments};
+use super::unicode::{self, is_cased, is_space, is_title_case, push_lower_case, push_title_case};
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Interpreter, Value, limits};
 
 pub fn method(name: &str) -> Option<MethodOf<str>> {
     Some(match name {
-        "lower" | "casefold" => |_, text, name, args| no_arguments(name, args, text.to_lowercase()),
+        "lower" => |_, text, name, args| no_arguments(name, args, text.to_lowercase()),
+        "casefold" => |_, text, name, args| no_arguments(name, args, unicode::casefold(text)),
         "upper" => |_, text, name, args| no_arguments(name, args, text.to_uppercase()),
         "capitalize" => |_, text, name, args| no_arguments(name, args, capitalize(text)),
         "title" => |_, text, name, args| no_arguments(name, args, title(text)),
-        "swapcase" => {
-            |_, text, name, args| no_arguments(name, args, recase(text, |_, c| c.is_lowercase()))
-        }
+        "swapcase" => |_, text, name, args| no_arguments(name, args, swap_case(text)),
         "strip" | "lstrip" | "rstrip" => |_, text, name, args| strip(text, name, args),
         "startswith" | "endswith" => has_affix,
         "removeprefix" | "removesuffix" => |_, text, name, args| {
@@ -76,6 +76,8 @@ pub fn method(name: &str) -> Option<MethodOf<str>> {
             .into())
         },
         "expandtabs" => expand_tabs,
+        "maketrans" => |_, _, name, args| translation_table(name, args),
+        "translate" => translate,
         _ if classify("", name).is_some() => {
             |_, text, name, args| no_arguments(name, args, classify(text, name))
         }
@@ -88,47 +90,96 @@ pub fn classify(text: &str, question: &str) -> Option<bool> {
     let all = |test: fn(char) -> bool| !text.is_empty() && text.chars().all(test);
     let any = |test: fn(char) -> bool| text.chars().any(test);
     Some(match question {
-        "isdigit" | "isdecimal" => all(|c| c.is_ascii_digit()),
-        "isnumeric" => all(char::is_numeric),
-        "isalpha" => all(char::is_alphabetic),
-        "isalnum" => all(char::is_alphanumeric),
+        "isdecimal" => all(|c| unicode::DECIMALS.has(c)),
+        "isdigit" => all(|c| unicode::DIGITS.has(c)),
+        "isnumeric" => all(|c| unicode::NUMERALS.has(c)),
+        "isalpha" => all(|c| unicode::LETTERS.has(c)),
+        "isalnum" => all(|c| unicode::ALPHANUMERICS.has(c)),
         "isspace" => all(is_space),
         "isascii" => text.is_ascii(),
-        "isprintable" => !any(char::is_control),
+        "isprintable" => !any(|c| unicode::UNPRINTABLE.has(c)),
         "isidentifier" => {
-            all(|c| c.is_alphanumeric() || c == '_') && !text.starts_with(char::is_numeric)
+            text.starts_with(|c| unicode::NAME_STARTS.has(c)) && all(|c| unicode::NAME_PARTS.has(c))
         }
-        "islower" => any(char::is_lowercase) && !any(char::is_uppercase),
-        "isupper" => any(char::is_uppercase) && !any(char::is_lowercase),
-        "istitle" => any(char::is_uppercase) && title(text) == text,
+        "islower" => any(char::is_lowercase) && !any(|c| c.is_uppercase() || is_title_case(c)),
+        "isupper" => any(char::is_uppercase) && !any(|c| c.is_lowercase() || is_title_case(c)),
+        "istitle" => {
+            let words = text.split(|c| !is_cased(c));
+            let mut letters = words.flat_map(|word| word.chars().enumerate());
+            any(is_cased) && letters.all(|(index, c)| c.is_lowercase() == (index > 0))
+        }
         _ => return None,
     })
 }
 
-fn is_space(c: char) -> bool {
-    c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
-}
-
-/// Raises each character that `raises` picks, given the one before it, and lowers the rest.
-pub fn recase(text: &str, raises: impl Fn(Option<char>, char) -> bool) -> String {
+/// Gives title case where `begins_word` says so, given the character before, and lowers the rest.
+fn recase(text: &str, begins_word: impl Fn(Option<char>) -> bool) -> String {
     let mut out = String::with_capacity(text.len());
     let mut previous = None;
-    for c in text.chars() {
-        if raises(previous.replace(c), c) {
-            out.extend(c.to_uppercase())
+    for (offset, c) in text.char_indices() {
+        if begins_word(previous.replace(c)) {
+            push_title_case(c, &mut out);
         } else {
-            out.extend(c.to_lowercase())
+            push_lower_case(text, offset, c, &mut out);
         }
     }
     out
 }
 
 pub fn capitalize(text: &str) -> String {
-    recase(text, |previous, _| previous.is_none())
+    recase(text, |previous| previous.is_none())
 }
 
 fn title(text: &str) -> String {
-    recase(text, |previous, _| !previous.is_some_and(|c| c.is_lowercase() || c.is_uppercase()))
+    recase(text, |previous| !previous.is_some_and(is_cased))
+}
+
+fn swap_case(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for (offset, c) in text.char_indices() {
+        match c {
+            _ if c.is_uppercase() => push_lower_case(text, offset, c, &mut out),
+            _ if c.is_lowercase() => out.extend(c.to_uppercase()),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+fn code_of(c: char) -> Value {
+    Value::Int(u32::from(c).into())
+}
+
+fn translation_table(name: &str, args: Args) -> Result<Value> {
+    let [from, to, removed] = args.or_none(name, 1, ["x", "y", "z"])?;
+    if let Some(entries) = from.entries() {
+        let code = |key: Value| key.as_str().and_then(|c| c.parse().ok()).map_or(key, code_of);
+        return Ok(Value::dict(entries.into_iter().map(|(key, value)| (code(key), value))));
+    }
+    if from.length() != to.length() {
+        bail!("`{name}` needs two strings of the same length");
+    }
+    let swaps = from.need_str()?.chars().map(code_of).zip(to.need_str()?.chars().map(code_of));
+    let removals = removed.str_or("")?.chars().map(|c| (code_of(c), Value::None));
+    Ok(Value::dict(swaps.chain(removals)))
+}
+
+fn translate(_: &mut Interpreter, text: &str, name: &str, args: Args) -> Result<Value> {
+    let [table] = args.exactly(name, ["table"])?;
+    let table = table.as_dict().ok_or_else(|| table.is_not("a dict"))?;
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match table.lookup(&code_of(c)) {
+            None => out.push(c),
+            Some(Value::Int(code)) => match u32::try_from(code).ok().and_then(char::from_u32) {
+                Some(replacement) => out.push(replacement),
+                None => bail!("{code} is not a character"),
+            },
+            Some(replacement) => out.push_str(replacement.str_or("")?),
+        }
+        limits::check_text(out.len())?;
+    }
+    Ok(out.into())
 }
 
 pub fn strip(text: &str, name: &str, args: Args) -> Result<Value> {
@@ -142,14 +193,19 @@ pub fn strip(text: &str, name: &str, args: Args) -> Result<Value> {
     }))
 }
 
-/// `text[start:end]`, and how many characters come before it.
-fn window<'t>(text: &'t str, start: &Value, end: &Value) -> Result<(&'t str, usize)> {
+/// `text[start:end]`, and how many characters come before it. Nothing is found, not even an empty
+/// string, where the start is past the end.
+fn window<'t>(text: &'t str, start: &Value, end: &Value) -> Result<Option<(&'t str, usize)>> {
     if start.is_none() && end.is_none() {
-        return Ok((text, 0));
+        return Ok(Some((text, 0)));
     }
     let length = text.chars().count();
+    let is_beyond = start.int_or(0)? > length as i64;
     let (start, end) = (clamped(start.int_or(0)?, length), clamped(end.int_or(i64::MAX)?, length));
-    Ok((&text[byte_offset(text, start)..byte_offset(text, end.max(start))], start))
+    if is_beyond || start > end {
+        return Ok(None);
+    }
+    Ok(Some((&text[byte_offset(text, start)..byte_offset(text, end)], start)))
 }
 
 /// Where the character with this index begins, or else the end.
@@ -159,7 +215,7 @@ pub fn byte_offset(text: &str, index: usize) -> usize {
 
 fn has_affix(_: &mut Interpreter, text: &str, name: &str, args: Args) -> Result<Value> {
     let [affix, start, end] = args.or_none(name, 1, ["affix", "start", "end"])?;
-    let (text, _) = window(text, &start, &end)?;
+    let Some((text, _)) = window(text, &start, &end)? else { return Ok(false.into()) };
     let choices =
         if let Value::Tuple(choices) = &affix { choices } else { std::slice::from_ref(&affix) };
     for choice in choices {
@@ -173,12 +229,17 @@ fn has_affix(_: &mut Interpreter, text: &str, name: &str, args: Args) -> Result<
 
 fn search(_: &mut Interpreter, text: &str, name: &str, args: Args) -> Result<Value> {
     let [wanted, start, end] = args.or_none(name, 1, ["sub", "start", "end"])?;
-    let ((text, skipped), needle) = (window(text, &start, &end)?, wanted.need_str()?);
+    let needle = wanted.need_str()?;
+    let window = window(text, &start, &end)?;
     if name == "count" {
-        return Ok(text.matches(needle).count().into());
+        return Ok(window.map_or(0, |(text, _)| text.matches(needle).count()).into());
     }
-    match if name.starts_with('r') { text.rfind(needle) } else { text.find(needle) } {
-        Some(offset) => Ok((skipped + text[..offset].chars().count()).into()),
+    let found = window.and_then(|(text, skipped)| {
+        let offset = if name.starts_with('r') { text.rfind(needle) } else { text.find(needle) }?;
+        Some(skipped + text[..offset].chars().count())
+    });
+    match found {
+        Some(index) => Ok(index.into()),
         None if name.ends_with("find") => Ok(Value::Int(-1)),
         None => bail!("{} is not in the string", wanted.repr()),
     }

@@ -1,54 +1,75 @@
-//! What can be looped over but is not a list: a dict's views, generators and ranges.
+//! What can be looped over many times but is not a list: a dict's views, and ranges.
+
+use std::cmp::Ordering;
 
 use super::access::position;
 use super::operators::Operator;
 use super::set;
 use crate::bail;
 use crate::diagnostic::Result;
-use crate::jinja::{List, Object, Value, limits};
+use crate::jinja::{Dict, Object, Value, limits};
 
-const GENERATOR: &str = "generator";
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Keys,
+    Values,
+    Items,
+}
 
-/// Its items are worked out at once. Unlike Python's, a generator can be counted and used twice.
+impl Part {
+    pub fn of(self, key: &Value, value: &Value) -> Value {
+        match self {
+            Part::Keys => key.clone(),
+            Part::Values => value.clone(),
+            Part::Items => Value::tuple([key.clone(), value.clone()]),
+        }
+    }
+}
+
+/// It shows the dict as it is now, with whatever has changed since the view was made.
 pub struct View {
-    kind: &'static str,
-    items: List,
+    pub dict: Dict,
+    pub part: Part,
 }
 
 impl View {
-    pub fn of(kind: &'static str, items: Vec<Value>) -> Value {
-        Value::object(View { kind, items: List::new(items) })
-    }
-
-    pub fn generator(items: impl IntoIterator<Item = Value>) -> Value {
-        View::of(GENERATOR, items.into_iter().collect())
+    /// A mapping that is no dict cannot change, so a copy of it serves.
+    pub fn of(mapping: &Value, part: Part) -> Value {
+        let copy = || mapping.entries().into_iter().flatten().collect();
+        Value::object(View { dict: mapping.as_dict().cloned().unwrap_or_else(copy), part })
     }
 
     pub fn is_set_like(&self) -> bool {
-        matches!(self.kind, "dict_keys" | "dict_items")
+        self.part != Part::Values
+    }
+
+    fn to_vec(&self) -> Vec<Value> {
+        self.dict.read().iter().map(|(key, value)| self.part.of(key, value)).collect()
     }
 }
 
 impl Object for View {
     fn type_name(&self) -> &'static str {
-        self.kind
+        match self.part {
+            Part::Keys => "dict_keys",
+            Part::Values => "dict_values",
+            Part::Items => "dict_items",
+        }
     }
 
     fn items(&self) -> Option<Vec<Value>> {
-        Some(self.items.to_vec())
+        Some(self.to_vec())
     }
 
     fn len(&self) -> Option<usize> {
-        Some(self.items.len())
+        Some(self.dict.len())
     }
 
     fn contains(&self, needle: &Value) -> Option<bool> {
-        Some(self.items.position(needle).is_some())
-    }
-
-    /// Python cannot tell whether a generator is empty, so it is always true.
-    fn is_true(&self) -> bool {
-        self.kind == GENERATOR || !self.items.is_empty()
+        Some(match self.part {
+            Part::Keys => self.dict.lookup(needle).is_some(),
+            _ => self.to_vec().contains(needle),
+        })
     }
 
     fn is_sequence(&self) -> bool {
@@ -56,15 +77,11 @@ impl Object for View {
     }
 
     fn repr(&self) -> String {
-        if self.kind == GENERATOR {
-            format!("{:?}", self.items)
-        } else {
-            format!("{}({:?})", self.kind, self.items)
-        }
+        format!("{}({:?})", self.type_name(), Value::from(self.to_vec()))
     }
 
     fn equals(&self, other: &Value) -> bool {
-        self.is_set_like() && set::has_same_members(&self.items.to_vec(), other)
+        self.is_set_like() && set::compare(self, other) == Some(Ordering::Equal)
     }
 
     fn is_hashable(&self) -> bool {
@@ -76,10 +93,11 @@ impl Object for View {
     }
 
     fn to_json(&self) -> Option<serde_json::Value> {
-        Some(Value::List(self.items.clone()).to_json())
+        Some(Value::from(self.to_vec()).to_json())
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Range {
     start: i64,
     stop: i64,
@@ -88,7 +106,10 @@ pub struct Range {
 }
 
 impl Range {
-    pub fn between(start: i64, stop: i64, step: i64) -> Result<Value> {
+    pub fn between(start: i128, stop: i128, step: i128) -> Result<Value> {
+        let [Ok(start), Ok(stop), Ok(step)] = [start, stop, step].map(i64::try_from) else {
+            bail!("the numbers of a range must fit in 64 bits");
+        };
         if step == 0 {
             bail!("the step of a range cannot be zero");
         }
@@ -98,8 +119,17 @@ impl Range {
         Ok(Value::object(Range { start, stop, step, length }))
     }
 
-    fn at(&self, index: usize) -> Value {
-        Value::Int(i128::from(self.start) + i128::from(self.step) * index as i128)
+    fn at(&self, index: i64) -> i128 {
+        i128::from(self.start) + i128::from(self.step) * i128::from(index)
+    }
+
+    pub fn get(&self, index: usize) -> Option<Value> {
+        (index < self.length).then(|| self.at(index as i64).into())
+    }
+
+    /// The part between two positions, which is a range too.
+    pub fn sliced(&self, start: i64, stop: i64, step: i64) -> Result<Value> {
+        Range::between(self.at(start), self.at(stop), i128::from(self.step) * i128::from(step))
     }
 }
 
@@ -108,12 +138,21 @@ impl Object for Range {
         "range"
     }
 
+    fn attr(&self, name: &str) -> Option<Value> {
+        match name {
+            "start" => Some(self.start.into()),
+            "stop" => Some(self.stop.into()),
+            "step" => Some(self.step.into()),
+            _ => None,
+        }
+    }
+
     fn item(&self, key: &Value) -> Option<Value> {
-        position(key.as_i64()?, self.length).map(|index| self.at(index))
+        self.get(position(key.as_i64()?, self.length)?)
     }
 
     fn items(&self) -> Option<Vec<Value>> {
-        Some((0..self.length).map(|index| self.at(index)).collect())
+        Some((0..self.length as i64).map(|index| self.at(index).into()).collect())
     }
 
     fn len(&self) -> Option<usize> {

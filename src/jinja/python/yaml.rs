@@ -74,7 +74,7 @@ impl Writer {
     /// `fold` is the indent of further lines, if it may take more than one.
     fn scalar(&mut self, value: &Value, fold: Option<usize>) {
         let text = match value {
-            Value::Str(text) => return self.string(text, fold),
+            Value::Str(text) | Value::Markup(text) => return self.string(text, fold),
             Value::Bool(yes) => yes.to_string(),
             Value::Float(number) => match float_repr(*number) {
                 text if !text.contains('.') => {
@@ -82,7 +82,7 @@ impl Writer {
                 }
                 text => text,
             },
-            Value::Int(_) | Value::Decimal(_) => value.to_string(),
+            Value::Int(_) | Value::BigInt(_) | Value::Decimal(_) => value.to_string(),
             Value::Object(_) if matches!(value.type_name(), "date" | "datetime") => {
                 value.to_string()
             }

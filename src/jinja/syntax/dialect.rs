@@ -160,7 +160,10 @@ impl<'t> Pass<'t> {
                 ',' => (current.tokens_since_comma, current.tallest_inner) = (0, 0),
                 '=' | '!' | '<' | '>' if text[at..].starts_with('=') => at += 1,
                 '+' if self.is_plus_sign(at) => self.edits.push((start..at, "")),
-                c if c.is_alphanumeric() || c == '_' => at = word_at(text, start).end,
+                c if c.is_alphanumeric() || c == '_' => {
+                    at = word_at(text, start).end;
+                    self.hide_long_integer(start..at);
+                }
                 _ => {}
             }
             current.tokens_since_comma += 1;
@@ -180,6 +183,26 @@ impl<'t> Pass<'t> {
         Err(self
             .source
             .error(format!("this `{}` is never closed", &text[bracket.clone()]), bracket))
+    }
+
+    /// The parser's integers have 128 bits, so a longer one is passed to it as a string.
+    fn hide_long_integer(&mut self, word: Range<usize>) {
+        const LONGEST_THAT_FITS: usize = 32;
+        if word.len() <= LONGEST_THAT_FITS {
+            return;
+        }
+        let written = &self.text[word.clone()];
+        let is_whole = written.starts_with("0x")
+            || written.bytes().all(|byte| byte.is_ascii_digit() || b"_ob".contains(&byte));
+        let is_in_a_float =
+            self.text[..word.start].ends_with('.') || self.text[word.end..].starts_with('.');
+        if written.starts_with(|c: char| c.is_ascii_digit())
+            && written.is_ascii()
+            && is_whole
+            && !is_in_a_float
+        {
+            self.edits.extend([(word.start..word.start + 1, "'"), (word.end - 1..word.end, "'")]);
+        }
     }
 
     /// Whether the `+` that ends at `at` is the sign of what could be a number, and so changes nothing.
@@ -261,6 +284,7 @@ impl<'t> Pass<'t> {
                 0,
                 &["self", "loop"],
             ),
+            "with" => self.bracket_tuple(0..self.position_of("=").unwrap_or(0)),
             "macro" => self.respell_signature(),
             "test" | "data_test" => {
                 self.edits.push((keyword_range, "macro"));

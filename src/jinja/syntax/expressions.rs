@@ -10,15 +10,12 @@ use super::tree::{Applied, Argument, Expr, ExprKind, Passing, Span};
 use crate::diagnostic::Result;
 use crate::jinja::Value;
 use crate::jinja::library::{FILTERS, TESTS, Table};
+use crate::jinja::python::numbers::parse_int;
 use crate::jinja::python::operators::{Comparison, Operator, negate};
-
-/// What `loop` can tell without knowing the items to come.
-const LOOP_HINDSIGHT: &[&str] =
-    &["index", "index0", "first", "previtem", "cycle", "changed", "depth", "depth0"];
 
 impl Lowering<'_> {
     pub(super) fn variable(&mut self, name: &str, span: Span) -> Expr {
-        Expr { kind: ExprKind::Variable(self.scopes.resolve(name, true)), span }
+        Expr { kind: ExprKind::Variable(self.scopes.resolve(name)), span }
     }
 
     pub(super) fn expression(&mut self, expression: &ast::Expr) -> Result<Expr> {
@@ -35,7 +32,7 @@ impl Lowering<'_> {
                     .collect(),
             ),
             ast::Expr::GetAttr(attr) => {
-                ExprKind::Attr(self.owner(attr, &mut span)?, attr.name.into())
+                ExprKind::Attr(self.leftmost(&attr.expr, &mut span)?, attr.name.into())
             }
             ast::Expr::GetItem(item) => ExprKind::Item(
                 self.leftmost(&item.expr, &mut span)?,
@@ -88,23 +85,15 @@ impl Lowering<'_> {
         Ok(Box::new(operand))
     }
 
-    fn owner(&mut self, attr: &ast::GetAttr, whole: &mut Span) -> Result<Box<Expr>> {
-        match &attr.expr {
-            ast::Expr::Var(owner) if owner.id == "loop" && LOOP_HINDSIGHT.contains(&attr.name) => {
-                let span = self.span(owner.span());
-                whole.start = span.start;
-                Ok(Box::new(Expr {
-                    kind: ExprKind::Variable(self.scopes.resolve("loop", false)),
-                    span,
-                }))
-            }
-            owner => self.leftmost(owner, whole),
-        }
-    }
-
     fn constant(&self, constant: &minijinja::Value, span: Span) -> Result<Value> {
         let invalid = |message| self.source.error(message, span);
         Ok(match constant.kind() {
+            // Respelling made a string of an integer that is too long for the parser.
+            ValueKind::String if self.written(span).starts_with(|c: char| c.is_ascii_digit()) => {
+                parse_int(self.written(span), 0)
+                    .map_err(|error| error.at(&self.source.place(span)))?
+                    .ok_or_else(|| invalid("this is not an integer"))?
+            }
             ValueKind::String if self.written(span).contains(['\\', '\r']) => decode_literals(
                 self.written(span),
             )

@@ -25,21 +25,13 @@ pub struct Binding<'t> {
     pub slot: usize,
     is_parameter: bool,
     pub is_read: bool,
-    /// For `loop`: whether anything may ask it about items to come.
-    pub looks_ahead: bool,
 }
 
 impl<'t> FunctionScopes<'t> {
     fn bind(&mut self, name: &'t str, is_parameter: bool) -> usize {
         let slot = self.slot_count;
         self.slot_count += 1;
-        self.bindings.push(Binding {
-            name,
-            slot,
-            is_parameter,
-            is_read: false,
-            looks_ahead: false,
-        });
+        self.bindings.push(Binding { name, slot, is_parameter, is_read: false });
         slot
     }
 
@@ -121,13 +113,12 @@ impl<'t> Scopes<'t> {
             .unwrap_or_else(|| self.current().bind(name, false))
     }
 
-    pub fn resolve(&mut self, name: &str, looks_ahead: bool) -> Variable {
+    pub fn resolve(&mut self, name: &str) -> Variable {
         let mut variable = Variable { name: name.into(), slots: Vec::new(), reaches_host: true };
         for (up, function) in self.functions.iter_mut().rev().enumerate() {
             for binding in function.bindings.iter_mut().rev().filter(|binding| binding.name == name)
             {
                 binding.is_read = true;
-                binding.looks_ahead |= looks_ahead;
                 variable.slots.push(Slot { up, index: binding.slot });
                 // These are always set, so nothing further out can be meant.
                 if binding.is_parameter || name == "loop" {

@@ -233,19 +233,17 @@ impl<'t> Lowering<'t> {
         self.scopes.declare("loop");
         let scope = self.scope_body(&each.body)?;
         let state = self.scopes.own_binding("loop").filter(|state| state.is_read);
-        let (loop_slot, looks_ahead) =
-            (state.map(|state| state.slot), state.is_some_and(|state| state.looks_ahead));
+        let loop_slot = state.map(|state| state.slot);
         self.scopes.leave_scope();
         self.scopes.leave_scope();
         let (otherwise, recursive) = (self.scope(&each.else_body)?, each.recursive);
-        Ok(Stmt::For(Box::new(For {
+        Ok(Stmt::For(Arc::new(For {
             target,
             items,
             condition,
             scope,
             otherwise,
             loop_slot,
-            looks_ahead,
             recursive,
         })))
     }

@@ -99,7 +99,7 @@ pub enum Stmt {
     /// `return(x)` as a whole statement, which can leave without making an error.
     Return(Expr),
     If(Vec<(Expr, Vec<Stmt>)>, Vec<Stmt>),
-    For(Box<For>),
+    For(Arc<For>),
     Set(Target, Expr),
     With(Vec<(Target, Expr)>, Scope),
     /// A `set` block, or without a target a `filter` block.
@@ -124,8 +124,6 @@ pub struct For {
     pub otherwise: Scope,
     /// The slot of `loop`, if the body mentions it.
     pub loop_slot: Option<usize>,
-    /// Whether the body may ask about items to come, so that `condition` must be tested on all first.
-    pub looks_ahead: bool,
     /// If so, it is the whole body of a function with [`For::RECURSIVE_PARAMETERS`].
     pub recursive: bool,
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{Value, walk};
 use crate::bail;
 use crate::diagnostic::Result;
+use crate::jinja::python::set;
 
 /// Tuples inside a key are hashed only this far down, which bounds the work.
 const HASHED_DEPTH: usize = 2;
@@ -25,9 +26,9 @@ impl Value {
 
     /// `==`, which fails on values that have no end.
     pub(in crate::jinja) fn equals(&self, other: &Value) -> Result<bool> {
-        use Value::{Dict, Function, List, None, Object, Str, Tuple, Undefined};
+        use Value::{Dict, Function, List, Markup, None, Object, Str, Tuple, Undefined};
         Ok(match (self, other) {
-            (Str(a), Str(b)) => a == b,
+            (Str(a) | Markup(a), Str(b) | Markup(b)) => a == b,
             (None, None) | (Undefined(_), Undefined(_)) => true,
             (Function(a), Function(b)) => std::ptr::fn_addr_eq(*a, *b),
             (a, b) if a.is_number() && b.is_number() => {
@@ -73,9 +74,10 @@ impl Value {
             (missing @ Value::Undefined(_), _) | (_, missing @ Value::Undefined(_)) => {
                 return Err(missing.is_not("a value"));
             }
-            // Of two sets, neither need be within the other.
-            (Value::Object(set), _) if set.type_name() == "set" && other.type_name() == "set" => {
-                return Ok(set.compare(other));
+            _ if let Some(base) = self.as_base_type() => return base.compare(other),
+            _ if let Some(base) = other.as_base_type() => return self.compare(&base),
+            (Value::Object(ours), _) if set::is_set_like(self) && set::is_set_like(other) => {
+                return Ok(set::compare(&**ours, other));
             }
             (Value::Object(object), _) => object.compare(other),
             (_, Value::Object(object)) => object.compare(self).map(Ordering::reverse),
@@ -104,6 +106,7 @@ impl Value {
             Value::Tuple(items) if depth > 0 => {
                 items.iter().for_each(|item| item.hash_to_depth(depth - 1, state))
             }
+            _ if let Some(base) = self.as_base_type() => base.hash_to_depth(depth, state),
             Value::Object(object) => object.hash_code().hash(state),
             // Adding zero makes -0.0 into 0.0, and going through a float gives 1 and 1.0 one hash.
             other => other.as_f64().map(|number| (number + 0.0).to_bits()).hash(state),
@@ -120,13 +123,18 @@ fn first_difference(a: &Value, b: &Value) -> Result<Option<(Value, Value)>> {
     Ok(None)
 }
 
+/// Exactly: `2 ** 53 + 1` is not the float nearest to it, and `Decimal('0.1')` is not 0.1.
 fn compare_numbers(a: &Value, b: &Value) -> Option<Ordering> {
     if let (Some(a), Some(b)) = (a.as_int(), b.as_int()) {
-        Some(a.cmp(&b))
-    } else if let (Some(a), Some(b)) = (a.as_decimal(), b.as_decimal()) {
-        Some(a.cmp(&b))
-    } else {
-        a.as_f64()?.partial_cmp(&b.as_f64()?)
+        return Some(a.cmp(&b));
+    }
+    let as_same_float = |number: &Value| match number {
+        Value::Float(float) => Some(*float),
+        other => i32::try_from(other.as_int()?).ok().map(f64::from),
+    };
+    match (as_same_float(a), as_same_float(b)) {
+        (Some(a), Some(b)) => a.partial_cmp(&b),
+        _ => a.as_exact()?.compare(&*b.as_exact()?),
     }
 }
 

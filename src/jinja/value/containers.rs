@@ -4,7 +4,9 @@
 //! compared, printed or called. So a list may contain itself, or change while it is looped over.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
 
 use indexmap::{Equivalent, IndexMap};
 
@@ -29,6 +31,15 @@ impl<T: Default> Shared<T> {
 
     pub fn write(&self) -> RwLockWriteGuard<'_, T> {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For a holder that runs template code, which may come back for the same lock.
+    pub fn try_write(&self) -> Option<RwLockWriteGuard<'_, T>> {
+        match self.0.try_write() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
     }
 }
 
@@ -88,16 +99,23 @@ impl List {
 
 /// Keeps its keys in the order in which they came.
 #[derive(Clone, Default)]
-pub struct Dict(Arc<Shared<Map>>);
+pub struct Dict(Arc<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    map: Shared<Map>,
+    /// Lets a loop notice that one key has gone and another has come.
+    removals: AtomicUsize,
+}
 
 impl Dict {
     pub fn get(&self, key: &str) -> Option<Value> {
-        self.0.read().get(&TextKey(key)).cloned()
+        self.read().get(&TextKey(key)).cloned()
     }
 
     /// As `get`, with a key of any kind.
     pub fn lookup(&self, key: &Value) -> Option<Value> {
-        self.0.read().get(key).cloned()
+        self.read().get(key).cloned()
     }
 
     pub fn insert(&self, key: impl Into<Value>, value: impl Into<Value>) {
@@ -115,27 +133,37 @@ impl Dict {
     }
 
     pub fn remove(&self, key: &Value) -> Option<Value> {
-        key.is_hashable().then(|| self.write().shift_remove(key)).flatten()
+        let removed = key.is_hashable().then(|| self.write().shift_remove(key))??;
+        self.0.removals.fetch_add(1, Relaxed);
+        Some(removed)
+    }
+
+    pub(in crate::jinja) fn removals(&self) -> usize {
+        self.0.removals.load(Relaxed)
     }
 
     pub fn keys(&self) -> Vec<Value> {
-        self.0.read().keys().cloned().collect()
+        self.read().keys().cloned().collect()
     }
 
     pub fn entries(&self) -> Vec<(Value, Value)> {
-        self.0.read().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+        self.read().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
     pub fn len(&self) -> usize {
-        self.0.read().len()
+        self.read().len()
     }
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    pub(in crate::jinja) fn read(&self) -> RwLockReadGuard<'_, Map> {
+        self.0.map.read()
+    }
+
     pub(in crate::jinja) fn write(&self) -> RwLockWriteGuard<'_, Map> {
-        self.0.write()
+        self.0.map.write()
     }
 
     pub(super) fn address(&self) -> usize {
@@ -145,7 +173,8 @@ impl Dict {
 
 impl FromIterator<(Value, Value)> for Dict {
     fn from_iter<I: IntoIterator<Item = (Value, Value)>>(pairs: I) -> Self {
-        Self(Arc::new(Shared::new(pairs.into_iter().collect())))
+        let map = Shared::new(pairs.into_iter().collect());
+        Self(Arc::new(Entries { map, removals: AtomicUsize::new(0) }))
     }
 }
 

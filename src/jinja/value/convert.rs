@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use num_bigint::BigInt;
 use serde_json::Value as Json;
 
-use super::{Dict, List, Value, walk};
+use super::{Decimal, Dict, List, Value, walk};
 
 macro_rules! value_from {
     ($($source:ty => $convert:expr;)*) => {$(
@@ -25,6 +26,8 @@ value_from! {
     i64 => |number| Value::Int(number.into());
     u64 => |number| Value::Int(number.into());
     i128 => Value::Int;
+    BigInt => |number| i128::try_from(&number).map_or_else(|_| Value::BigInt(number.into()), Value::Int);
+    Decimal => |number| Value::Decimal(number.into());
     usize => |number| Value::Int(number as i128);
     f64 => Value::Float;
     char => |c| Value::from(&*c.encode_utf8(&mut [0; 4]));
@@ -66,14 +69,14 @@ impl Value {
         }
     }
 
-    /// What is undefined, inside itself or nested past the limits becomes null.
+    /// What is undefined, inside itself or nested past the limits becomes null. An integer of more
+    /// than 64 bits becomes its digits.
     pub fn to_json(&self) -> Json {
         let convert = || match self {
             Value::Undefined(_) | Value::None => Json::Null,
             Value::Bool(yes) => Json::Bool(*yes),
-            Value::Int(number) => {
-                serde_json::Number::from_i128(*number).map_or((*number as f64).into(), Json::Number)
-            }
+            Value::Int(number) => serde_json::Number::from_i128(*number)
+                .map_or_else(|| number.to_string().into(), Json::Number),
             Value::Float(_) | Value::Decimal(_) => self.as_f64().into(),
             Value::List(list) => list.to_vec().iter().map(Value::to_json).collect(),
             Value::Tuple(items) => items.iter().map(Value::to_json).collect(),
@@ -85,13 +88,61 @@ impl Value {
                     text.into()
                 })
             }
-            Value::Str(_) | Value::Function(_) => self.to_text().into(),
+            Value::Str(_) | Value::Markup(_) | Value::BigInt(_) | Value::Function(_) => {
+                self.to_text().into()
+            }
         };
         walk::inside(self, convert).unwrap_or_default()
     }
 
     fn entries_to_json(&self) -> Option<Json> {
-        Some(self.entries()?.iter().map(|(key, value)| (key.to_text(), value.to_json())).collect())
+        let name = |key: &Value| match key {
+            Value::None | Value::Bool(_) => key.to_json().to_string(),
+            other => other.to_string(),
+        };
+        Some(self.entries()?.iter().map(|(key, value)| (name(key), value.to_json())).collect())
+    }
+
+    /// A copy to keep beside its JSON, if it has what JSON would lose: a key that is not a string,
+    /// a date, a tuple, or a number of another kind.
+    pub fn beyond_json(&self) -> Option<Value> {
+        self.loses_in_json().then(|| self.to_data())
+    }
+
+    /// A fresh copy of what [`Value::beyond_json`] kept, or else the value of the JSON.
+    pub fn restored(json: &Json, kept: Option<&Value>) -> Value {
+        kept.map_or_else(|| Value::from_json(json), Value::deep_copy)
+    }
+
+    fn loses_in_json(&self) -> bool {
+        let look = || match self {
+            Value::Int(number) => serde_json::Number::from_i128(*number).is_none(),
+            Value::Float(number) => !number.is_finite(),
+            Value::BigInt(_) | Value::Decimal(_) | Value::Tuple(_) => true,
+            Value::List(list) => list.to_vec().iter().any(Value::loses_in_json),
+            Value::Dict(dict) => (dict.entries().iter())
+                .any(|(key, value)| key.as_str().is_none() || value.loses_in_json()),
+            other => other.is_temporal(),
+        };
+        walk::inside(self, look).unwrap_or(false)
+    }
+
+    /// A deep copy that holds on to nothing of the render that made it.
+    fn to_data(&self) -> Value {
+        let copy = match self {
+            Value::List(list) => {
+                walk::inside(self, || list.to_vec().iter().map(Value::to_data).collect())
+            }
+            Value::Tuple(items) => {
+                walk::inside(self, || Value::tuple(items.iter().map(Value::to_data)))
+            }
+            Value::Dict(dict) => walk::inside(self, || {
+                Value::dict(dict.entries().into_iter().map(|(key, value)| (key, value.to_data())))
+            }),
+            _ if self.is_number() || self.is_temporal() => Some(self.clone()),
+            other => Some(Value::from_json(&other.to_json())),
+        };
+        copy.unwrap_or_default()
     }
 
     /// Copies lists, tuples and dicts all the way down. Objects stay shared.

@@ -3,6 +3,8 @@
 mod compare;
 mod containers;
 mod convert;
+mod decimal;
+mod named_tuple;
 mod object;
 mod print;
 pub(super) mod walk;
@@ -11,15 +13,19 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use rust_decimal::Decimal;
-use rust_decimal::prelude::ToPrimitive;
+use num_bigint::BigInt;
 
 pub use compare::sort_by_key;
 pub(super) use containers::Shared;
 pub use containers::{Dict, List};
+pub use decimal::Decimal;
+pub(super) use decimal::divide_to_even;
+pub(super) use named_tuple::NamedTuple;
 pub use object::Object;
 pub(super) use print::float_repr;
 
+use super::python::iter::{Generator, Iter};
+use super::python::numbers;
 use super::{Args, Interpreter, limits};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -33,9 +39,13 @@ pub enum Value {
     None,
     Bool(bool),
     Int(i128),
+    /// Only an integer that `Int` cannot hold.
+    BigInt(Arc<BigInt>),
     Float(f64),
-    Decimal(Decimal),
+    Decimal(Arc<Decimal>),
     Str(Arc<str>),
+    /// A string that is marked as HTML.
+    Markup(Arc<str>),
     List(List),
     Tuple(Arc<[Value]>),
     Dict(Dict),
@@ -62,12 +72,14 @@ impl Value {
         Value::Dict(pairs.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
 
-    /// Python's `Decimal`. A number too large for its 28 digits becomes an integer or a float.
+    /// Python's `Decimal`. Text that is no number stays text.
     pub fn decimal(text: &str) -> Value {
-        (text.parse().map(Value::Decimal).ok())
-            .or_else(|| text.parse().map(Value::Int).ok())
-            .or_else(|| text.parse().map(Value::Float).ok())
-            .unwrap_or_else(|| text.into())
+        Decimal::parse(text).map_or_else(|| text.into(), Value::from)
+    }
+
+    /// `digits / 10 ** scale`, with that many places.
+    pub fn scaled_decimal(digits: i128, scale: u8) -> Value {
+        Decimal::new(digits.into(), -i64::from(scale)).into()
     }
 
     pub fn is_true(&self) -> bool {
@@ -77,11 +89,11 @@ impl Value {
             Value::Int(number) => *number != 0,
             Value::Float(number) => *number != 0.0,
             Value::Decimal(number) => !number.is_zero(),
-            Value::Str(text) => !text.is_empty(),
+            Value::Str(text) | Value::Markup(text) => !text.is_empty(),
             Value::List(list) => !list.is_empty(),
             Value::Tuple(items) => !items.is_empty(),
             Value::Dict(dict) => !dict.is_empty(),
-            Value::Function(_) => true,
+            Value::BigInt(_) | Value::Function(_) => true,
             Value::Object(object) => object.is_true(),
         }
     }
@@ -99,7 +111,14 @@ impl Value {
     }
 
     pub fn is_number(&self) -> bool {
-        matches!(self, Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Decimal(_))
+        matches!(
+            self,
+            Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) | Value::Decimal(_)
+        )
+    }
+
+    pub fn is_generator(&self) -> bool {
+        self.downcast::<Generator>().is_some()
     }
 
     pub fn is_mapping(&self) -> bool {
@@ -111,12 +130,12 @@ impl Value {
 
     pub fn as_str(&self) -> Option<&str> {
         match self {
-            Value::Str(text) => Some(text),
+            Value::Str(text) | Value::Markup(text) => Some(text),
             _ => None,
         }
     }
 
-    /// Booleans count, as in Python.
+    /// An integer of up to 128 bits. Booleans count, as in Python.
     pub fn as_int(&self) -> Option<i128> {
         match self {
             Value::Int(number) => Some(*number),
@@ -129,19 +148,45 @@ impl Value {
         self.as_int()?.try_into().ok()
     }
 
-    /// Any kind of number.
+    /// The float nearest to any kind of number.
     pub fn as_f64(&self) -> Option<f64> {
         match self {
             Value::Float(number) => Some(*number),
-            Value::Decimal(number) => number.to_f64(),
+            Value::Decimal(number) => Some(number.to_f64()),
+            Value::BigInt(number) => number.to_string().parse().ok(),
             other => other.as_int().map(|number| number as f64),
         }
     }
 
-    pub(super) fn as_decimal(&self) -> Option<Decimal> {
+    /// An integer of any size.
+    pub(super) fn as_bigint(&self) -> Option<BigInt> {
         match self {
-            Value::Decimal(number) => Some(*number),
-            other => Decimal::try_from_i128_with_scale(other.as_int()?, 0).ok(),
+            Value::BigInt(number) => Some((**number).clone()),
+            other => other.as_int().map(BigInt::from),
+        }
+    }
+
+    /// A decimal or an integer.
+    pub(super) fn as_decimal(&self) -> Option<Cow<'_, Decimal>> {
+        match self {
+            Value::Decimal(number) => Some(Cow::Borrowed(number)),
+            other => Some(Cow::Owned(Decimal::new(other.as_bigint()?, 0))),
+        }
+    }
+
+    /// Any kind of number, with nothing rounded.
+    pub(super) fn as_exact(&self) -> Option<Cow<'_, Decimal>> {
+        match self {
+            Value::Float(number) => Some(Cow::Owned(Decimal::of_float(*number))),
+            other => other.as_decimal(),
+        }
+    }
+
+    /// A named tuple as a plain one, and markup as a plain string.
+    pub(super) fn as_base_type(&self) -> Option<Value> {
+        match self {
+            Value::Markup(text) => Some(Value::Str(text.clone())),
+            other => other.downcast().map(NamedTuple::plain),
         }
     }
 
@@ -173,10 +218,10 @@ impl Value {
             Value::Undefined(_) => "Undefined",
             Value::None => "NoneType",
             Value::Bool(_) => "bool",
-            Value::Int(_) => "int",
+            Value::Int(_) | Value::BigInt(_) => "int",
             Value::Float(_) => "float",
             Value::Decimal(_) => "Decimal",
-            Value::Str(_) => "str",
+            Value::Str(_) | Value::Markup(_) => "str",
             Value::List(_) => "list",
             Value::Tuple(_) => "tuple",
             Value::Dict(_) => "dict",
@@ -190,21 +235,25 @@ impl Value {
         match self {
             Value::Dict(dict) => dict.get(name),
             Value::Object(object) => object.attr(name).or_else(|| object.item(&name.into())),
+            number if number.is_number() => numbers::attribute(number, name),
             _ => None,
         }
     }
 
-    /// What `for` would yield.
+    /// What `for` would yield. It uses up a generator.
     pub fn items(&self) -> Result<Vec<Value>> {
         let items = match self {
             Value::Undefined(_) => Some(Vec::new()),
-            Value::Str(text) => {
+            Value::Str(text) | Value::Markup(text) => {
                 limits::check_items(text.chars().count())?;
                 Some(text.chars().map(Value::from).collect())
             }
             Value::List(list) => Some(list.to_vec()),
             Value::Tuple(items) => Some(items.to_vec()),
             Value::Dict(dict) => Some(dict.keys()),
+            Value::Object(_) if self.is_generator() => {
+                return Iter::over(self)?.rest(&mut Interpreter::auxiliary());
+            }
             Value::Object(object) => object.items(),
             _ => None,
         };
@@ -227,7 +276,7 @@ impl Value {
     pub fn length(&self) -> Option<usize> {
         match self {
             Value::Undefined(_) => Some(0),
-            Value::Str(text) => Some(text.chars().count()),
+            Value::Str(text) | Value::Markup(text) => Some(text.chars().count()),
             Value::List(list) => Some(list.len()),
             Value::Tuple(items) => Some(items.len()),
             Value::Dict(dict) => Some(dict.len()),
@@ -248,8 +297,8 @@ impl Value {
     pub(super) fn described(&self) -> String {
         match self {
             Value::None => "None".to_owned(),
-            Value::Str(_) => "a string".to_owned(),
-            Value::Int(_) => "an integer".to_owned(),
+            Value::Str(_) | Value::Markup(_) => "a string".to_owned(),
+            Value::Int(_) | Value::BigInt(_) => "an integer".to_owned(),
             other
                 if other.type_name().starts_with(['a', 'e', 'i', 'o', 'A', 'E', 'I', 'O', 'U']) =>
             {
@@ -265,12 +314,19 @@ impl Value {
 
     /// An integer that does not fit is clamped, which suits counts and positions.
     pub fn need_int(&self) -> Result<i64> {
+        if let Value::BigInt(number) = self {
+            return Ok(if **number < BigInt::ZERO { -i64::MAX } else { i64::MAX });
+        }
         let number = self.as_int().ok_or_else(|| self.is_not("an integer"))?;
         Ok(number.clamp(-i128::from(i64::MAX), i64::MAX.into()) as i64)
     }
 
     pub(super) fn need_float(&self) -> Result<f64> {
-        self.as_f64().ok_or_else(|| self.is_not("a number"))
+        let number = self.as_f64().ok_or_else(|| self.is_not("a number"))?;
+        if number.is_infinite() && matches!(self, Value::BigInt(_)) {
+            return Err(Diagnostic::error("this integer is too large for a float"));
+        }
+        Ok(number)
     }
 
     /// A count or a width, where anything negative means zero.

@@ -4,18 +4,30 @@ use std::fmt::{self, Write};
 
 use super::{Dict, List, Value, walk};
 use crate::jinja::limits::MAX_TEXT_BYTES;
+use crate::jinja::python::unicode::{UNPRINTABLE, escaped};
 
 impl Value {
     /// Appends Python's `str()` of it.
     pub fn write_str(&self, out: &mut String) {
         match self {
-            Value::Str(text) => out.push_str(text),
+            Value::Str(text) | Value::Markup(text) => out.push_str(text),
             Value::Undefined(_) => {}
             Value::Decimal(number) => append(out, number),
             Value::Object(object) => {
                 walk::inside(self, || object.write_str(out)).unwrap_or_else(|| out.push_str("..."))
             }
             other => other.write_repr(out),
+        }
+    }
+
+    /// As `str()`, but a decimal never has an exponent: zero to ten places is not `0E-10`.
+    pub fn to_cell_text(&self) -> String {
+        match self {
+            Value::Decimal(number) if number.is_negative() => {
+                format!("-{}", number.format_size('f', None))
+            }
+            Value::Decimal(number) => number.format_size('f', None),
+            other => other.to_string(),
         }
     }
 
@@ -32,9 +44,15 @@ impl Value {
             Value::None => out.push_str("None"),
             Value::Bool(yes) => out.push_str(if *yes { "True" } else { "False" }),
             Value::Int(number) => append(out, number),
+            Value::BigInt(number) => append(out, number),
             Value::Float(number) => out.push_str(&float_repr(*number)),
             Value::Decimal(number) => append(out, format_args!("Decimal('{number}')")),
             Value::Str(text) => write_quoted(text, out),
+            Value::Markup(text) => {
+                out.push_str("Markup(");
+                write_quoted(text, out);
+                out.push(')');
+            }
             Value::List(list) => {
                 self.write_items("[", "]", out, || list.to_vec(), Value::write_repr)
             }
@@ -94,12 +112,7 @@ fn write_quoted(text: &str, out: &mut String) {
             '\r' => out.push_str("\\r"),
             '\t' => out.push_str("\\t"),
             c if c == quote || c == '\\' => out.extend(['\\', c]),
-            '\0'..='\x1f' | '\x7f'..='\u{a0}' | '\u{ad}' => {
-                append(out, format_args!("\\x{:02x}", c as u32))
-            }
-            '\u{2000}'..='\u{200f}' | '\u{2028}'..='\u{202f}' | '\u{3000}' | '\u{feff}' => {
-                append(out, format_args!("\\u{:04x}", c as u32));
-            }
+            c if UNPRINTABLE.has(c) => out.push_str(&escaped(c)),
             c => out.push(c),
         }
     }
@@ -107,13 +120,30 @@ fn write_quoted(text: &str, out: &mut String) {
 }
 
 pub fn float_repr(number: f64) -> String {
-    // Rust picks the same digits as Python, and turns to an exponent at the same sizes.
-    let shortest = format!("{number:?}");
+    // Rust turns to an exponent at the same sizes as Python.
+    let shortest = with_even_last_digit(format!("{number:?}"), number);
     match shortest.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>())) {
         Some((digits, Ok(exponent))) => format!("{digits}e{exponent:+03}"),
         _ if number.is_nan() => "nan".to_owned(),
         _ => shortest,
     }
+}
+
+/// Where two last digits are equally near, Rust's shortest spelling has the greater and Python's
+/// the even one. Rounding to as many places finds that.
+fn with_even_last_digit(shortest: String, number: f64) -> String {
+    let (digits, exponent) = shortest.split_once('e').unwrap_or((&shortest, ""));
+    let Some((_, fraction)) = digits.split_once('.') else { return shortest };
+    if digits.len() <= f64::DIGITS as usize {
+        return shortest;
+    }
+    let places = fraction.len();
+    let rounded = if exponent.is_empty() {
+        format!("{number:.places$}")
+    } else {
+        format!("{number:.places$e}")
+    };
+    if rounded.parse() == Ok(number) { rounded } else { shortest }
 }
 
 impl fmt::Display for Value {

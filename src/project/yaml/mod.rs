@@ -34,6 +34,17 @@ pub struct Entry {
     pub value: Yaml,
 }
 
+impl Entry {
+    pub fn has_text_key(&self) -> bool {
+        self.typed_key.is_none()
+    }
+
+    /// As a template sees it.
+    pub fn key(&self) -> Value {
+        self.typed_key.as_ref().map_or_else(|| Value::from(&*self.name), |key| key.to_value())
+    }
+}
+
 impl Yaml {
     /// YAML that is no file of the project: a flag's value, a template's string.
     pub fn parse_text(name: &str, text: &str) -> Result<Yaml> {
@@ -155,13 +166,9 @@ impl Yaml {
         match &self.shape {
             Shape::Scalar(scalar) => scalar.to_value(),
             Shape::List(items) => items.iter().map(Yaml::to_value).collect(),
-            Shape::Map(entries) => Value::dict(entries.iter().map(|entry| {
-                let key = entry
-                    .typed_key
-                    .as_ref()
-                    .map_or_else(|| Value::from(&*entry.name), |key| key.to_value());
-                (key, entry.value.to_value())
-            })),
+            Shape::Map(entries) => {
+                Value::dict(entries.iter().map(|entry| (entry.key(), entry.value.to_value())))
+            }
         }
     }
 

@@ -3,10 +3,13 @@
 use std::cmp::Ordering;
 
 use jiff::SignedDuration;
+use num_bigint::BigInt;
+use num_integer::Integer;
 
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::python::methods::no_arguments;
+use crate::jinja::python::numbers::{fraction, nearest_integer};
 use crate::jinja::python::operators::operate;
 use crate::jinja::{Args, Interpreter, Object, Operator, Value};
 
@@ -25,15 +28,28 @@ pub fn construct(_: &mut Interpreter, args: Args) -> Result<Value> {
         0,
         ["days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"],
     )?;
-    let mut micros = 0;
+    // Summed as fractions, so that the whole is rounded once.
+    let (mut micros, mut divisor) = (BigInt::ZERO, BigInt::ONE);
     for (amount, unit) in
         amounts.iter().zip([DAY, SECOND, 1, 1000, 60 * SECOND, 3600 * SECOND, 7 * DAY])
     {
         if let Some(amount) = amount {
-            micros += Delta { micros: unit }.scaled(Operator::Multiply, amount)?.micros;
+            let (numerator, denominator) = fraction(amount)?;
+            micros = micros * &denominator + numerator * unit * &divisor;
+            divisor *= denominator;
         }
     }
-    Delta::new(micros).map(Value::object)
+    Delta::of_micros(&nearest_integer(&micros, &divisor)).map(Value::object)
+}
+
+pub fn member(name: &str) -> Option<Value> {
+    let micros = match name {
+        "min" => -MOST_DAYS * DAY,
+        "max" => (MOST_DAYS + 1) * DAY - 1,
+        "resolution" => 1,
+        _ => return None,
+    };
+    Some(Value::object(Delta { micros }))
 }
 
 impl Delta {
@@ -62,10 +78,19 @@ impl Delta {
         ]
     }
 
+    fn of_micros(micros: &BigInt) -> Result<Delta> {
+        Delta::new(micros.try_into().unwrap_or(i128::MAX))
+    }
+
+    /// Multiplied or divided exactly, and then rounded to a microsecond.
     fn scaled(self, operator: Operator, number: &Value) -> Result<Delta> {
-        number.need_float()?;
-        let micros = operate(&self.micros.into(), operator, number)?;
-        Delta::new(micros.as_int().unwrap_or(micros.need_float()?.round_ties_even() as i128))
+        let (numerator, denominator) = fraction(number)?;
+        Delta::of_micros(&match operator {
+            Operator::Multiply => nearest_integer(&(numerator * self.micros), &denominator),
+            _ if !number.is_true() => bail!("division by zero"),
+            Operator::Divide => nearest_integer(&(denominator * self.micros), &numerator),
+            _ => (denominator * self.micros).div_floor(&numerator),
+        })
     }
 
     fn combined(self, operator: Operator, other: Delta) -> Result<Value> {
@@ -85,7 +110,8 @@ impl Object for Delta {
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
-        self.parts().into_iter().find(|(part, _)| *part == name).map(|(_, amount)| amount.into())
+        let part = self.parts().into_iter().find(|(part, _)| *part == name);
+        part.map(|(_, amount)| amount.into()).or_else(|| member(name))
     }
 
     fn has_method(&self, name: &str) -> bool {
@@ -93,7 +119,7 @@ impl Object for Delta {
     }
 
     fn call_method(&self, _: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
-        no_arguments(name, args, self.micros as f64 / SECOND as f64)
+        no_arguments(name, args, operate(&self.micros.into(), Operator::Divide, &SECOND.into())?)
     }
 
     fn is_true(&self) -> bool {

@@ -6,6 +6,7 @@ mod text;
 mod zone;
 
 use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 use self::delta::Delta;
@@ -29,6 +30,17 @@ impl Value {
         Moment::naive(Kind::DateTime, civil).into()
     }
 
+    /// A datetime whose zone is a fixed offset from UTC.
+    pub fn offset_datetime(civil: DateTime, offset: Offset) -> Value {
+        Moment { zone: Some(Zone::of_offset(offset)), ..Moment::naive(Kind::DateTime, civil) }
+            .into()
+    }
+
+    pub fn offset_time(time: Time, offset: Offset) -> Value {
+        let naive = Moment::naive(Kind::Time, moment::DEFAULT_DATE.to_datetime(time));
+        Moment { zone: Some(Zone::of_offset(offset)), ..naive }.into()
+    }
+
     pub fn utc_datetime(instant: Timestamp) -> Value {
         Moment::at(instant, Some(&Zone::utc())).into()
     }
@@ -41,6 +53,11 @@ impl Value {
 
     pub fn timedelta(duration: SignedDuration) -> Value {
         Value::object(Delta::of(duration))
+    }
+
+    /// Whether it is a date, time, datetime or timedelta.
+    pub fn is_temporal(&self) -> bool {
+        self.downcast::<Moment>().is_some() || self.downcast::<Delta>().is_some()
     }
 
     /// The instant of a datetime or date. One without a zone is taken to be in UTC.
@@ -70,7 +87,7 @@ pub fn member(name: &str) -> Option<Value> {
             |_, args| Moment::construct(Kind::DateTime, args),
             datetime_member,
         ),
-        "timedelta" => Class::named("datetime.timedelta", delta::construct, |_| None),
+        "timedelta" => Class::named("datetime.timedelta", delta::construct, delta::member),
         "timezone" => Class::named("datetime.timezone", zone::construct, |name| {
             (name == "utc").then(|| Zone::utc().into())
         }),
@@ -150,6 +167,9 @@ fn shared_member(kind: Kind, name: &str) -> Option<Value> {
     match name {
         "min" => Some(Moment::naive(kind, moment::FIRST_DATE.into()).into()),
         "max" => Some(Moment::naive(kind, DateTime::MAX).into()),
+        "resolution" => {
+            Some(Value::object(Delta { micros: if kind == Kind::Date { delta::DAY } else { 1 } }))
+        }
         "strftime" => Some(Value::Function(|_, args| {
             let [moment, format] = args.exactly("strftime", ["self", "format"])?;
             text::strftime(Moment::of(&moment)?, format.need_str()?).map(Value::from)

@@ -12,6 +12,7 @@ use super::{invalid, text};
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::python::methods::no_arguments;
+use crate::jinja::value::NamedTuple;
 use crate::jinja::{Args, Interpreter, Object, Operator, Value, args};
 
 pub const FIRST_DATE: Date = date(1, 1, 1);
@@ -201,7 +202,12 @@ impl Moment {
             "isoweekday" => weekday.into(),
             "isocalendar" => {
                 let week = self.civil.iso_week_date();
-                Value::tuple([week.year().into(), week.week().into(), weekday].map(Value::from))
+                let parts = [week.year().into(), week.week().into(), weekday].map(Value::from);
+                NamedTuple::of(
+                    Some("datetime.IsoCalendarDate"),
+                    &["year", "week", "weekday"],
+                    parts,
+                )
             }
             "toordinal" => {
                 (self.civil.date().duration_since(FIRST_DATE).as_hours() / 24 + 1).into()
@@ -224,10 +230,11 @@ impl Object for Moment {
         if name == "tzinfo" && self.kind != Kind::Date {
             return Some(self.zone.clone().into());
         }
-        self.kind
-            .fields()
-            .find(|index| FIELDS[*index] == name)
-            .map(|index| self.fields()[index].into())
+        match self.kind.fields().find(|index| FIELDS[*index] == name) {
+            Some(index) => Some(self.fields()[index].into()),
+            None if matches!(name, "min" | "max" | "resolution") => self.class_member(name),
+            None => None,
+        }
     }
 
     fn has_method(&self, name: &str) -> bool {

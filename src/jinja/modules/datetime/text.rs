@@ -1,7 +1,7 @@
 //! Dates and times to and from text.
 
 use jiff::civil::{Date, Time};
-use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
+use jiff::fmt::strtime::{BrokenDownTime, Config, Meridiem, PosixCustom};
 
 use super::invalid;
 use super::moment::{DEFAULT_DATE, Kind, Moment};
@@ -60,11 +60,23 @@ pub fn strptime(text: &str, format: &str) -> Result<Moment> {
         .strip_suffix('Z')
         .filter(|_| format.ends_with("%z"))
         .map(|text| format!("{text}+0000"));
-    let parse = |format: String| BrokenDownTime::parse(format, zulu.as_deref().unwrap_or(text));
-    let parsed = parse(format.replace("%Z", "UTC"))
-        .or_else(|_| parse(format.replace("%z", "%:z").replace("%Z", "GMT")));
-    let parsed = parsed
-        .map_err(|_| Diagnostic::error(format!("'{text}' does not fit the format '{format}'")))?;
+    let parse = |format: &str| {
+        let parse = |format| BrokenDownTime::parse(format, zulu.as_deref().unwrap_or(text)).ok();
+        parse(format.replace("%Z", "UTC"))
+            .or_else(|| parse(format.replace("%z", "%:z").replace("%Z", "GMT")))
+    };
+    // Python heeds `%p` only beside `%I`, and takes `%I` without it to be before noon.
+    let has_twelve_hours = format.contains("%I");
+    let parsed = if format.contains("%p") && !has_twelve_hours {
+        ["AM", "PM", "am", "pm"].iter().find_map(|half| parse(&format.replace("%p", half)))
+    } else {
+        parse(format)
+    };
+    let mut parsed = parsed
+        .ok_or_else(|| Diagnostic::error(format!("'{text}' does not fit the format '{format}'")))?;
+    if has_twelve_hours && parsed.meridiem().is_none() {
+        parsed.set_meridiem(Some(Meridiem::AM));
+    }
     let year = parsed.year().unwrap_or(DEFAULT_DATE.year());
     let date = match (parsed.month(), parsed.to_date()) {
         (None, Ok(by_week_or_day_of_year)) => by_week_or_day_of_year,

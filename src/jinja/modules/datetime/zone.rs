@@ -41,13 +41,10 @@ pub fn construct(_: &mut Interpreter, args: Args) -> Result<Value> {
 
 /// Such as `+02:00`.
 pub fn offset_text(offset: Offset, separator: &str) -> String {
-    let minutes = offset.seconds().abs() / 60;
-    format!(
-        "{}{:02}{separator}{:02}",
-        if offset.is_negative() { '-' } else { '+' },
-        minutes / 60,
-        minutes % 60
-    )
+    let sign = if offset.is_negative() { '-' } else { '+' };
+    let seconds = offset.seconds().abs();
+    let text = format!("{sign}{:02}{separator}{:02}", seconds / 3600, seconds / 60 % 60);
+    if seconds % 60 == 0 { text } else { format!("{text}{separator}{:02}", seconds % 60) }
 }
 
 impl Zone {
@@ -60,13 +57,15 @@ impl Zone {
     }
 
     pub fn fixed(seconds: i64) -> Result<Zone> {
-        let offset =
-            Offset::from_seconds(seconds.try_into().unwrap_or(i32::MAX)).map_err(invalid)?;
-        Ok(if seconds == 0 {
-            Zone::utc()
-        } else {
-            Zone::constant(&format!("UTC{}", offset_text(offset, ":")), offset)
-        })
+        let offset = Offset::from_seconds(seconds.try_into().unwrap_or(i32::MAX));
+        offset.map(Zone::of_offset).map_err(invalid)
+    }
+
+    pub fn of_offset(offset: Offset) -> Zone {
+        if offset.is_zero() {
+            return Zone::utc();
+        }
+        Zone::constant(&format!("UTC{}", offset_text(offset, ":")), offset)
     }
 
     /// As in pytz, it has its oldest offset until it is used with `localize` or `astimezone`.

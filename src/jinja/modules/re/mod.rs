@@ -10,11 +10,11 @@ use fancy_regex::{Regex, RegexInput};
 use foldhash::HashMap;
 
 use self::found::Match;
-use self::translate::{FLAGS, translate};
+use self::translate::{EXACT_BOUNDARIES, FLAGS, translate};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::python::iter::Generator;
 use crate::jinja::python::strings::byte_offset;
-use crate::jinja::python::view::View;
 use crate::jinja::{Args, Interpreter, Object, Value, limits};
 
 /// A pattern's methods, and how many arguments stand between `pattern` and `flags` in the function of that name.
@@ -119,6 +119,20 @@ impl Pattern {
         Ok(Pattern { regex: compile(&text, flags, false)?, text, flags })
     }
 
+    /// The pattern to use in its place, if its `\b` could be wrong for a text among `args`.
+    fn with_exact_boundaries(&self, args: &Args) -> Result<Option<Pattern>> {
+        let flags = self.flags | EXACT_BOUNDARIES;
+        let given = args.positional.iter().chain(args.named.iter().map(|(_, value)| value));
+        let has_boundary = self.text.contains(r"\b") || self.text.contains(r"\B");
+        if flags == self.flags
+            || !has_boundary
+            || given.filter_map(Value::as_str).all(str::is_ascii)
+        {
+            return Ok(None);
+        }
+        Pattern::of(&self.text.clone().into(), &flags.into()).map(Some)
+    }
+
     fn find(&self, subject: &Arc<str>, from: usize, anchored: bool) -> Result<Option<Match>> {
         let captures = self
             .regex
@@ -193,7 +207,7 @@ impl Pattern {
 
 fn subject_of(vm: &mut Interpreter, subject: Value) -> Result<Arc<str>> {
     vm.spend_on(&subject)?;
-    if let Value::Str(text) = subject {
+    if let Value::Str(text) | Value::Markup(text) = subject {
         Ok(text)
     } else {
         Err(subject.is_not("a string to search"))
@@ -209,6 +223,10 @@ impl Object for Pattern {
         match name {
             "pattern" => Some(self.text.clone().into()),
             "groups" => Some((self.regex.captures_len() - 1).into()),
+            "groupindex" => {
+                let names = self.regex.capture_names().enumerate();
+                Some(Value::dict(names.filter_map(|(index, name)| Some((name?, index.into())))))
+            }
             _ => None,
         }
     }
@@ -218,6 +236,9 @@ impl Object for Pattern {
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        if let Some(exact) = self.with_exact_boundaries(&args)? {
+            return exact.call_method(vm, name, args);
+        }
         match name {
             "sub" | "subn" => return self.substitute(vm, name, args),
             "split" => return self.split(vm, args),
@@ -228,7 +249,7 @@ impl Object for Pattern {
         let from = byte_offset(&subject, from.size_or(0)?);
         Ok(match name {
             "findall" => self.find_all(vm, &subject, from, 0)?.iter().map(Match::summary).collect(),
-            "finditer" => View::generator(
+            "finditer" => Generator::over(
                 self.find_all(vm, &subject, from, 0)?.into_iter().map(Value::object),
             ),
             "fullmatch" => {

@@ -1,5 +1,8 @@
 //! Respells a Python regular expression for `fancy-regex`.
 
+use std::iter::Peekable;
+use std::str::Chars;
+
 pub struct Flag {
     pub names: [&'static str; 2],
     pub bit: i64,
@@ -10,6 +13,8 @@ pub struct Flag {
 const MULTILINE: i64 = 8;
 const VERBOSE: i64 = 64;
 const ASCII: i64 = 256;
+/// Not one of Python's flags. It spells `\b` out, which is slower, and differs only beyond ASCII.
+pub const EXACT_BOUNDARIES: i64 = 1 << 32;
 
 pub const FLAGS: [Flag; 6] = [
     Flag { names: ["I", "IGNORECASE"], bit: 2, inline: "(?i)" },
@@ -31,35 +36,66 @@ pub fn translate(pattern: &str, flags: i64, to_the_end: bool) -> String {
         FLAGS.iter().filter(|flag| flags & flag.bit != 0).map(|flag| flag.inline).collect();
     out.push_str("(?:");
     let mut chars = pattern.chars().peekable();
-    let mut in_class = false;
     while let Some(c) = chars.next() {
         match c {
-            '\\' => match chars.next() {
-                Some('Z') => out.push_str(r"\z"),
-                Some('d') if flags & ASCII != 0 => out.push_str("[0-9]"),
-                Some('w') if flags & ASCII != 0 => out.push_str("[0-9A-Za-z_]"),
-                Some(plain) if "<>".contains(plain) || !plain.is_ascii() => out.push(plain),
-                escaped => out.extend(std::iter::once('\\').chain(escaped)),
-            },
-            '[' if !in_class => {
-                in_class = true;
-                out.push(c);
-                out.extend(chars.next_if_eq(&'^'));
-                out.push_str(chars.next_if_eq(&']').map_or("", |_| r"\]"));
-            }
-            // Rust's classes can nest and combine, where Python's take these as they are.
-            '[' | '&' | '~' | '#' | ' ' if in_class => {
-                out.push_str(&format!(r"\x{:02x}", c as u32))
-            }
+            '\\' => out.push_str(&escape(chars.next(), flags)),
+            '[' => translate_class(&mut chars, flags, &mut out),
             // Python's `$` also matches before a last line break.
-            '$' if !in_class && !has(MULTILINE, 'm') => out.push_str(r"(?=\n?\z)"),
-            _ => {
-                in_class &= c != ']';
-                out.push(c);
-            }
+            '$' if !has(MULTILINE, 'm') => out.push_str(r"(?=\n?\z)"),
+            _ => out.push(c),
         }
     }
     // A verbose pattern may end in a comment.
     out.push_str(if has(VERBOSE, 'x') { "\n)" } else { ")" });
     out + if to_the_end { r"\z" } else { "" }
+}
+
+/// What a backslash and the character after it become.
+fn escape(escaped: Option<char>, flags: i64) -> String {
+    let is_ascii = flags & ASCII != 0;
+    let Some(c) = escaped else { return r"\".to_owned() };
+    let word = if is_ascii { "0-9A-Za-z_" } else { r"\p{L}\p{N}_" };
+    let members = match c.to_ascii_lowercase() {
+        'd' if is_ascii => "0-9",
+        's' if is_ascii => r"\t-\r\x20",
+        's' => r"\s\x1c-\x1f",
+        'w' => word,
+        'b' if flags & EXACT_BOUNDARIES != 0 => {
+            let [at_end, at_start] = if c == 'b' { ['!', '='] } else { ['=', '!'] };
+            return format!(
+                "(?:(?<=[{word}])(?{at_end}[{word}])|(?<![{word}])(?{at_start}[{word}]))"
+            );
+        }
+        _ if c == 'Z' => return r"\z".to_owned(),
+        _ if "<>".contains(c) || !c.is_ascii() => return c.to_string(),
+        _ => return format!(r"\{c}"),
+    };
+    format!("[{}{members}]", if c.is_ascii_uppercase() { "^" } else { "" })
+}
+
+/// From after its `[`. Rust's classes nest, and combine by `&&`, `~~` and `--`, where Python takes
+/// these as they are. So punctuation is spelled by its code.
+fn translate_class(chars: &mut Peekable<Chars>, flags: i64, out: &mut String) {
+    let member = |c: char, chars: &mut Peekable<Chars>| match c {
+        '\\' if chars.next_if_eq(&'b').is_some() => r"\x08".to_owned(),
+        '\\' => escape(chars.next(), flags),
+        _ if c.is_ascii() && !c.is_ascii_alphanumeric() => format!(r"\x{:02x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    out.push('[');
+    out.extend(chars.next_if_eq(&'^'));
+    let mut is_first = true;
+    while let Some(c) = chars.next() {
+        if c == ']' && !is_first {
+            return out.push(c);
+        }
+        is_first = false;
+        out.push_str(&member(c, chars));
+        if chars.next_if_eq(&'-').is_some() {
+            match chars.next_if(|last| *last != ']') {
+                Some(last) => out.push_str(&format!("-{}", member(last, chars))),
+                None => out.push_str(r"\x2d"),
+            }
+        }
+    }
 }

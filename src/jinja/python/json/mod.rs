@@ -1,6 +1,10 @@
 //! Python's `json.dumps` and `json.loads`.
 
-use crate::diagnostic::{Diagnostic, Result};
+mod reader;
+
+pub use reader::from_json_text;
+
+use crate::diagnostic::Result;
 use crate::jinja::value::{float_repr, sort_by_key, walk};
 use crate::jinja::{Value, limits};
 
@@ -12,12 +16,6 @@ pub fn to_indented_json(value: &Value, sort_keys: bool, indent: Option<&str>) ->
     let mut writer = Writer { out: String::new(), sort_keys, indent };
     writer.value(value, 0)?;
     Ok(writer.out)
-}
-
-pub fn from_json_text(text: &str) -> Result<Value> {
-    let json = serde_json::from_str(text)
-        .map_err(|error| Diagnostic::error(format!("invalid JSON: {error}")))?;
-    Ok(Value::from_json(&json))
 }
 
 struct Writer<'a> {
@@ -32,10 +30,15 @@ impl Writer<'_> {
             Value::Undefined(_) | Value::Function(_) => {
                 return Err(value.is_not("a value that JSON can hold"));
             }
-            Value::Str(text) => self.string(text),
+            Value::Str(text) | Value::Markup(text) => self.string(text),
             Value::List(_) | Value::Tuple(_) | Value::Dict(_) => {
                 walk::inside(value, || self.container(value, depth))
                     .ok_or_else(walk::endless)??;
+            }
+            _ if let Some(base) = value.as_base_type() => self.value(&base, depth)?,
+            _ if value.is_generator() => {
+                let items = value.items()?.into();
+                walk::inside(value, || self.value(&items, depth)).ok_or_else(walk::endless)??;
             }
             Value::Object(_) => self.value(&Value::from_json(&value.to_json()), depth)?,
             scalar => self.out.push_str(&scalar_text(scalar)),

@@ -1,0 +1,60 @@
+//! Text that `escape`, `safe` or `tojson` has marked as HTML. It is a string that is not escaped
+//! again, and that escapes the plain strings which are put into it.
+
+use crate::bail;
+use crate::diagnostic::Result;
+use crate::jinja::{Args, Value};
+
+pub const ENTITIES: [(&str, &str); 5] =
+    [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
+
+pub fn is_markup(value: &Value) -> bool {
+    matches!(value, Value::Markup(_))
+}
+
+pub fn escape_text(text: &str) -> Value {
+    let escaped =
+        ENTITIES.iter().fold(text.to_owned(), |text, (plain, entity)| text.replace(plain, entity));
+    Value::Markup(escaped.into())
+}
+
+pub fn escape(value: &Value) -> Value {
+    if is_markup(value) { value.clone() } else { escape_text(&value.to_text()) }
+}
+
+/// What was made from `source`: if that is markup, so are the strings in `result`.
+pub fn like(source: &Value, result: Value) -> Value {
+    let marked = |part: &Value| like(source, part.clone());
+    match result {
+        _ if !is_markup(source) => result,
+        Value::Str(text) => Value::Markup(text),
+        Value::List(parts) => parts.to_vec().iter().map(marked).collect(),
+        Value::Tuple(parts) => Value::tuple(parts.iter().map(marked)),
+        other => other,
+    }
+}
+
+/// Refuses to format into markup what would come out escaped, which no SQL is meant to have.
+pub fn check_inserted<'v>(values: impl IntoIterator<Item = &'v Value>) -> Result<()> {
+    for value in values.into_iter().filter(|value| !is_markup(value)) {
+        if value.to_text().contains(['&', '<', '>', '\'', '"']) {
+            bail!("{} would be escaped as HTML here; join `~ ''` to the text first", value.repr());
+        }
+    }
+    Ok(())
+}
+
+/// The arguments with which the string method `name` does what markup's does.
+pub fn method_arguments(name: &str, mut args: Args) -> Result<Args> {
+    match (name, &mut args.positional[..]) {
+        ("replace" | "ljust" | "rjust" | "center", [_, inserted, ..]) => {
+            *inserted = escape(inserted)
+        }
+        ("join", [items]) => *items = items.items()?.iter().map(escape).collect(),
+        ("format" | "format_map", given) => {
+            check_inserted(given.iter().chain(args.named.iter().map(|(_, value)| value)))?;
+        }
+        _ => {}
+    }
+    Ok(args)
+}
