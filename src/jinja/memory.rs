@@ -67,6 +67,8 @@ pub fn check_memory() -> Result<()> {
 
 #[cold]
 fn exhausted() -> Diagnostic {
+    // It stays exhausted, so the render ends even where a caller drops this error and its memory.
+    HEADROOM.set(-UNLIMITED);
     Diagnostic::error(format!(
         "rendering was stopped at the limit of {} MB of memory",
         MAX_MEMORY_BYTES >> 20

@@ -249,6 +249,14 @@ fn the_host_is_told_where_calls_stand() {
 }
 
 #[test]
+fn a_generators_error_is_never_lost() {
+    for used in ["g | length", "'' ~ g", "[g]", "toyaml(g)", "g | list"] {
+        let error = render(&format!("{{% set g = [1] | map('nope') %}}{{{{ {used} }}}}"));
+        assert_eq!(error.unwrap_err().message, "there is no filter named `nope`", "{used}");
+    }
+}
+
+#[test]
 fn a_cancelled_render_ends() {
     struct Cancelled;
     impl Host for Cancelled {

@@ -40,7 +40,10 @@ fn a_templates_memory_is_limited() {
     let lists =
         "{% set all = [] %}{% for n in range(99) %}{% do all.append([n] * 10**6) %}{% endfor %}";
     assert_model_refused(lists, "1024 MB of memory");
-    assert_model_refused("{{ (['x' * 10**8] * 99) | map('upper') | list }}", "1024 MB of memory");
+    for copied in ["all | map('upper') | list", "all | sort", "config(meta={'all': all})"] {
+        let text = format!("{{% set all = ['x' * 10**8] * 99 %}}{{{{ {copied} }}}}");
+        assert_model_refused(&text, "1024 MB of memory");
+    }
 }
 
 #[test]

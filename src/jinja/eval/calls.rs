@@ -122,7 +122,7 @@ impl Interpreter {
         out: &mut Output,
     ) -> Result<Flow> {
         let _depth = Depth::descend(&function.name)?;
-        let _render = self.running.is_empty().then(|| {
+        let render = self.running.is_empty().then(|| {
             self.reset_steps();
             Render::begin(self)
         });
@@ -136,6 +136,14 @@ impl Interpreter {
         let flow =
             self.fill_defaults(&mut frame).and_then(|()| self.run(&function.body, &mut frame, out));
         self.running.pop();
+        let flow = match render.map(Render::finish) {
+            // It came first, so it is the likely cause of any other error, and can borrow its place.
+            Some(Err(mut earlier)) => {
+                earlier.place = earlier.place.take().or_else(|| flow.err()?.place.take());
+                Err(earlier)
+            }
+            _ => flow,
+        };
         flow.map_err(|error| {
             self.note_caller(error.at(&function.source.place(0..0)), &function.name)
         })

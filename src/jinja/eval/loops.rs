@@ -211,11 +211,11 @@ impl Object for Loop {
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
-        self.attribute(&mut Interpreter::auxiliary(), name).ok()?
+        Interpreter::aside(|vm| self.attribute(vm, name))?
     }
 
     fn len(&self) -> Option<usize> {
-        self.length(&mut Interpreter::auxiliary()).ok()
+        Interpreter::aside(|vm| self.length(vm))
     }
 
     fn has_method(&self, name: &str) -> bool {

@@ -12,7 +12,7 @@ use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::operators::{Operator, operate};
 use crate::jinja::python::strings;
 use crate::jinja::value::{NamedTuple, sort_by_key};
-use crate::jinja::{Args, Interpreter, Value};
+use crate::jinja::{Args, Interpreter, Value, check_memory};
 
 /// The part of each item that a filter's `attribute` names, such as `config.tags.0`.
 pub struct Part {
@@ -54,7 +54,10 @@ impl Part {
             }
         }
         Ok(match part {
-            Value::Str(text) | Value::Markup(text) if self.folds_case => text.to_lowercase().into(),
+            Value::Str(text) | Value::Markup(text) if self.folds_case => {
+                check_memory()?;
+                text.to_lowercase().into()
+            }
             other => other,
         })
     }

@@ -1,5 +1,7 @@
 //! Filters that make text.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::python::dicts;
@@ -175,28 +177,26 @@ pub fn striptags(_: &mut Interpreter, value: Value, args: Args) -> Result<Value>
     )
 }
 
+const ESCAPED_IN_QUERY: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
+const ESCAPED_IN_PATH: &AsciiSet = &ESCAPED_IN_QUERY.remove(b'/');
+
 pub fn urlencode(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let quote = |value: &Value, in_query: bool| -> String {
-        let encode = |byte: u8| match byte {
-            b' ' if in_query => "+".to_owned(),
-            b'/' if !in_query => "/".to_owned(),
-            _ if byte.is_ascii_alphanumeric() || b"_.-~".contains(&byte) => {
-                char::from(byte).to_string()
-            }
-            _ => format!("%{byte:02X}"),
-        };
-        value.to_text().bytes().map(encode).collect()
-    };
+    let quote = |value: &Value, escaped| utf8_percent_encode(&value.to_text(), escaped).to_string();
     if value.as_str().is_some() || value.length().is_none() {
-        return no_arguments("urlencode", args, quote(&value, false));
+        return no_arguments("urlencode", args, quote(&value, ESCAPED_IN_PATH));
     }
     let pairs = match value.entries() {
         Some(entries) => entries,
         None => vm.items_of(&value)?.iter().map(dicts::as_pair).collect::<Result<_>>()?,
     };
-    let fields: Vec<_> =
-        pairs.iter().map(|(key, value)| quote(key, true) + "=" + &quote(value, true)).collect();
-    no_arguments("urlencode", args, fields.join("&"))
+    let mut query = String::new();
+    for (key, value) in pairs {
+        let [key, value] = [key, value].map(|part| quote(&part, ESCAPED_IN_QUERY));
+        query.extend([if query.is_empty() { "" } else { "&" }, &key, "=", &value]);
+        limits::check_text(query.len())?;
+    }
+    no_arguments("urlencode", args, query.replace("%20", "+"))
 }
 
 pub fn filesizeformat(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {

@@ -197,7 +197,7 @@ impl Object for Generator {
     }
 
     fn items(&self) -> Option<Vec<Value>> {
-        self.remaining(&mut Interpreter::auxiliary()).ok()
+        Interpreter::aside(|vm| self.remaining(vm))
     }
 
     /// Python cannot tell whether a generator is empty, so it is always true.

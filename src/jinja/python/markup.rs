@@ -3,7 +3,7 @@
 
 use crate::bail;
 use crate::diagnostic::Result;
-use crate::jinja::{Args, Value};
+use crate::jinja::{Args, Value, check_memory};
 
 pub const ENTITIES: [(&str, &str); 5] =
     [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&#39;"), ("\"", "&#34;")];
@@ -50,7 +50,10 @@ pub fn method_arguments(name: &str, mut args: Args) -> Result<Args> {
         ("replace" | "ljust" | "rjust" | "center", [_, inserted, ..]) => {
             *inserted = escape(inserted)
         }
-        ("join", [items]) => *items = items.items()?.iter().map(escape).collect(),
+        ("join", [items]) => {
+            let escaped = |item: &Value| check_memory().map(|()| escape(item));
+            *items = items.items()?.iter().map(escaped).collect::<Result<_>>()?;
+        }
         ("format" | "format_map", given) => {
             check_inserted(given.iter().chain(args.named.iter().map(|(_, value)| value)))?;
         }

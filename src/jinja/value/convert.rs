@@ -7,6 +7,7 @@ use num_bigint::BigInt;
 use serde_json::Value as Json;
 
 use super::{Decimal, Dict, List, Value, walk};
+use crate::jinja::check_memory;
 
 macro_rules! value_from {
     ($($source:ty => $convert:expr;)*) => {$(
@@ -72,6 +73,10 @@ impl Value {
     /// What is undefined, inside itself or nested past the limits becomes null. An integer of more
     /// than 64 bits becomes its digits.
     pub fn to_json(&self) -> Json {
+        // Each use of a shared text becomes a copy. The render fails at its next step.
+        if check_memory().is_err() {
+            return Json::Null;
+        }
         let convert = || match self {
             Value::Undefined(_) | Value::None => Json::Null,
             Value::Bool(yes) => Json::Bool(*yes),
@@ -139,6 +144,7 @@ impl Value {
             Value::Dict(dict) => walk::inside(self, || {
                 Value::dict(dict.entries().into_iter().map(|(key, value)| (key, value.to_data())))
             }),
+            Value::Str(_) => Some(self.clone()),
             _ if self.is_number() || self.is_temporal() => Some(self.clone()),
             other => Some(Value::from_json(&other.to_json())),
         };

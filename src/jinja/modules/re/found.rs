@@ -22,6 +22,10 @@ impl Match {
         self.groups[0].clone().unwrap_or_default()
     }
 
+    pub fn captured_bytes(&self) -> usize {
+        self.groups.iter().flatten().map(Range::len).sum()
+    }
+
     fn text(&self, index: usize) -> Option<&str> {
         self.subject.get(self.groups[index].clone()?)
     }
@@ -64,6 +68,11 @@ impl Match {
     pub fn expand(&self, mut template: &str, out: &mut String) -> Result<()> {
         while let Some((before, rest)) = template.split_once('\\') {
             out.push_str(before);
+            if let Some((c, after)) = octal_escape(rest) {
+                out.push(c);
+                template = after;
+                continue;
+            }
             let digits = rest.bytes().take(2).take_while(u8::is_ascii_digit).count();
             let named = rest.strip_prefix("g<").and_then(|rest| rest.split_once('>'));
             if let Some((group, after)) = named.or((digits > 0).then(|| rest.split_at(digits))) {
@@ -86,6 +95,14 @@ impl Match {
         out.push_str(template);
         Ok(())
     }
+}
+
+/// Digits after a backslash are a character's code if there are three, or the first is zero.
+fn octal_escape(text: &str) -> Option<(char, &str)> {
+    let count = text.chars().take(3).take_while(|c| c.is_digit(8)).count();
+    let (digits, after) = text.split_at(count);
+    let code = u8::from_str_radix(digits, 8).ok()?;
+    (count == 3 || digits.starts_with('0')).then_some((code.into(), after))
 }
 
 impl Object for Match {

@@ -10,7 +10,7 @@ use fancy_regex::{Regex, RegexInput};
 use foldhash::HashMap;
 
 use self::found::Match;
-use self::translate::{EXACT_BOUNDARIES, FLAGS, translate};
+use self::translate::{EXACT_BOUNDARIES, FLAGS, MUST_ADVANCE, translate};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::python::iter::Generator;
@@ -29,6 +29,8 @@ const OPERATIONS: [(&str, usize); 8] = [
     ("subn", 3),
 ];
 const MOST_CACHED_PATTERNS: usize = 512;
+/// Also bounds the copies that are made of groups which overlap.
+const BYTES_MATCHED_PER_STEP: usize = 8;
 
 pub fn member(name: &str) -> Option<Value> {
     match name {
@@ -146,6 +148,16 @@ impl Pattern {
         }))
     }
 
+    /// A longer match at the same place, or else any further on.
+    fn find_after_empty(&self, subject: &Arc<str>, at: usize) -> Result<Option<Match>> {
+        let Some(next) = subject[at..].chars().next() else { return Ok(None) };
+        let regex = compile(&self.text, self.flags | MUST_ADVANCE, false)?;
+        match (Pattern { regex, ..self.clone() }).find(subject, at, true)? {
+            None => self.find(subject, at + next.len_utf8(), false),
+            longer => Ok(longer),
+        }
+    }
+
     /// Up to `most` matches, or all if that is zero. As in Python, an empty one may directly follow another.
     fn find_all(
         &self,
@@ -154,20 +166,19 @@ impl Pattern {
         mut from: usize,
         most: usize,
     ) -> Result<Vec<Match>> {
-        let mut matches = Vec::new();
-        while from <= subject.len()
-            && (most == 0 || matches.len() < most)
-            && let Some(found) = self.find(subject, from, false)?
-        {
-            let whole = found.whole();
-            from = if whole.is_empty() {
-                whole.end + byte_offset(&subject[whole.end..], 1).max(1)
+        let mut matches = Vec::<Match>::new();
+        while most == 0 || matches.len() < most {
+            let is_after_empty = matches.last().is_some_and(|last| last.whole().is_empty());
+            let found = if is_after_empty {
+                self.find_after_empty(subject, from)?
             } else {
-                whole.end
+                self.find(subject, from, false)?
             };
+            let Some(found) = found else { break };
+            from = found.whole().end;
+            vm.spend(1 + found.groups.len() + found.captured_bytes() / BYTES_MATCHED_PER_STEP)?;
             matches.push(found);
             limits::check_items(matches.len())?;
-            vm.spend(1)?;
         }
         Ok(matches)
     }

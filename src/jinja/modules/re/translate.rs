@@ -16,6 +16,9 @@ const ASCII: i64 = 256;
 /// Not one of Python's flags. It spells `\b` out, which is slower, and differs only beyond ASCII.
 pub const EXACT_BOUNDARIES: i64 = 1 << 32;
 
+/// Not one of Python's either. It refuses a match that ends where the search began.
+pub const MUST_ADVANCE: i64 = 1 << 33;
+
 pub const FLAGS: [Flag; 6] = [
     Flag { names: ["I", "IGNORECASE"], bit: 2, inline: "(?i)" },
     Flag { names: ["M", "MULTILINE"], bit: MULTILINE, inline: "(?m)" },
@@ -47,6 +50,9 @@ pub fn translate(pattern: &str, flags: i64, to_the_end: bool) -> String {
     }
     // A verbose pattern may end in a comment.
     out.push_str(if has(VERBOSE, 'x') { "\n)" } else { ")" });
+    if flags & MUST_ADVANCE != 0 {
+        out.push_str(r"(?!\G)");
+    }
     out + if to_the_end { r"\z" } else { "" }
 }
 
