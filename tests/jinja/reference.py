@@ -24,7 +24,7 @@ ENVIRONMENT.globals.update(
 def render(template: str) -> str | None:
     try:
         return ENVIRONMENT.from_string(template).render()
-    except Exception:
+    except Exception:  # noqa: BLE001 (a template can raise anything)
         return None
 
 
