@@ -157,7 +157,7 @@ impl Runtime {
             let value = |node: &Node| {
                 let mut fields = node.to_json();
                 self.add_defer_relation(node, &mut fields);
-                Value::from_json(&fields)
+                super::views::node_value(node, &fields)
             };
             let values: Vec<_> = nodes.map(|node| (node, value(node))).collect();
             let section = |name: &'static str| {

@@ -6,6 +6,7 @@ mod credentials;
 mod files;
 mod package;
 mod profile;
+mod rendered;
 mod scalar;
 mod settings;
 mod target;
@@ -21,6 +22,7 @@ pub use basics::{
 pub use files::{Found, read_text};
 pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
 pub use profile::{PROFILES_FILE, Profile};
+pub use rendered::Rendered;
 pub use settings::{Policy, SETTINGS_FILES, Settings, TargetRole};
 pub use target::{FieldOrigin, MEMORY, Target, database_name};
 use yaml::Yaml;

@@ -7,6 +7,7 @@ mod commits;
 mod crashes;
 mod database;
 mod deps;
+mod differential;
 mod docs_site;
 mod environments;
 mod example;

@@ -10,11 +10,11 @@ use fancy_regex::{Regex, RegexInput};
 use foldhash::HashMap;
 
 use self::found::Match;
-use self::translate::{FLAGS, translate};
+use self::translate::{EXACT_BOUNDARIES, FLAGS, MUST_ADVANCE, translate};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::python::iter::Generator;
 use crate::jinja::python::strings::byte_offset;
-use crate::jinja::python::view::View;
 use crate::jinja::{Args, Interpreter, Object, Value, limits};
 
 /// A pattern's methods, and how many arguments stand between `pattern` and `flags` in the function of that name.
@@ -29,6 +29,8 @@ const OPERATIONS: [(&str, usize); 8] = [
     ("subn", 3),
 ];
 const MOST_CACHED_PATTERNS: usize = 512;
+/// Also bounds the copies that are made of groups which overlap.
+const BYTES_MATCHED_PER_STEP: usize = 8;
 
 pub fn member(name: &str) -> Option<Value> {
     match name {
@@ -119,6 +121,20 @@ impl Pattern {
         Ok(Pattern { regex: compile(&text, flags, false)?, text, flags })
     }
 
+    /// The pattern to use in its place, if its `\b` could be wrong for a text among `args`.
+    fn with_exact_boundaries(&self, args: &Args) -> Result<Option<Pattern>> {
+        let flags = self.flags | EXACT_BOUNDARIES;
+        let given = args.positional.iter().chain(args.named.iter().map(|(_, value)| value));
+        let has_boundary = self.text.contains(r"\b") || self.text.contains(r"\B");
+        if flags == self.flags
+            || !has_boundary
+            || given.filter_map(Value::as_str).all(str::is_ascii)
+        {
+            return Ok(None);
+        }
+        Pattern::of(&self.text.clone().into(), &flags.into()).map(Some)
+    }
+
     fn find(&self, subject: &Arc<str>, from: usize, anchored: bool) -> Result<Option<Match>> {
         let captures = self
             .regex
@@ -132,6 +148,16 @@ impl Pattern {
         }))
     }
 
+    /// A longer match at the same place, or else any further on.
+    fn find_after_empty(&self, subject: &Arc<str>, at: usize) -> Result<Option<Match>> {
+        let Some(next) = subject[at..].chars().next() else { return Ok(None) };
+        let regex = compile(&self.text, self.flags | MUST_ADVANCE, false)?;
+        match (Pattern { regex, ..self.clone() }).find(subject, at, true)? {
+            None => self.find(subject, at + next.len_utf8(), false),
+            longer => Ok(longer),
+        }
+    }
+
     /// Up to `most` matches, or all if that is zero. As in Python, an empty one may directly follow another.
     fn find_all(
         &self,
@@ -140,20 +166,19 @@ impl Pattern {
         mut from: usize,
         most: usize,
     ) -> Result<Vec<Match>> {
-        let mut matches = Vec::new();
-        while from <= subject.len()
-            && (most == 0 || matches.len() < most)
-            && let Some(found) = self.find(subject, from, false)?
-        {
-            let whole = found.whole();
-            from = if whole.is_empty() {
-                whole.end + byte_offset(&subject[whole.end..], 1).max(1)
+        let mut matches = Vec::<Match>::new();
+        while most == 0 || matches.len() < most {
+            let is_after_empty = matches.last().is_some_and(|last| last.whole().is_empty());
+            let found = if is_after_empty {
+                self.find_after_empty(subject, from)?
             } else {
-                whole.end
+                self.find(subject, from, false)?
             };
+            let Some(found) = found else { break };
+            from = found.whole().end;
+            vm.spend(1 + found.groups.len() + found.captured_bytes() / BYTES_MATCHED_PER_STEP)?;
             matches.push(found);
             limits::check_items(matches.len())?;
-            vm.spend(1)?;
         }
         Ok(matches)
     }
@@ -193,7 +218,7 @@ impl Pattern {
 
 fn subject_of(vm: &mut Interpreter, subject: Value) -> Result<Arc<str>> {
     vm.spend_on(&subject)?;
-    if let Value::Str(text) = subject {
+    if let Value::Str(text) | Value::Markup(text) = subject {
         Ok(text)
     } else {
         Err(subject.is_not("a string to search"))
@@ -209,6 +234,10 @@ impl Object for Pattern {
         match name {
             "pattern" => Some(self.text.clone().into()),
             "groups" => Some((self.regex.captures_len() - 1).into()),
+            "groupindex" => {
+                let names = self.regex.capture_names().enumerate();
+                Some(Value::dict(names.filter_map(|(index, name)| Some((name?, index.into())))))
+            }
             _ => None,
         }
     }
@@ -218,6 +247,9 @@ impl Object for Pattern {
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        if let Some(exact) = self.with_exact_boundaries(&args)? {
+            return exact.call_method(vm, name, args);
+        }
         match name {
             "sub" | "subn" => return self.substitute(vm, name, args),
             "split" => return self.split(vm, args),
@@ -228,7 +260,7 @@ impl Object for Pattern {
         let from = byte_offset(&subject, from.size_or(0)?);
         Ok(match name {
             "findall" => self.find_all(vm, &subject, from, 0)?.iter().map(Match::summary).collect(),
-            "finditer" => View::generator(
+            "finditer" => Generator::over(
                 self.find_all(vm, &subject, from, 0)?.into_iter().map(Value::object),
             ),
             "fullmatch" => {
