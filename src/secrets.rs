@@ -233,7 +233,9 @@ fn is_credential(text: &str, start: usize, end: usize) -> bool {
     let (before, after) = (&text[..start], &text[end..]);
     let up_to_key = before.trim_end_matches(['=', ':', ' ', '\'', '"', '\\']);
     let key = up_to_key.rsplit(|c| !is_word_character(c) && c != '-').next().unwrap_or_default();
-    let is_assigned = before[up_to_key.len()..].contains(['=', ':', '\'']);
+    // As in the totals of a run.
+    let is_a_count = key == "PASS" && text[start..end].bytes().all(|byte| byte.is_ascii_digit());
+    let is_assigned = !is_a_count && before[up_to_key.len()..].contains(['=', ':', '\'']);
     let is_a_port = key.eq_ignore_ascii_case("port") && up_to_key.len() < before.len();
     (before.ends_with(':') && after.starts_with('@'))
         || (!after.starts_with(is_word_character)

@@ -190,6 +190,10 @@ impl Basics {
 }
 
 impl Host for Arc<Basics> {
+    fn is_cancelled(&self) -> bool {
+        crate::db::is_interrupted()
+    }
+
     fn lookup(&self, name: &str) -> Option<Value> {
         let method = |call| {
             Some(Value::object(Method { basics: self.clone(), is_var: name == "var", call }))

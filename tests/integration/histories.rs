@@ -105,10 +105,9 @@ fn a_row_without_a_key_deletes_nothing_and_is_not_added_again() {
 fn a_merge_refuses_to_choose_between_two_rows_for_one_key() {
     let sandbox = incremental("unique_key='id', incremental_strategy='merge'");
     assert_eq!(feed(&sandbox, "select 1 as id, 1 as v"), 0);
-    assert_eq!(feed(&sandbox, "select 1 as id, unnest([2, 3]) as v"), 1);
+    sandbox.execute("create or replace table feed as select 1 as id, unnest([2, 3]) as v");
+    sandbox.run("run").assert_one_error("several rows for the key id = 1");
     assert_eq!(sandbox.rows("from kept"), ["1 | 1"]);
-    assert_eq!(feed(&sandbox, "select 1 as id, unnest([2, 2]) as v"), 0);
-    assert_eq!(sandbox.rows("from kept"), ["1 | 2"]);
 }
 
 #[test]

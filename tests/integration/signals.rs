@@ -55,3 +55,21 @@ fn a_projects_own_error_is_never_taken_for_an_interruption_or_a_broken_database(
     sandbox.run("run --threads 1").assert_exit(1);
     assert_eq!(sandbox.statuses(), ["a error", "b error", "c error", "d error", "e success"]);
 }
+
+#[test]
+fn a_signal_stops_a_template_in_a_long_loop() {
+    // Each step is slow, so that the limit on steps is hours away.
+    let looping =
+        "{{ log('looping', info=true) }}{% for _ in range(1000000) %}{% for _ in range(1000000) %}
+        {% do local_md5('x' * 100000) %}{% endfor %}{% endfor %}";
+    for condition in ["execute", "not execute"] {
+        let sandbox = project(&[(
+            "models/a.sql",
+            &format!("{{% if {condition} %}}{looping}{{% endif %}} select 1"),
+        )]);
+        let running = sandbox.spawn("run");
+        wait_until("the template loops", || running.stdout_so_far().contains("looping"));
+        sandbox.shell(&format!("kill -INT {}", running.child.id())).assert_exit(0);
+        running.finish().unwrap().assert_exit(2).assert_says("interrupted");
+    }
+}

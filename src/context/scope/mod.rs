@@ -11,7 +11,7 @@ use super::macros::{BUILT_IN, MacroInfo};
 use super::relation::Relation;
 use super::table::Table;
 use super::{adapter, config, exceptions, refs, results, text, views};
-use crate::db::{Rows, Session};
+use crate::db::{self, Rows, Session};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Period;
 use crate::jinja::{Args, Dict, Host, Interpreter, Macro, Object, Value};
@@ -294,6 +294,12 @@ impl Host for Arc<Scope> {
             })
             .or_else(|| self.provided(name))
             .or_else(|| macros.built_in(name).map(macro_value))
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.live
+            .as_ref()
+            .map_or_else(db::is_interrupted, |(runtime, _)| runtime.engine.is_cancelled())
     }
 
     fn entered(&self, called: &Arc<Macro>, depth: usize) {
