@@ -13,7 +13,7 @@ pub mod sql;
 
 pub mod paths;
 
-pub mod db;
+pub mod engine;
 
 pub mod project;
 

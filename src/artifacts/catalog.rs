@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::db::{Name, Session};
 use crate::diagnostic::Result;
+use crate::engine::Session;
 use crate::jinja::Value;
 use crate::manifest::{Kind, Node};
+use crate::sql::RelationName;
 use crate::{HashMap, Json, JsonMap, sql};
 
 /// Every part of the artifact but its `metadata`, for those of `nodes` that exist.
@@ -49,7 +50,7 @@ impl Relation {
 
 /// All that is in the schemas of `nodes`, by folded name. It reads the columns that DuckDB has on
 /// record and runs no view, so one whose table or file has gone does no harm.
-fn relations_near(nodes: &[&Node], session: &Session) -> Result<HashMap<Name, Relation>> {
+fn relations_near(nodes: &[&Node], session: &Session) -> Result<HashMap<RelationName, Relation>> {
     let mut relations = HashMap::default();
     if nodes.is_empty() {
         return Ok(relations);
@@ -76,7 +77,7 @@ fn relations_near(nodes: &[&Node], session: &Session) -> Result<HashMap<Name, Re
             std::array::from_fn(|at| row.get(at).map(Value::to_json).unwrap_or_default());
         let [database, schema, table] =
             [&database, &schema, &table].map(|part| part.as_str().unwrap_or_default());
-        let key = Name::new(database, schema, table).folded();
+        let key = RelationName::new(database, schema, table).folded();
         let relation = relations.entry(key).or_insert_with(|| Relation {
             metadata: json!({
                 "type": kind, "schema": schema, "name": table, "database": database,

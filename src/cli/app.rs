@@ -7,14 +7,14 @@ use jiff::Timestamp;
 
 use super::console::Console;
 use super::flags::{Flags, words};
-use super::{Exit, Outcome, commands, resolve};
+use super::{CommandResult, Exit, commands, resolve};
 use crate::artifacts::Artifacts;
 use crate::diagnostic::{Diagnostic, Diagnostics, Level, Result};
 use crate::graph::{Dag, Indirect, NodeSet, SavedState, Selector, Spec, members};
 use crate::invocation::{Invocation, Listener};
 use crate::manifest::Kind;
 use crate::parse::{Parsed, Workspace};
-use crate::project::{Basics, Package, Profile, Project, Settings, Usage};
+use crate::project::{BaseContext, Package, Profile, Project, ProjectSettings, Usage};
 use crate::secrets::Secrets;
 use crate::{Json, JsonMap, counted};
 
@@ -36,7 +36,7 @@ impl App {
     }
 
     /// Starts an invocation with these flags, does `command` in it, and shows its errors.
-    pub fn run_with(given: JsonMap, command: impl FnOnce(&App) -> Outcome) -> Exit {
+    pub fn run_with(given: JsonMap, command: impl FnOnce(&App) -> CommandResult) -> Exit {
         let secrets = Arc::new(Secrets::from_environment());
         let (console, outcome) = match App::start(given, &secrets) {
             Ok(app) => {
@@ -147,8 +147,8 @@ impl App {
         self.root.as_ref().map(|(root, _)| root).map_err(Diagnostic::clone)
     }
 
-    pub fn basics(&self) -> Arc<Basics> {
-        Arc::new(Basics::new(&self.invocation, Usage::Yaml))
+    pub fn base_context(&self) -> Arc<BaseContext> {
+        Arc::new(BaseContext::new(&self.invocation, Usage::Yaml))
     }
 
     /// A folder that a flag or `dbt_project.yml` may move: its path, and its name as given.
@@ -161,7 +161,7 @@ impl App {
         let root = self.root()?;
         let name = flag
             .cloned()
-            .map_or_else(|| self.basics().field(&root.spec, key), |name| Ok(Some(name)))?
+            .map_or_else(|| self.base_context().field(&root.spec, key), |name| Ok(Some(name)))?
             .unwrap_or_else(|| default.into());
         Ok((root.root.join(&name), name))
     }
@@ -181,8 +181,8 @@ impl App {
         )
     }
 
-    pub fn settings(&self, profile: &Profile) -> Result<Settings> {
-        Settings::read(&self.root()?.root, &profile.target_names())
+    pub fn settings(&self, profile: &Profile) -> Result<ProjectSettings> {
+        ProjectSettings::read(&self.root()?.root, &profile.target_names())
     }
 
     pub fn workspace(&self) -> Result<Workspace, Diagnostics> {
@@ -191,7 +191,11 @@ impl App {
         self.load(profile, settings)
     }
 
-    pub fn load(&self, profile: Profile, settings: Settings) -> Result<Workspace, Diagnostics> {
+    pub fn load(
+        &self,
+        profile: Profile,
+        settings: ProjectSettings,
+    ) -> Result<Workspace, Diagnostics> {
         let (root, notes) = self.root.as_ref().map_err(Diagnostic::clone)?;
         let target = || profile.target(self.flags.target.as_deref(), &self.invocation);
         let target = root.has_folders_for_each_target().then(target).transpose()?;
@@ -241,7 +245,7 @@ impl App {
             Spec::from_file(
                 parsed.globals.project.selectors.as_ref(),
                 flags.selector.as_deref(),
-                &Arc::new(parsed.globals.project_basics()),
+                &Arc::new(parsed.globals.project_context()),
             )
         };
         if flags.selector.is_some() && is_spelled_out {

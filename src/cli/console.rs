@@ -23,7 +23,7 @@ use crate::{HashSet, Json, lock};
 const DEFAULT_LOG_BYTES: u64 = 10 << 20;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Loudness {
+pub enum LogLevel {
     Debug,
     Info,
     Warn,
@@ -32,10 +32,10 @@ pub enum Loudness {
     Answer,
 }
 
-impl Loudness {
+impl LogLevel {
     const NAMES: [&str; 5] = ["debug", "info", "warn", "error", "info"];
 
-    fn least(name: &str, default: Loudness) -> Loudness {
+    fn least(name: &str, default: LogLevel) -> LogLevel {
         let levels = [
             ("debug", Self::Debug),
             ("info", Self::Info),
@@ -50,7 +50,7 @@ impl Loudness {
 pub struct Console {
     secrets: Arc<Secrets>,
     invocation_id: String,
-    least: Loudness,
+    least: LogLevel,
     as_json: bool,
     shows_prints: bool,
     /// Standard output is for the command's answer alone, so the rest goes to standard error.
@@ -72,7 +72,7 @@ struct Screen {
 
 struct Log {
     file: BufWriter<File>,
-    least: Loudness,
+    least: LogLevel,
     as_json: bool,
 }
 
@@ -80,9 +80,9 @@ impl Console {
     pub fn new(flags: &Flags, secrets: &Arc<Secrets>, invocation_id: &str) -> Console {
         const ANSWERING: &str = "list compile show graph envs explain check diff prune completions";
         let least = match (flags.quiet, flags.debug) {
-            (true, _) => Loudness::Error,
-            (_, true) => Loudness::Debug,
-            _ => Loudness::least(&flags.log_level, Loudness::Info),
+            (true, _) => LogLevel::Error,
+            (_, true) => LogLevel::Debug,
+            _ => LogLevel::least(&flags.log_level, LogLevel::Info),
         };
         let as_json = flags.log_format == "json";
         Console {
@@ -96,7 +96,7 @@ impl Console {
             in_colour: flags.use_colors
                 && !as_json
                 && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
-            is_interactive: least == Loudness::Info
+            is_interactive: least == LogLevel::Info
                 && !as_json
                 && io::stdout().is_terminal()
                 && io::stderr().is_terminal(),
@@ -107,7 +107,7 @@ impl Console {
     }
 
     pub fn open_log(&self, folder: &Path, flags: &Flags, most_bytes: Option<u64>) {
-        let least = Loudness::least(&flags.log_level_file, Loudness::Debug);
+        let least = LogLevel::least(&flags.log_level_file, LogLevel::Debug);
         let path = folder.join("dbt.log");
         let open = || {
             fs::create_dir_all(folder)?;
@@ -120,7 +120,7 @@ impl Console {
         };
         let as_json =
             flags.log_format_file == "json" || (flags.log_format_file.is_empty() && self.as_json);
-        match (least != Loudness::Answer).then(open) {
+        match (least != LogLevel::Answer).then(open) {
             Some(Ok(file)) => {
                 *lock(&self.log) =
                     Some(Log { file: BufWriter::with_capacity(1 << 16, file), least, as_json })
@@ -139,41 +139,38 @@ impl Console {
 
     /// What the command was asked for.
     pub fn answer(&self, text: &str) {
-        self.event(Loudness::Answer, "PrintEvent", text, || json!({"msg": text}));
+        self.event(LogLevel::Answer, "PrintEvent", text, || json!({"msg": text}));
     }
 
     /// `name` and `data` are for `--log-format json`, as dbt's event of that name has them.
     /// The text may wait for the next `flush`.
-    pub fn event(&self, loudness: Loudness, name: &str, text: &str, data: impl Fn() -> Json) {
+    pub fn event(&self, level: LogLevel, name: &str, text: &str, data: impl Fn() -> Json) {
         let as_record = || {
-            self.secrets
-                .mask_json(&self.record(loudness, name, text, data()).to_string())
-                .into_owned()
+            self.secrets.mask_json(&self.record(level, name, text, data()).to_string()).into_owned()
         };
-        if let Some(log) = lock(&self.log).as_mut().filter(|log| loudness >= log.least) {
+        if let Some(log) = lock(&self.log).as_mut().filter(|log| level >= log.least) {
             // A log that cannot be written must not stop a build.
             let _ = match log.as_json {
                 true => writeln!(log.file, "{}", as_record()),
                 false => {
-                    let (now, level) =
-                        (iso_time(Timestamp::now()), Loudness::NAMES[loudness as usize]);
+                    let (now, level_name) =
+                        (iso_time(Timestamp::now()), LogLevel::NAMES[level as usize]);
                     writeln!(
                         log.file,
-                        "{now} [{level:5}] {}",
-                        anstream::adapter::strip_str(&self.masked(loudness, text))
+                        "{now} [{level_name:5}] {}",
+                        anstream::adapter::strip_str(&self.masked(level, text))
                     )
                 }
             };
         }
-        if loudness < self.least {
+        if level < self.least {
             return;
         }
-        let line = if self.as_json { as_record().into() } else { self.masked(loudness, text) };
+        let line = if self.as_json { as_record().into() } else { self.masked(level, text) };
         let is_problem = matches!(name, "MainEncounteredError" | "Note")
-            || (name.ends_with("Warning") && loudness == Loudness::Warn);
+            || (name.ends_with("Warning") && level == LogLevel::Warn);
         let mut screen = lock(&self.screen);
-        if self.as_json || loudness == Loudness::Answer || !(is_problem || self.keeps_stdout_clean)
-        {
+        if self.as_json || level == LogLevel::Answer || !(is_problem || self.keeps_stdout_clean) {
             screen.pending.extend([&line, "\n"]);
         } else {
             self.flush_screen(&mut screen);
@@ -181,10 +178,10 @@ impl Console {
         }
     }
 
-    fn masked<'t>(&self, loudness: Loudness, text: &'t str) -> Cow<'t, str> {
+    fn masked<'t>(&self, level: LogLevel, text: &'t str) -> Cow<'t, str> {
         match self.secrets.mask(text) {
             Cow::Owned(_)
-                if loudness == Loudness::Answer
+                if level == LogLevel::Answer
                     && serde_json::from_str::<IgnoredAny>(text).is_ok() =>
             {
                 self.secrets.mask_json(text)
@@ -193,10 +190,10 @@ impl Console {
         }
     }
 
-    fn record(&self, loudness: Loudness, name: &str, text: &str, data: Json) -> Json {
+    fn record(&self, level: LogLevel, name: &str, text: &str, data: Json) -> Json {
         let info = json!({
             "category": "", "code": "", "extra": crate::invocation::custom_environment().collect::<Json>(),
-            "invocation_id": self.invocation_id, "level": Loudness::NAMES[loudness as usize], "msg": text, "name": name,
+            "invocation_id": self.invocation_id, "level": LogLevel::NAMES[level as usize], "msg": text, "name": name,
             "pid": std::process::id(), "thread": std::thread::current().name(), "ts": iso_time(Timestamp::now()),
         });
         json!({"data": data, "info": info})
@@ -242,16 +239,16 @@ impl Listener for Console {
         if !lock(&self.said).insert(format!("{}{place:?}", diagnostic.message)) {
             return;
         }
-        let (loudness, name) = match diagnostic.level {
-            Level::Error => (Loudness::Error, "MainEncounteredError"),
-            Level::Warning => (Loudness::Warn, "JinjaLogWarning"),
-            Level::Info => (Loudness::Info, "Note"),
+        let (level, name) = match diagnostic.level {
+            Level::Error => (LogLevel::Error, "MainEncounteredError"),
+            Level::Warning => (LogLevel::Warn, "JinjaLogWarning"),
+            Level::Info => (LogLevel::Info, "Note"),
         };
         let spacing = if diagnostic.level == Level::Info || self.as_json { "" } else { "\n" };
         let text =
             snippet::render(&self.secrets.mask_diagnostic(diagnostic), self.in_colour) + spacing;
         self.event(
-            loudness,
+            level,
             name,
             &text,
             || json!({"msg": diagnostic.message, "event": diagnostic.event}),
@@ -259,12 +256,12 @@ impl Listener for Console {
     }
 
     fn info(&self, text: &str) {
-        self.event(Loudness::Info, "JinjaLogInfo", text, || json!({"msg": text}));
+        self.event(LogLevel::Info, "JinjaLogInfo", text, || json!({"msg": text}));
         self.flush_screen(&mut lock(&self.screen));
     }
 
     fn debug(&self, text: &str) {
-        self.event(Loudness::Debug, "SQLQuery", text, || json!({"sql": text}));
+        self.event(LogLevel::Debug, "SQLQuery", text, || json!({"sql": text}));
     }
 
     fn print(&self, text: &str) {

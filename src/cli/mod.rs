@@ -15,7 +15,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::diagnostic::Diagnostics;
-use crate::{STACK_BYTES, db};
+use crate::{STACK_BYTES, engine};
 
 /// dbt's exit codes.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +33,7 @@ impl Exit {
     }
 }
 
-type Outcome = Result<Exit, Diagnostics>;
+type CommandResult = Result<Exit, Diagnostics>;
 
 /// Runs the command that the process was started with, and gives its exit code.
 pub fn main() -> i32 {
@@ -70,7 +70,7 @@ fn end_gently_on_signals() {
             while !(signals.pending().any(|signal| signal != SIGXFSZ)
                 && first.elapsed() > Duration::from_millis(200))
             {
-                db::interrupt_everything();
+                engine::interrupt_everything();
                 std::thread::sleep(Duration::from_millis(10));
             }
             std::process::exit(Exit::Error as i32);

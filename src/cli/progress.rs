@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::console::{Console, Loudness};
+use super::console::{Console, LogLevel};
 use crate::invocation::Listener;
 use crate::manifest::{Kind, Node, NodeResult, Status, iso_time};
 use crate::project::Target;
@@ -63,7 +63,7 @@ impl Progress for Display<'_> {
     fn started(&self, node: &Node) {
         self.running.borrow_mut().push(node.label());
         let data = || json!({"index": self.done.get() + 1, "total": self.total.get(), "node_info": node_info(node, "started")});
-        self.console.event(Loudness::Debug, "LogStartLine", &format!("starting {}", node.id), data);
+        self.console.event(LogLevel::Debug, "LogStartLine", &format!("starting {}", node.id), data);
     }
 
     fn finished(&self, result: &NodeResult) {
@@ -71,15 +71,15 @@ impl Progress for Display<'_> {
         self.done.set(self.done.get() + 1);
         let label = node.label();
         self.running.borrow_mut().retain(|running| *running != label);
-        let (word, style, loudness) = match result.status {
-            Status::Success => ("OK", GREEN, Loudness::Info),
-            Status::Pass => ("PASS", GREEN, Loudness::Info),
-            Status::Warn => ("WARN", YELLOW, Loudness::Warn),
-            Status::Skipped => ("SKIP", DIM, Loudness::Info),
-            Status::NoOp => ("NO-OP", DIM, Loudness::Info),
-            Status::Fail => ("FAIL", RED, Loudness::Error),
+        let (word, style, level) = match result.status {
+            Status::Success => ("OK", GREEN, LogLevel::Info),
+            Status::Pass => ("PASS", GREEN, LogLevel::Info),
+            Status::Warn => ("WARN", YELLOW, LogLevel::Warn),
+            Status::Skipped => ("SKIP", DIM, LogLevel::Info),
+            Status::NoOp => ("NO-OP", DIM, LogLevel::Info),
+            Status::Fail => ("FAIL", RED, LogLevel::Error),
             Status::Error | Status::RuntimeError | Status::PartialSuccess => {
-                ("ERROR", RED, Loudness::Error)
+                ("ERROR", RED, LogLevel::Error)
             }
         };
         let (kind, name) = match node.kind {
@@ -112,7 +112,7 @@ impl Progress for Display<'_> {
             console.paint(style, &format!("{word:5}")),
             console.paint(DIM, &details.join(", "))
         );
-        console.event(loudness, event_name(node.kind), line.trim_end(), || {
+        console.event(level, event_name(node.kind), line.trim_end(), || {
             let mut info = node_info(node, result.status.name());
             info["node_started_at"] = result.timing.map(|timing| iso_time(timing.started)).into();
             info["node_finished_at"] = result.timing.map(|timing| iso_time(timing.finished)).into();
@@ -204,5 +204,5 @@ pub fn show_totals(console: &Console, results: &[NodeResult], elapsed: Duration)
         shown.join(" "),
         console.paint(DIM, &format!("in {:.2}s", elapsed.as_secs_f64()))
     );
-    console.event(Loudness::Info, "StatsLine", &line, || json!({"stats": totals.iter().map(|(_, key, count, _)| (*key, *count)).collect::<Json>()}));
+    console.event(LogLevel::Info, "StatsLine", &line, || json!({"stats": totals.iter().map(|(_, key, count, _)| (*key, *count)).collect::<Json>()}));
 }

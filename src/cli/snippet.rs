@@ -4,8 +4,7 @@ use annotate_snippets::{AnnotationKind, Group, Level as Shown, Renderer, Snippet
 
 use crate::diagnostic::{Diagnostic, Level, Place};
 use crate::project::PROFILES_FILE;
-use crate::secrets::MASK;
-use crate::secrets::is_sensitive;
+use crate::secrets::{MASK, is_sensitive};
 
 const MOST_RELATED: usize = 12;
 

@@ -9,9 +9,10 @@ use super::results::Response;
 use super::scope::{Scope, macro_value};
 use super::table::Table;
 use super::{contract, hooks, is_set, optional_text, text, views};
-use crate::db::{Column, Name, Rows};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Column, Rows};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
+use crate::sql::RelationName;
 use crate::{bail, sql};
 
 pub(super) struct Adapter(pub Arc<Scope>);
@@ -290,7 +291,7 @@ impl Adapter {
                     Some(relation) => [relation.attr("database"), relation.attr("schema")],
                     None => args.bind(name, 2, ["database", "schema"])?,
                 };
-                let Name { database, schema, .. } =
+                let RelationName { database, schema, .. } =
                     Relation::create(Args::of(parts.map(Option::unwrap_or_default)), globals)
                         .name(globals);
                 let [database, schema] = [database, schema].map(|part| sql::literal(&part));

@@ -3,7 +3,7 @@
 use super::{optional_text, text};
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Interpreter, Object, Value};
-use crate::{Json, bail, db, sql};
+use crate::{Json, bail, engine, sql};
 
 #[derive(Clone)]
 pub struct ColumnValue {
@@ -22,7 +22,7 @@ impl ColumnValue {
         ColumnValue { name, dtype, sizes: Default::default() }
     }
 
-    pub fn list(columns: &[db::Column]) -> Value {
+    pub fn list(columns: &[engine::Column]) -> Value {
         columns
             .iter()
             .map(|column| Value::object(Self::new(column.name.clone(), column.data_type.clone())))

@@ -26,7 +26,7 @@ impl ConfigValue {
             let place = argument_place(&call, &key);
             let mut setting = Setting::new(&key, value.to_json(), Layer::Code, &place)?;
             setting.typed = value.beyond_json();
-            lock(&self.0.seen).settings.push(setting);
+            lock(&self.0.recorded).settings.push(setting);
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use super::column::translate_type;
 use super::scope::Scope;
 use super::table::text_table;
-use crate::db::Column;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Column;
 use crate::jinja::Interpreter;
 use crate::manifest::Node;
 use crate::project::{plain_text, render_text, text_list};

@@ -22,12 +22,12 @@ pub fn test_arguments(
             "column_name" => Value::from_json(written),
             _ => {
                 // As in dbt, the macros that an argument calls count only once the test has run.
-                let known = lock(&scope.seen).macros.len();
+                let known = lock(&scope.recorded).macros.len();
                 let typed = test.typed_kwargs.iter().find(|(known, _)| known == name);
                 let written = Value::restored(written, typed.map(|(_, typed)| typed));
                 let value = rendered(vm, written, place)?;
                 if scope.live.is_none() {
-                    lock(&scope.seen).macros.truncate(known);
+                    lock(&scope.recorded).macros.truncate(known);
                 }
                 value
             }

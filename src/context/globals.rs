@@ -7,13 +7,14 @@ use rayon::prelude::*;
 use super::macros::Macros;
 use super::relation::{Quoting, Relation};
 use super::scope::Scope;
-use crate::db::{Engine, Name};
 use crate::diagnostic::Result;
+use crate::engine::Engine;
 use crate::invocation::Invocation;
 use crate::jinja::{Dict, Value};
 use crate::manifest::{Kind, Manifest, Node, NodeId};
 use crate::project::yaml::{Entry, Yaml};
-use crate::project::{Basics, Package, Project, Target, Usage};
+use crate::project::{BaseContext, Package, Project, Target, Usage};
+use crate::sql::RelationName;
 use crate::{HashMap, Json};
 
 pub struct Globals {
@@ -39,9 +40,10 @@ impl Globals {
         let root = project.root();
         let mut quoting = Quoting::of(&target.adapter);
         if let Some(given) = root.spec.get("quoting") {
-            let basics =
-                Arc::new(Basics::new(invocation, Usage::Yaml).with("target", target_value.clone()));
-            quoting = quoting.overridden(&basics.render(given)?);
+            let base_context = Arc::new(
+                BaseContext::new(invocation, Usage::Yaml).with("target", target_value.clone()),
+            );
+            quoting = quoting.overridden(&base_context.render(given)?);
         }
         root.spec.map("vars")?;
         let vars =
@@ -90,16 +92,16 @@ impl Globals {
     }
 
     /// For `dbt_project.yml`, which sees only the command line's variables.
-    pub fn project_basics(&self) -> Basics {
-        Basics::new(&self.invocation, Usage::Yaml).with("target", self.target_value.clone())
+    pub fn project_context(&self) -> BaseContext {
+        BaseContext::new(&self.invocation, Usage::Yaml).with("target", self.target_value.clone())
     }
 
-    pub fn basics(&self, package: usize, usage: Usage) -> Basics {
-        let mut basics =
-            self.project_basics().with("project_name", self.root_name().clone().into());
-        basics.usage = usage;
-        basics.vars = self.vars[package].clone();
-        basics
+    pub fn base_context(&self, package: usize, usage: Usage) -> BaseContext {
+        let mut base_context =
+            self.project_context().with("project_name", self.root_name().clone().into());
+        base_context.usage = usage;
+        base_context.vars = self.vars[package].clone();
+        base_context
     }
 }
 
@@ -130,14 +132,14 @@ pub struct Runtime {
     /// Nodes that are read from somewhere else: deferred ones, and a rehearsal's sources.
     pub redirects: HashMap<NodeId, Relation>,
     /// Where each node stands in the environment that is deferred to.
-    pub deferred: HashMap<NodeId, Name>,
+    pub deferred: HashMap<NodeId, RelationName>,
     /// Runs a built-in materialization, for a project's own that hands over to it.
     pub materialize: fn(&Arc<Scope>, &str) -> Result<()>,
     pub graph: OnceLock<Value>,
 }
 
 impl Runtime {
-    pub(super) fn defer_relation(&self, node: &Node) -> Option<&Name> {
+    pub(super) fn defer_relation(&self, node: &Node) -> Option<&RelationName> {
         self.deferred.get(&self.manifest.id_of(&node.id)?)
     }
 

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use super::scope::Scope;
 use super::text;
-use crate::HashMap;
-use crate::db::{Milestone, Rows, Session};
 use crate::diagnostic::Result;
+use crate::engine::{Milestone, Rows, Session};
 use crate::jinja::{Interpreter, Value};
 use crate::project::{md5_hex, render_text};
-use crate::sql;
+use crate::{HashMap, sql};
 
 pub(super) fn run(
     scope: &Arc<Scope>,

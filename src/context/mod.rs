@@ -23,7 +23,7 @@ pub use globals::{Globals, Runtime, declared_vars};
 pub use macros::{BUILT_IN, MacroInfo, Macros, variants};
 pub use refs::cte_name;
 pub use relation::Relation;
-pub use scope::{Scope, Seen, constant_macro, hide_built_in_frames};
+pub use scope::{Recorded, Scope, constant_macro, hide_built_in_frames};
 pub use table::text_table;
 pub use views::{NodeView, result_value};
 

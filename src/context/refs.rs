@@ -50,7 +50,7 @@ fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
     let Some((runtime, _)) = &scope.live else {
         let written_at = vm.outermost_place().filter(|place| !place.file.name.starts_with('<'));
         let place = written_at.or_else(|| scope.node.as_ref().map(|node| node.place.clone()));
-        lock(&scope.seen).refs.extend(place.map(|place| (wanted, place)));
+        lock(&scope.recorded).refs.extend(place.map(|place| (wanted, place)));
         // As in dbt, which cannot know the answer yet either.
         return Ok(scope
             .this()
@@ -79,12 +79,12 @@ fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
             .hint(format!("add the line `-- depends_on: {{{{ {wanted} }}}}`")));
     }
     let mut relation = match runtime.redirects.get(&id) {
-        Some(elsewhere) => elsewhere.clone(),
+        Some(defer_source) => defer_source.clone(),
         None if target.is_ephemeral() => {
             if scope.node.is_none() {
                 bail!("`{}` is ephemeral, and an operation has no query to put it in", target.name);
             }
-            lock(&scope.seen).ephemerals.push(id);
+            lock(&scope.recorded).ephemerals.push(id);
             Relation::cte(cte_name(target), globals)
         }
         None => Relation::readable(target, globals)?,

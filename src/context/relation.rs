@@ -2,12 +2,13 @@
 
 use super::globals::Globals;
 use super::{optional_text, text};
-use crate::db::{Found, Name};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::CatalogEntry;
 use crate::invocation::Period;
 use crate::jinja::{self, Args, Interpreter, Object, Value};
 use crate::manifest::{Kind, Node};
 use crate::project::plain_text;
+use crate::sql::RelationName;
 use crate::{Json, JsonMap, bail, sql};
 
 const PARTS: [&str; 3] = ["database", "schema", "identifier"];
@@ -69,14 +70,14 @@ impl Relation {
     }
 
     /// Fully quoted.
-    pub fn named(name: &Name) -> Relation {
+    pub fn named(name: &RelationName) -> Relation {
         Relation::new(
             [&name.database, &name.schema, &name.name].map(|part| Some(part.clone())),
             Quoting::of("duckdb"),
         )
     }
 
-    pub fn found(found: &Found) -> Relation {
+    pub fn found(found: &CatalogEntry) -> Relation {
         Relation::named(&found.name).of_kind(found.kind.as_str())
     }
 
@@ -138,10 +139,10 @@ impl Relation {
     }
 
     /// Its name, with the parts that it lacks taken from the target.
-    pub fn name(&self, globals: &Globals) -> Name {
+    pub fn name(&self, globals: &Globals) -> RelationName {
         let part =
             |at: usize, default: &str| sql::unquoted(self.parts[at].as_deref().unwrap_or(default));
-        Name {
+        RelationName {
             database: part(0, &globals.target.database),
             schema: part(1, &globals.target.schema),
             name: part(2, ""),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::scope::Scope;
 use super::table::Table;
 use super::text;
-use crate::db::Rows;
 use crate::diagnostic::Result;
+use crate::engine::Rows;
 use crate::jinja::{Args, Interpreter, Object, Value};
 use crate::{Json, bail, sql};
 

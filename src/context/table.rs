@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::{is_set, text};
-use crate::db::{Admission, Rows};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Admission, Rows};
 use crate::jinja::{self, Args, Interpreter, Object, Value};
 use crate::{HashSet, Json};
 

@@ -11,7 +11,7 @@ use super::hub::Hub;
 use super::wish::{Kind, Wish};
 use super::{archive, credentials, git};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::project::{self, Basics, PROJECT_FILE, Package};
+use crate::project::{self, BaseContext, PROJECT_FILE, Package};
 use crate::{Json, STACK_BYTES, bail};
 
 /// Downloads wait on the network, so their number is not that of the cores.
@@ -90,22 +90,27 @@ impl fmt::Display for Pinned {
 pub struct Fetcher<'f> {
     project: &'f Path,
     staging: &'f Path,
-    basics: &'f Arc<Basics>,
+    base_context: &'f Arc<BaseContext>,
     http: Http,
     hub: Hub,
     pool: rayon::ThreadPool,
 }
 
 impl<'f> Fetcher<'f> {
-    pub fn new(project: &'f Path, staging: &'f Path, basics: &'f Arc<Basics>) -> Result<Self> {
+    pub fn new(
+        project: &'f Path,
+        staging: &'f Path,
+        base_context: &'f Arc<BaseContext>,
+    ) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(PARALLEL_DOWNLOADS)
             .stack_size(STACK_BYTES)
             .build();
         let pool =
             pool.map_err(|error| Diagnostic::error(format!("cannot start downloads: {error}")))?;
-        let (http, hub) = (Http::new(&basics.invocation)?, Hub::new(&basics.invocation));
-        Ok(Fetcher { project, staging, basics, http, hub, pool })
+        let (http, hub) =
+            (Http::new(&base_context.invocation)?, Hub::new(&base_context.invocation));
+        Ok(Fetcher { project, staging, base_context, http, hub, pool })
     }
 
     pub fn identity(&self, wish: &Wish) -> Identity {
@@ -156,7 +161,7 @@ impl<'f> Fetcher<'f> {
             }
             Contents::Local(folder) | Contents::Staged(folder) => {
                 project::declared_packages(folder, &mut Diagnostics::default())
-                    .and_then(|entries| Wish::read_all(&entries, &asker, self.basics))
+                    .and_then(|entries| Wish::read_all(&entries, &asker, self.base_context))
             }
         };
         let wishes = wishes.map_err(|mut error| {
@@ -236,7 +241,7 @@ impl<'f> Fetcher<'f> {
             bail!("{wish} has no {PROJECT_FILE}");
         }
         let shown_as =
-            credentials::scrub_text(&format!("{wish}/"), &self.basics.invocation.secrets);
+            credentials::scrub_text(&format!("{wish}/"), &self.base_context.invocation.secrets);
         Ok(Package::open(folder, &shown_as, &mut Diagnostics::default())?.name.to_string())
     }
 

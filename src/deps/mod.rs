@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
-use crate::project::{self, Basics, Package, Usage};
+use crate::project::{self, BaseContext, Package, Usage};
 use add::Addition;
 use fetch::{Fetcher, Pinned};
 use lock::LOCK_FILE;
@@ -43,23 +43,23 @@ pub fn install(root: &Package, request: &Request, invocation: &Arc<Invocation>) 
 
 fn stage_and_commit(root: &Package, request: &Request, invocation: &Arc<Invocation>) -> Result<()> {
     let folder = canonical(&root.root)?;
-    let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
+    let base_context = Arc::new(BaseContext::new(invocation, Usage::Credentials));
     let addition = Addition::plan(&folder, request)?;
-    let declared = declared_wishes(&folder, addition.as_ref(), &basics)?;
+    let declared = declared_wishes(&folder, addition.as_ref(), &base_context)?;
     let hash = lock::hash(&declared)?;
     let locked =
-        if request.upgrade { None } else { lock::read_if_current(&folder, &hash, &basics)? };
+        if request.upgrade { None } else { lock::read_if_current(&folder, &hash, &base_context)? };
     if request.lock_only && locked.is_some() && addition.is_none() {
         tell(invocation, &format!("{LOCK_FILE} is up to date"));
         return Ok(());
     }
 
-    let settings = Arc::new(Basics::new(invocation, Usage::Yaml));
+    let settings = Arc::new(BaseContext::new(invocation, Usage::Yaml));
     let staging = match request.lock_only {
         true => Staging::without_installing()?,
         false => Staging::within(&folder, &project::install_path(root, &settings)?)?,
     };
-    let fetcher = Fetcher::new(&folder, staging.path(), &basics)?;
+    let fetcher = Fetcher::new(&folder, staging.path(), &base_context)?;
     let is_locked = locked.is_some();
     let mut packages = match locked {
         Some(locked) => resolve::as_locked(locked, declared, &fetcher)?,
@@ -96,7 +96,7 @@ fn stage_and_commit(root: &Package, request: &Request, invocation: &Arc<Invocati
 fn declared_wishes(
     folder: &Path,
     addition: Option<&Addition>,
-    basics: &Arc<Basics>,
+    base_context: &Arc<BaseContext>,
 ) -> Result<Vec<Wish>> {
     let mut notes = Diagnostics::default();
     let mut entries = project::declared_packages(folder, &mut notes)?;
@@ -104,8 +104,8 @@ fn declared_wishes(
         entries.retain(|entry| entry.place.file.name != addition.file.name);
         entries.extend_from_slice(&addition.entries);
     }
-    let wishes = Wish::read_all(&entries, "this project", basics)?;
-    notes.0.into_iter().try_for_each(|note| warn(&basics.invocation, note))?;
+    let wishes = Wish::read_all(&entries, "this project", base_context)?;
+    notes.0.into_iter().try_for_each(|note| warn(&base_context.invocation, note))?;
     Ok(wishes)
 }
 

@@ -7,7 +7,7 @@ use super::credentials;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::project::version::Requirement;
 use crate::project::yaml::Yaml;
-use crate::project::{Basics, plain_text, text_list};
+use crate::project::{BaseContext, plain_text, text_list};
 use crate::{Json, bail};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,9 +74,14 @@ pub struct Wish {
 }
 
 impl Wish {
-    pub fn read_all(entries: &[Yaml], asker: &str, basics: &Arc<Basics>) -> Result<Vec<Wish>> {
-        let read =
-            |entry: &Yaml| Wish::read(entry, asker, basics).map_err(|error| error.at(&entry.place));
+    pub fn read_all(
+        entries: &[Yaml],
+        asker: &str,
+        base_context: &Arc<BaseContext>,
+    ) -> Result<Vec<Wish>> {
+        let read = |entry: &Yaml| {
+            Wish::read(entry, asker, base_context).map_err(|error| error.at(&entry.place))
+        };
         entries.iter().map(read).collect()
     }
 
@@ -85,11 +90,11 @@ impl Wish {
         Wish::new(entry.clone(), entry.clone(), asker)
     }
 
-    fn read(entry: &Yaml, asker: &str, basics: &Arc<Basics>) -> Result<Wish> {
+    fn read(entry: &Yaml, asker: &str, base_context: &Arc<BaseContext>) -> Result<Wish> {
         let written = entry.to_json();
         entry.allow_keys(Kind::of(&written)?.allowed_keys())?;
-        let mut wish = Wish::new(basics.render(entry)?, written, asker)?;
-        credentials::register(&wish.location, &basics.invocation.secrets);
+        let mut wish = Wish::new(base_context.render(entry)?, written, asker)?;
+        credentials::register(&wish.location, &base_context.invocation.secrets);
         // To YAML, the tag 1.10 is the number 1.1.
         if let Some(revision) =
             entry.get("revision").filter(|revision| revision.to_json().is_number())

@@ -1,9 +1,9 @@
 //! How a relation differs from another target's, worked out by DuckDB in one pass over both.
 
-use crate::db::{Column, Name, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Column, Session};
 use crate::jinja::Value;
-use crate::sql::identifier;
+use crate::sql::{RelationName, identifier};
 
 const SAMPLES: usize = 3;
 
@@ -29,7 +29,12 @@ pub struct Sample {
 }
 
 /// Without a `key`, rows are compared whole, and a change is a row removed and a row added.
-pub fn diff(ours: &Name, theirs: &Name, key: &[String], session: &Session) -> Result<Difference> {
+pub fn diff(
+    ours: &RelationName,
+    theirs: &RelationName,
+    key: &[String],
+    session: &Session,
+) -> Result<Difference> {
     let (new, old) = (session.describe(&ours.to_string())?, session.describe(&theirs.to_string())?);
     let namesake = |columns: &[Column], name: &str| {
         columns.iter().find(|column| column.name.eq_ignore_ascii_case(name)).cloned()

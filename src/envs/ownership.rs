@@ -4,12 +4,13 @@
 use std::sync::Arc;
 
 use super::records::{self, PROTECTED, Record};
-use crate::db::{Engine, Name, OffLimits, Session};
 use crate::diagnostic::Result;
+use crate::engine::{Engine, OffLimits, Session};
 use crate::manifest::Node;
 use crate::parse::{Parsed, Workspace};
 use crate::paths::{FilePattern, is_remote, local_path};
-use crate::project::{Settings, Target, TargetRole, database_name};
+use crate::project::{ProjectSettings, Target, TargetRole, database_name};
+use crate::sql::RelationName;
 use crate::{HashMap, HashSet, run};
 
 /// What a command may write.
@@ -22,7 +23,7 @@ pub enum Writes<'w> {
 
 struct Ownership<'o> {
     ours: &'o Target,
-    settings: &'o Settings,
+    settings: &'o ProjectSettings,
     is_prod: bool,
     /// The profile's targets that outrank ours, as far as they resolve here.
     owners: Vec<Target>,
@@ -71,7 +72,7 @@ pub fn keep_off_others(
             recorded.insert(name.folded());
         }
     }
-    let is_unexplained = |name: &Name| {
+    let is_unexplained = |name: &RelationName| {
         !recorded.contains(&name.folded()) && session.find(name).is_ok_and(|found| found.is_some())
     };
     let may_meet_theirs = shares_a_database
@@ -130,7 +131,11 @@ impl Ownership<'_> {
     }
 
     /// Those in the databases that we can write, each with our name for its relation.
-    fn records(&self, session: &Session, wants_our_own: bool) -> Result<Vec<(Name, Record)>> {
+    fn records(
+        &self,
+        session: &Session,
+        wants_our_own: bool,
+    ) -> Result<Vec<(RelationName, Record)>> {
         let is_writable = |name: &String| {
             let entry = self.ours.attachment_of(name).unwrap_or_default();
             let is_local = self.ours.file_of(name).is_some() && entry["type"].is_null();
@@ -149,7 +154,7 @@ impl Ownership<'_> {
                 found.extend(
                     place
                         .clone()
-                        .map(|database| (Name { database, ..record.name.clone() }, record)),
+                        .map(|database| (RelationName { database, ..record.name.clone() }, record)),
                 );
             }
         }
@@ -185,13 +190,16 @@ impl Ownership<'_> {
         self.is_outranked_by(&owner.target) || (did_outrank && !is_in_profile)
     }
 
-    fn shared_relations<'p>(&'p self, theirs: &'p Parsed) -> impl Iterator<Item = Name> + 'p {
+    fn shared_relations<'p>(
+        &'p self,
+        theirs: &'p Parsed,
+    ) -> impl Iterator<Item = RelationName> + 'p {
         let mut our_names = HashMap::default();
         theirs.manifest.nodes().iter().filter(|node| node.has_relation()).filter_map(move |node| {
             let database = our_names
                 .entry(&node.database)
                 .or_insert_with(|| self.our_name_for(&theirs.globals.target, &node.database));
-            Some(Name { database: database.clone()?, ..node.relation() })
+            Some(RelationName { database: database.clone()?, ..node.relation() })
         })
     }
 

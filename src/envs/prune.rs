@@ -7,17 +7,18 @@ use jiff::Timestamp;
 
 use super::records::{self, Owner, Record};
 use super::{Environment, explain, resolved};
-use crate::db::{Found, Name, Session};
 use crate::diagnostic::Result;
+use crate::engine::{CatalogEntry, Session};
 use crate::manifest::{Kind, Node};
 use crate::parse::Parsed;
 use crate::project::{Input, TargetRole};
+use crate::sql::RelationName;
 use crate::{HashMap, HashSet, sql};
 
 pub struct Leftover {
     pub record: Record,
     /// None if it is gone already, and only its record is left.
-    pub found: Option<Found>,
+    pub found: Option<CatalogEntry>,
     /// Why it could go.
     pub reason: String,
     /// Why it stays all the same.
@@ -48,7 +49,7 @@ impl Pruning<'_> {
         }
         let (own, abandoned) = (Owner::of(self.current), self.abandoned(&all));
         let claimed = self.claimed(&all, |owner| *owner != own && !abandoned.contains_key(owner));
-        let owned: HashSet<Name> = self
+        let owned: HashSet<RelationName> = self
             .current
             .manifest
             .nodes()
@@ -90,7 +91,7 @@ impl Pruning<'_> {
                 .then(|| "this environment owns it too".to_owned());
             let kept_because = in_use
                 .or(claimed.get(&record.name.folded()).cloned())
-                .or_else(|| self.doubt(&record, shape.as_deref()?));
+                .or_else(|| self.reason_to_keep(&record, shape.as_deref()?));
             Ok(Leftover { found: session.find(&record.name)?, record, reason, kept_because })
         };
         let mut leftovers =
@@ -106,7 +107,7 @@ impl Pruning<'_> {
         }
         let mut readers = Reader::all(session)?;
         loop {
-            let leaving: HashSet<Name> = leftovers
+            let leaving: HashSet<RelationName> = leftovers
                 .iter()
                 .filter(|one| one.is_dropped())
                 .map(|one| one.record.name.folded())
@@ -119,7 +120,7 @@ impl Pruning<'_> {
             for leftover in
                 leftovers.iter_mut().filter(|one| one.is_dropped() && !self.is_named(&one.record))
             {
-                let Name { database, schema, name } = leftover.record.name.folded();
+                let RelationName { database, schema, name } = leftover.record.name.folded();
                 if read.contains(&[schema, name.clone()]) || read.contains(&[database, name]) {
                     leftover.kept_because =
                         Some("a view that stays reads it; name it to drop it".into());
@@ -164,7 +165,7 @@ impl Pruning<'_> {
         &self,
         all: &[Record],
         is_staying: impl Fn(&Owner) -> bool,
-    ) -> HashMap<Name, String> {
+    ) -> HashMap<RelationName, String> {
         let mut claimed = HashMap::default();
         for record in all.iter().filter(|record| is_staying(&record.owner)) {
             claimed.insert(
@@ -205,10 +206,10 @@ impl Pruning<'_> {
     }
 
     /// What keeps it unless it is named.
-    fn doubt(&self, record: &Record, shape: &str) -> Option<String> {
+    fn reason_to_keep(&self, record: &Record, shape: &str) -> Option<String> {
         let (manifest, is_own) = (&self.current.manifest, record.owner == Owner::of(self.current));
         let node = manifest.id_of(&record.node).map(|id| &manifest[id]);
-        let doubt = if self.is_named(record) {
+        let reason_to_keep = if self.is_named(record) {
             return None;
         } else if record.node.starts_with("snapshot.") {
             "a snapshot's history cannot be rebuilt"
@@ -229,7 +230,7 @@ impl Pruning<'_> {
         } else {
             return None;
         };
-        Some(format!("{doubt}; name it to drop it"))
+        Some(format!("{reason_to_keep}; name it to drop it"))
     }
 
     /// Whether it may be another developer's or tenant's, where a macro or config tells them apart
@@ -291,12 +292,12 @@ impl Pruning<'_> {
     }
 
     pub fn drop_all(&self, leftovers: &[Leftover], session: &Session) -> Result<()> {
-        let mut waiting: Vec<&Found> = leftovers
+        let mut waiting: Vec<&CatalogEntry> = leftovers
             .iter()
             .filter(|one| one.is_dropped())
             .filter_map(|one| one.found.as_ref())
             .collect();
-        let drop_one = |found: &Found| {
+        let drop_one = |found: &CatalogEntry| {
             session.execute(&format!("drop {} if exists {}", found.kind.as_str(), found.name))
         };
         // A table that a foreign key points at can go only after the table with the key.
@@ -326,7 +327,7 @@ impl Pruning<'_> {
 
 /// A view or a table macro.
 struct Reader {
-    name: Name,
+    name: RelationName,
     /// Each name in its SQL, after the schema or database that it may be in. All are in lower case.
     reads: Vec<[String; 2]>,
 }
@@ -338,7 +339,7 @@ impl Reader {
              select database_name, schema_name, function_name, macro_definition from duckdb_functions() where not internal",
         )?;
         let reader = |[database, schema, name, text]: [String; 4]| {
-            let name = Name { database, schema, name }.folded();
+            let name = RelationName { database, schema, name }.folded();
             let words: Vec<_> = sql::tokens(&text)
                 .map(|token| sql::unquoted(token.text).to_ascii_lowercase())
                 .collect();

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::context::Globals;
-use crate::db::{Engine, Name, Session};
 use crate::diagnostic::Result;
+use crate::engine::{Engine, Session};
 use crate::jinja::Value;
 use crate::manifest::{Node, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::project::{Input, Target, md5_hex};
-use crate::sql::{identifier, literal};
+use crate::sql::{RelationName, identifier, literal};
 use crate::{HashMap, JsonMap, bail};
 
 const SCHEMA: &str = "_pintail";
@@ -63,7 +63,7 @@ pub struct Record {
     pub owner: Owner,
     /// The target's role when it ran, or `protected`.
     pub role: String,
-    pub name: Name,
+    pub name: RelationName,
     pub node: String,
     /// Its kind and columns when it was built.
     pub shape: String,
@@ -113,7 +113,7 @@ fn variables_behind(node: &Node, globals: &Globals) -> JsonMap {
 impl Record {
     /// Whether this is its relation's name or its node's, with or without what qualifies it.
     pub fn answers_to(&self, given: &str) -> bool {
-        let Name { database, schema, name } = &self.name;
+        let RelationName { database, schema, name } = &self.name;
         let spellings = [
             name.as_str(),
             &format!("{schema}.{name}"),
@@ -127,21 +127,21 @@ impl Record {
 
 /// The tables of records that a database has.
 struct Stored {
-    current: Option<Name>,
-    first: Option<Name>,
+    current: Option<RelationName>,
+    first: Option<RelationName>,
 }
 
 impl Stored {
     fn in_database(database: &str, session: &Session) -> Result<Stored> {
         let find = |table| {
-            session.find(&Name::new(database, SCHEMA, table)).map(|found| Some(found?.name))
+            session.find(&RelationName::new(database, SCHEMA, table)).map(|found| Some(found?.name))
         };
         Ok(Stored { current: find(TABLE)?, first: find(FIRST_TABLE)? })
     }
 
     /// A query for all their rows, in the current format. An earlier release may have written last.
     fn rows(&self) -> Option<String> {
-        let upgraded = |table: &Name| {
+        let upgraded = |table: &RelationName| {
             format!(
                 "select *, null::varchar as profile, null::varchar as home, false as is_irreplaceable, null::varchar as variables from {table}"
             )
@@ -173,21 +173,25 @@ fn is_same_record() -> String {
 }
 
 /// The kind and columns of each of `names` that exists. A view has the columns that it was made with.
-pub fn shapes(names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
+pub fn shapes(names: &[RelationName], session: &Session) -> Result<Vec<Option<String>>> {
     let listing = "select database_name, schema_name, table_name, column_name, data_type \
                    from duckdb_columns() where not internal order by column_index";
     shapes_from(listing, names, session)
 }
 
 /// `listing` gives a row for each column, in each relation's order.
-fn shapes_from(listing: &str, names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
-    let mut all: HashMap<Name, Vec<String>> = HashMap::default();
+fn shapes_from(
+    listing: &str,
+    names: &[RelationName],
+    session: &Session,
+) -> Result<Vec<Option<String>>> {
+    let mut all: HashMap<RelationName, Vec<String>> = HashMap::default();
     for [database, schema, name, column, data_type] in session.query(listing)?.texts() {
-        all.entry(Name { database, schema, name }.folded())
+        all.entry(RelationName { database, schema, name }.folded())
             .or_default()
             .push(format!("{column} {data_type}"));
     }
-    let shape = |name: &Name| {
+    let shape = |name: &RelationName| {
         let columns = all.get(&name.folded()).map(|columns| columns.join(", ")).unwrap_or_default();
         Ok(session.find(name)?.map(|found| format!("{} ({columns})", found.kind.as_str())))
     };
@@ -195,12 +199,12 @@ fn shapes_from(listing: &str, names: &[Name], session: &Session) -> Result<Vec<O
 }
 
 /// As `shapes`. Describing a view gives the same answer only while its parents have not changed.
-fn shapes_just_built(names: &[Name], session: &Session) -> Result<Vec<Option<String>>> {
+fn shapes_just_built(names: &[RelationName], session: &Session) -> Result<Vec<Option<String>>> {
     // Listing every column costs as much as describing thirty relations, and one in thirty more.
     if names.len() > 30 + session.known_relations() / 30 {
         return shapes(names, session);
     }
-    let listing = |name: &Name| {
+    let listing = |name: &RelationName| {
         let [database, schema, table] =
             [&name.database, &name.schema, &name.name].map(|part| literal(part));
         format!(
@@ -232,7 +236,7 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
         return Ok(());
     }
     let session = Session::shielded(engine);
-    let names: Vec<Name> = nodes.iter().map(|node| node.relation()).collect();
+    let names: Vec<RelationName> = nodes.iter().map(|node| node.relation()).collect();
     // One text to split costs DuckDB far less to parse than a thousand rows of `values`.
     let rows =
         nodes.iter().zip(shapes_just_built(&names, &session)?).filter_map(|(node, shape)| {
@@ -280,7 +284,7 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
     );
     let (stored, table) = (
         Stored::in_database(&target.database, &session)?,
-        Name::new(&target.database, SCHEMA, TABLE),
+        RelationName::new(&target.database, SCHEMA, TABLE),
     );
     let script = match stored.rows() {
         // Made anew, since DuckDB keeps the space of deleted rows in so small a table.
@@ -317,7 +321,7 @@ pub fn read(database: &str, session: &Session) -> Result<Vec<Record>> {
     read_known(database, None, session)
 }
 
-fn has_our_columns(table: &Name, session: &Session) -> bool {
+fn has_our_columns(table: &RelationName, session: &Session) -> bool {
     session.describe(&format!("select {COLUMNS} from {table}")).is_ok()
 }
 
@@ -347,7 +351,7 @@ pub fn read_known(database: &str, skipped: Option<&str>, session: &Session) -> R
                 schema: text(3),
             },
             role: text(4),
-            name: Name { database: text(5), schema: text(6), name: text(7) },
+            name: RelationName { database: text(5), schema: text(6), name: text(7) },
             node: text(8),
             shape: text(9),
             built_at: built_at.unwrap_or(Timestamp::MAX),

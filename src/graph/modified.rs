@@ -143,13 +143,14 @@ impl<'c> Comparison<'c> {
 
     fn differs(&self, node: &Node, old: &SavedNode, aspect: &str) -> bool {
         let persists = |part: &str| node.config.value("persist_docs")[part] == true;
-        let has_changed_column = |differs: fn(&crate::manifest::Column, &SavedColumn) -> bool| {
-            node.columns.len() != old.columns.len()
-                || node
-                    .columns
-                    .iter()
-                    .any(|new| old.columns.get(&new.name).is_none_or(|old| differs(new, old)))
-        };
+        let has_changed_column =
+            |differs: fn(&crate::manifest::ColumnInfo, &SavedColumn) -> bool| {
+                node.columns.len() != old.columns.len()
+                    || node
+                        .columns
+                        .iter()
+                        .any(|new| old.columns.get(&new.name).is_none_or(|old| differs(new, old)))
+            };
         match aspect {
             "body" if node.kind == Kind::Seed => {
                 let large = |digests: &Digests| digests.large_seeds.get(&*node.id).copied();

@@ -17,7 +17,7 @@ pub struct Selector<'s> {
 struct Chosen {
     nodes: NodeSet,
     /// Those, and the tests that are still waiting for their other parents to be chosen.
-    hopeful: NodeSet,
+    indirect_candidates: NodeSet,
 }
 
 impl Selector<'_> {
@@ -33,16 +33,21 @@ impl Selector<'_> {
     fn evaluate(&self, spec: &Spec, warns: bool) -> Result<Chosen> {
         let combined = |parts: &mut dyn Iterator<Item = Result<Chosen>>,
                         combine: fn(&mut NodeSet, &NodeSet)| {
-            let empty = || Ok(Chosen { nodes: self.dag.set_of([]), hopeful: self.dag.set_of([]) });
+            let empty = || {
+                Ok(Chosen { nodes: self.dag.set_of([]), indirect_candidates: self.dag.set_of([]) })
+            };
             let mut all = parts.next().unwrap_or_else(empty)?;
             for part in parts {
                 let part = part?;
                 combine(&mut all.nodes, &part.nodes);
-                combine(&mut all.hopeful, &part.hopeful);
+                combine(&mut all.indirect_candidates, &part.indirect_candidates);
             }
             if matches!(self.indirect, Indirect::Cautious | Indirect::Buildable) {
-                let ready =
-                    self.tests_with_all_parents(members(&all.hopeful), &all.nodes, self.indirect);
+                let ready = self.tests_with_all_parents(
+                    members(&all.indirect_candidates),
+                    &all.nodes,
+                    self.indirect,
+                );
                 all.nodes.extend(ready);
             }
             Ok(all)
@@ -50,7 +55,7 @@ impl Selector<'_> {
         match spec {
             Spec::All => {
                 let nodes = self.dag.set_of(self.parsed.manifest.iter().map(|(id, _)| id));
-                Ok(Chosen { hopeful: nodes.clone(), nodes })
+                Ok(Chosen { indirect_candidates: nodes.clone(), nodes })
             }
             Spec::One(criterion) => self.criterion(criterion, warns),
             Spec::Union(parts) => combined(
@@ -93,18 +98,22 @@ impl Selector<'_> {
             );
         }
         let indirect = criterion.indirect.unwrap_or(self.indirect);
-        let mut hopeful = nodes.clone();
+        let mut indirect_candidates = nodes.clone();
         if indirect != Indirect::Empty {
             let children = members(&nodes).flat_map(|id| dag.children(id));
-            hopeful.extend(
+            indirect_candidates.extend(
                 children.filter(|child| manifest[*child].kind.is_test()).map(NodeId::index),
             );
         }
         match indirect {
-            Indirect::Eager | Indirect::Empty => nodes = hopeful.clone(),
-            _ => nodes.extend(self.tests_with_all_parents(members(&hopeful), &nodes, indirect)),
+            Indirect::Eager | Indirect::Empty => nodes = indirect_candidates.clone(),
+            _ => nodes.extend(self.tests_with_all_parents(
+                members(&indirect_candidates),
+                &nodes,
+                indirect,
+            )),
         }
-        Ok(Chosen { nodes, hopeful })
+        Ok(Chosen { nodes, indirect_candidates })
     }
 
     fn tests_with_all_parents(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::project::yaml::Yaml;
-use crate::project::{Basics, plain_text};
+use crate::project::{BaseContext, plain_text};
 
 /// How deep named selectors may refer to each other, and how many criteria they may come to.
 pub const MAX_SELECTOR_DEPTH: usize = 250;
@@ -66,11 +66,11 @@ impl Spec {
     pub fn from_file(
         file: Option<&Yaml>,
         name: Option<&str>,
-        basics: &Arc<Basics>,
+        base_context: &Arc<BaseContext>,
     ) -> Result<Option<Spec>> {
         let mut reader = Reader {
             selectors: file.map_or(Ok(&[][..]), |file| file.list("selectors"))?,
-            basics,
+            base_context,
             criteria: 0,
         };
         if let Some(name) = name {
@@ -79,7 +79,7 @@ impl Spec {
         for selector in reader.selectors {
             if selector
                 .get("default")
-                .map(|default| basics.render(default))
+                .map(|default| base_context.render(default))
                 .transpose()?
                 .is_some_and(|default| default == true)
             {
@@ -153,7 +153,7 @@ impl Criterion {
 
 struct Reader<'r> {
     selectors: &'r [Yaml],
-    basics: &'r Arc<Basics>,
+    base_context: &'r Arc<BaseContext>,
     criteria: usize,
 }
 
@@ -185,7 +185,7 @@ impl Reader<'_> {
             )));
         }
         if !yaml.is_map() {
-            return Spec::from_arguments(&[self.basics.text(yaml)?], &[])
+            return Spec::from_arguments(&[self.base_context.text(yaml)?], &[])
                 .map_err(|error| error.at(&yaml.place));
         }
         let mut excluded: Vec<&Yaml> = yaml.list("exclude")?.iter().collect();
@@ -218,7 +218,7 @@ impl Reader<'_> {
 
     /// `{method: tag, value: daily, ...}` or `{tag: daily}`.
     fn criterion(&mut self, yaml: &Yaml, depth: usize) -> Result<Spec> {
-        let given = self.basics.render(yaml)?;
+        let given = self.base_context.render(yaml)?;
         let (method, value) = match (given.get("method").zip(given.get("value")), yaml.entries()) {
             (Some((method, value)), _) => (plain_text(method), plain_text(value)),
             (None, [only]) => (only.name.to_string(), plain_text(&given[&*only.name])),

@@ -2,7 +2,7 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::node::{Column, Details, Kind, Node, NodeId, Ref};
+use super::node::{ColumnInfo, Details, Kind, Node, NodeId, Ref};
 use crate::{Json, JsonMap};
 
 /// A node's code, rendered.
@@ -237,7 +237,7 @@ struct ColumnConfig<'c> {
     tags: &'c [String],
 }
 
-impl Serialize for Column {
+impl Serialize for ColumnInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         entries!(map;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use config::{Config, Layer, Setting, inputs_behind};
 pub use json::{Compiled, NodeJson};
 pub use node::{
-    Code, Column, Details, GenericTest, Kind, Node, NodeId, Ref, Version, compare_versions,
+    Code, ColumnInfo, Details, GenericTest, Kind, Node, NodeId, Ref, Version, compare_versions,
 };
 pub use result::{Batches, Checkpoint, NodeResult, Status, Timing, iso_time};
 

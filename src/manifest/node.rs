@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::config::Config;
-use crate::db::Name;
 use crate::diagnostic::Place;
 use crate::jinja::Template;
 use crate::project::{Input, plain_text};
+use crate::sql::RelationName;
 use crate::{Json, JsonMap};
 
 pub type NodeId = petgraph::graph::NodeIndex;
@@ -99,7 +99,7 @@ pub struct Node {
     pub naming_inputs: Vec<(&'static str, Input)>,
     pub description: String,
     pub doc_blocks: Vec<String>,
-    pub columns: Vec<Column>,
+    pub columns: Vec<ColumnInfo>,
     pub tags: Vec<String>,
     /// The properties file that describes it.
     pub patch_path: Option<String>,
@@ -179,7 +179,7 @@ impl GenericTest {
 }
 
 #[derive(Clone, Default)]
-pub struct Column {
+pub struct ColumnInfo {
     pub name: String,
     pub description: String,
     pub doc_blocks: Vec<String>,
@@ -194,7 +194,7 @@ pub struct Column {
     pub extra: JsonMap,
 }
 
-impl Column {
+impl ColumnInfo {
     /// Its name as it goes into SQL.
     pub fn sql_name(&self) -> String {
         if self.quote == Some(true) {
@@ -352,8 +352,8 @@ impl Node {
             && self.config.flag("store_failures").unwrap_or(options.store_failures)
     }
 
-    pub fn relation(&self) -> Name {
-        Name::new(&self.database, &self.schema, &self.alias)
+    pub fn relation(&self) -> RelationName {
+        RelationName::new(&self.database, &self.schema, &self.alias)
     }
 
     pub fn version(&self) -> Option<&Version> {

@@ -9,8 +9,8 @@ use serde_json::json;
 use super::json::Compiled;
 use super::node::Node;
 use crate::Json;
-use crate::db::Milestone;
 use crate::diagnostic::Diagnostic;
+use crate::engine::Milestone;
 use crate::invocation::Period;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -7,11 +7,11 @@ use sha2::{Digest, Sha256};
 
 use super::properties::{self, Listed, Patch, PatchVersion};
 use super::{Parser, layers, naming, python, validate};
-use crate::context::{Scope, Seen, hide_built_in_frames};
+use crate::context::{Recorded, Scope, hide_built_in_frames};
 use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
 use crate::jinja::{self, Interpreter, Template};
 use crate::manifest::{Code, Details, Kind, Node, Setting, Version};
-use crate::project::{Found, Role, TextFile, compile_scalar, plain_text};
+use crate::project::{FoundFile, Role, TextFile, compile_scalar, plain_text};
 
 /// Past this size dbt does not hash a seed, and saved state could not be compared if we did.
 const LARGEST_HASHED_SEED: u64 = 1 << 20;
@@ -62,7 +62,7 @@ impl<'p> Parser<'p> {
         }
     }
 
-    fn seed(&self, index: usize, found: &Found) -> Result<Node> {
+    fn seed(&self, index: usize, found: &FoundFile) -> Result<Node> {
         let package = &self.globals.project.packages[index];
         let place =
             Place::whole(&SourceFile::new(format!("{}{}", package.shown_as, found.path), ""));
@@ -90,7 +90,7 @@ impl<'p> Parser<'p> {
     fn declared_snapshot(&self, entry: Listed) -> Result<Vec<Result<Node>>> {
         let Some(relation) = entry.yaml.get("relation") else { return Ok(Vec::new()) };
         let name =
-            self.yaml_basics(entry.package).text(entry.yaml.require("name", "a snapshot")?)?;
+            self.yaml_context(entry.package).text(entry.yaml.require("name", "a snapshot")?)?;
         let mut node = entry.node(Kind::Snapshot, &name, self.globals);
         node.path = format!("{}/{name}.sql", node.path);
         node.checksum = Some(sha256(entry.yaml.place.file.text.trim()));
@@ -152,7 +152,7 @@ impl<'p> Parser<'p> {
     fn finish(&self, mut node: Node, package: usize) -> Result<Node> {
         let mut settings = Vec::new();
         // A project may disable a package's node and put its own in its place.
-        let is_disabled = |package: usize, found: &Found| {
+        let is_disabled = |package: usize, found: &FoundFile| {
             let name = &self.globals.project.packages[package].name;
             let mut theirs = Node::new(
                 node.kind,
@@ -179,12 +179,12 @@ impl<'p> Parser<'p> {
                 &node.place,
             )?));
         }
-        let (mut node, seen) = self.observe(node, package, |_, vm, node| match &node.code {
+        let (mut node, recorded) = self.observe(node, package, |_, vm, node| match &node.code {
             Code::Sql { template, .. } => vm.render(template).map(drop),
             Code::Python(_) => python::replay_calls(vm, &node.place),
             _ => Ok(()),
         })?;
-        settings.extend(seen);
+        settings.extend(recorded);
         self.layers.configure(&mut node, package, &settings);
 
         let mut node = self.observe_hooks_and_keys(node, package)?;
@@ -206,8 +206,8 @@ impl<'p> Parser<'p> {
         let scope = Arc::new(Scope::parsing(self.globals, package, Some(&node)));
         render(&scope, &mut scope.interpreter(), &node)
             .map_err(|error| hide_built_in_frames(error, &node.place))?;
-        let (Seen { refs, settings, macros, .. }, inputs) =
-            (scope.take_seen(), scope.basics.take_inputs());
+        let (Recorded { refs, settings, macros, .. }, inputs) =
+            (scope.take_recorded(), scope.base_context.take_inputs());
         drop(scope);
         let mut node = Arc::unwrap_or_clone(node);
         node.refs.extend(refs);
@@ -265,8 +265,8 @@ impl<'p> Parser<'p> {
         version: Option<&PatchVersion<'p>>,
     ) -> Result<Vec<Arc<Setting>>> {
         const BESIDE_CONFIG: [&str; 5] = ["meta", "docs", "group", "contract", "access"];
-        let basics = self.yaml_basics(patch.entry.package);
-        let mut settings = layers::settings_of(patch.entry.yaml, &BESIDE_CONFIG, &basics)?;
+        let base_context = self.yaml_context(patch.entry.package);
+        let mut settings = layers::settings_of(patch.entry.yaml, &BESIDE_CONFIG, &base_context)?;
         let mut yaml = patch.entry.yaml.clone();
         if let Some(version) = version {
             let v = plain_text(&version.v);
@@ -277,20 +277,20 @@ impl<'p> Parser<'p> {
                 this: version.v.clone(),
                 latest: patch.latest_version.clone(),
             });
-            for setting in layers::settings_of(version.yaml, &BESIDE_CONFIG, &basics)? {
+            for setting in layers::settings_of(version.yaml, &BESIDE_CONFIG, &base_context)? {
                 // As in dbt, a version's tags come before its model's.
                 settings.insert(if setting.key == "tags" { 0 } else { settings.len() }, setting);
             }
             yaml = yaml.overlaid(version.yaml);
         }
         node.patch_path = Some(patch.entry.patch_path(self.globals));
-        node.description = properties::description(&yaml, &basics)?;
-        node.doc_blocks = properties::doc_blocks(&yaml, &basics);
-        node.columns = properties::columns(patch.columns(version)?, &basics)?;
+        node.description = properties::description(&yaml, &base_context)?;
+        node.doc_blocks = properties::doc_blocks(&yaml, &base_context);
+        node.columns = properties::columns(patch.columns(version)?, &base_context)?;
         if node.kind == Kind::Model && yaml.get("constraints").is_some() {
             node.extra.insert(
                 "constraints".into(),
-                properties::constraints(&yaml, true, &basics)?.into(),
+                properties::constraints(&yaml, true, &base_context)?.into(),
             );
         }
         for key in
@@ -298,7 +298,7 @@ impl<'p> Parser<'p> {
         {
             node.extra.extend(
                 yaml.get(key)
-                    .map(|value| basics.render(value))
+                    .map(|value| base_context.render(value))
                     .transpose()?
                     .map(|value| (key.to_owned(), value)),
             );

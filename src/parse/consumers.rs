@@ -10,20 +10,26 @@ use crate::Json;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::jinja::Template;
 use crate::manifest::{Kind, Manifest, Node};
-use crate::project::Basics;
+use crate::project::BaseContext;
 use crate::project::yaml::Yaml;
 
 impl Parser<'_> {
     pub(super) fn exposures(&self) -> Vec<Result<Node>> {
         self.each_entry("exposures", |entry| {
-            let basics = self.yaml_basics(entry.package);
-            let mut node =
-                self.declared(Kind::Exposure, entry, entry.yaml.list("depends_on")?, &basics)?;
-            node.extra
-                .insert("type".into(), basics.render(entry.yaml.require("type", "an exposure")?)?);
-            node.extra.insert("owner".into(), owner(entry.yaml, &basics)?);
+            let base_context = self.yaml_context(entry.package);
+            let mut node = self.declared(
+                Kind::Exposure,
+                entry,
+                entry.yaml.list("depends_on")?,
+                &base_context,
+            )?;
+            node.extra.insert(
+                "type".into(),
+                base_context.render(entry.yaml.require("type", "an exposure")?)?,
+            );
+            node.extra.insert("owner".into(), owner(entry.yaml, &base_context)?);
             for key in ["label", "maturity", "url"] {
-                node.extra.insert(key.into(), basics.field(entry.yaml, key)?.into());
+                node.extra.insert(key.into(), base_context.field(entry.yaml, key)?.into());
             }
             Ok(vec![Ok(node)])
         })
@@ -35,18 +41,22 @@ impl Parser<'_> {
         kind: Kind,
         entry: Listed,
         calls: &[Yaml],
-        basics: &Arc<Basics>,
+        base_context: &Arc<BaseContext>,
     ) -> Result<Node> {
-        let name = basics.text(entry.yaml.require("name", "each entry")?)?;
-        let mut node =
-            self.with_refs(entry.node(kind, &name, self.globals), entry.package, calls, basics)?;
-        node.description = properties::description(entry.yaml, basics)?;
+        let name = base_context.text(entry.yaml.require("name", "each entry")?)?;
+        let mut node = self.with_refs(
+            entry.node(kind, &name, self.globals),
+            entry.package,
+            calls,
+            base_context,
+        )?;
+        node.description = properties::description(entry.yaml, base_context)?;
         let beside_config: &[&str] =
             if kind == Kind::Exposure { &["meta", "tags"] } else { &["meta"] };
         self.layers.configure(
             &mut node,
             entry.package,
-            &layers::settings_of(entry.yaml, beside_config, basics)?,
+            &layers::settings_of(entry.yaml, beside_config, base_context)?,
         );
         Ok(node)
     }
@@ -57,10 +67,11 @@ impl Parser<'_> {
         node: Node,
         package: usize,
         calls: &[Yaml],
-        basics: &Arc<Basics>,
+        base_context: &Arc<BaseContext>,
     ) -> Result<Node> {
-        let template =
-            |call| Template::compile(&format!("{{{{ {} }}}}", basics.text(call)?), &call.place);
+        let template = |call| {
+            Template::compile(&format!("{{{{ {} }}}}", base_context.text(call)?), &call.place)
+        };
         let (node, _) = self.observe(node, package, |_, vm, _| {
             calls.iter().try_for_each(|call| vm.render(&template(call)?).map(drop))
         })?;
@@ -81,48 +92,50 @@ impl Parser<'_> {
     }
 
     fn group(&self, entry: &Listed) -> Result<(String, Json)> {
-        let (basics, package) =
-            (self.yaml_basics(entry.package), &*self.globals.project.packages[entry.package].name);
-        let name = basics.text(entry.yaml.require("name", "a group")?)?;
+        let (base_context, package) =
+            (self.yaml_context(entry.package), &*self.globals.project.packages[entry.package].name);
+        let name = base_context.text(entry.yaml.require("name", "a group")?)?;
         let id = format!("group.{package}.{name}");
         let group = json!({
             "name": name, "resource_type": "group", "package_name": package, "path": entry.file.found.relative(),
-            "original_file_path": entry.file.found.path, "unique_id": id, "owner": owner(entry.yaml, &basics)?,
-            "description": basics.field(entry.yaml, "description")?, "config": {"meta": properties::meta_of(entry.yaml, &basics)?},
+            "original_file_path": entry.file.found.path, "unique_id": id, "owner": owner(entry.yaml, &base_context)?,
+            "description": base_context.field(entry.yaml, "description")?, "config": {"meta": properties::meta_of(entry.yaml, &base_context)?},
         });
         Ok((id, group))
     }
 
     fn macro_properties(&self, entry: &Listed) -> Result<(String, Json)> {
-        let (basics, package) =
-            (self.yaml_basics(entry.package), &self.globals.project.packages[entry.package].name);
+        let (base_context, package) =
+            (self.yaml_context(entry.package), &self.globals.project.packages[entry.package].name);
         let argument = |yaml: &Yaml| {
-            let (name, kind) =
-                (basics.field(yaml, "name")?.unwrap_or_default(), basics.field(yaml, "type")?);
+            let (name, kind) = (
+                base_context.field(yaml, "name")?.unwrap_or_default(),
+                base_context.field(yaml, "type")?,
+            );
             Ok(
-                json!({"name": name, "type": kind, "description": properties::description(yaml, &basics)?}),
+                json!({"name": name, "type": kind, "description": properties::description(yaml, &base_context)?}),
             )
         };
         let described = json!({
-            "description": properties::description(entry.yaml, &basics)?,
-            "meta": properties::meta_of(entry.yaml, &basics)?,
+            "description": properties::description(entry.yaml, &base_context)?,
+            "meta": properties::meta_of(entry.yaml, &base_context)?,
             "arguments": entry.yaml.list("arguments")?.iter().map(argument).collect::<Result<Json>>()?,
             "patch_path": entry.patch_path(self.globals),
         });
         Ok((
             format!(
                 "macro.{package}.{}",
-                basics.text(entry.yaml.require("name", "a macro's entry")?)?
+                base_context.text(entry.yaml.require("name", "a macro's entry")?)?
             ),
             described,
         ))
     }
 }
 
-fn owner(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Json> {
+fn owner(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Json> {
     let mut owner = json!({"email": null, "name": null});
     for field in yaml.require("owner", "this entry")?.entries() {
-        owner[&*field.name] = basics.render(&field.value)?;
+        owner[&*field.name] = base_context.render(&field.value)?;
     }
     Ok(owner)
 }

@@ -11,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::jinja::Value;
 use crate::manifest::{Code, Details, GenericTest, Kind, Layer, Node, Ref, Setting};
 use crate::project::yaml::{Entry, Yaml};
-use crate::project::{Basics, md5_hex, plain_text};
+use crate::project::{BaseContext, md5_hex, plain_text};
 use crate::{Json, JsonMap, sql};
 
 /// The configs that may stand among a test's arguments.
@@ -87,7 +87,7 @@ impl<'p> Parser<'p> {
         owner: &Yaml,
         columns: Vec<&Yaml>,
     ) -> Result<Vec<Result<Node>>> {
-        let basics = self.yaml_basics(subject.entry.package);
+        let base_context = self.yaml_context(subject.entry.package);
         let mut nodes = Vec::new();
         for (holder, is_column) in
             columns.into_iter().map(|column| (column, true)).chain([(owner, false)])
@@ -99,20 +99,18 @@ impl<'p> Parser<'p> {
             })?;
             let (mut column, mut tags) = (None, subject.tags.clone());
             if is_column && !listed.is_empty() {
-                let name = basics.text(holder.require("name", "a column")?)?;
-                let is_quoted = holder
-                    .get("quote")
-                    .map_or(Ok(subject.quotes_columns), |q| basics.render(q).map(|q| q == true))?;
+                let name = base_context.text(holder.require("name", "a column")?)?;
+                let is_quoted = holder.get("quote").map_or(Ok(subject.quotes_columns), |q| {
+                    base_context.render(q).map(|q| q == true)
+                })?;
                 column = Some(if is_quoted { sql::identifier(&name) } else { name });
-                tags.extend(properties::tags_of(holder, &basics)?);
+                tags.extend(properties::tags_of(holder, &base_context)?);
                 tags.sort();
                 tags.dedup();
             }
-            nodes.extend(
-                listed.iter().map(|yaml| {
-                    self.generic_test(subject, yaml, column.as_deref(), &tags, &basics)
-                }),
-            );
+            nodes.extend(listed.iter().map(|yaml| {
+                self.generic_test(subject, yaml, column.as_deref(), &tags, &base_context)
+            }));
         }
         Ok(nodes)
     }
@@ -123,7 +121,7 @@ impl<'p> Parser<'p> {
         yaml: &Yaml,
         column: Option<&str>,
         tags: &[String],
-        basics: &Arc<Basics>,
+        base_context: &Arc<BaseContext>,
     ) -> Result<Node> {
         let spelled = Spelled::read(yaml)?;
         let test = spelled.call(subject, column);
@@ -144,10 +142,10 @@ impl<'p> Parser<'p> {
         node.id = format!("{}.{}", node.id, id_suffix(&name, &test)).into();
         node.path = format!("{short_name}.sql");
         node.tags = tags.to_vec();
-        node.description = properties::description(spelled.body, basics)?;
+        node.description = properties::description(spelled.body, base_context)?;
 
         let setting =
-            |entry: &&Entry| layers::setting(&entry.name, entry, Layer::Properties, basics);
+            |entry: &&Entry| layers::setting(&entry.name, entry, Layer::Properties, base_context);
         let mut own = spelled.config.iter().map(setting).collect::<Result<Vec<_>>>()?;
         own.retain(|setting| !setting.value.is_null());
         if short_name != name && !own.iter().any(|setting| setting.key == "alias") {

@@ -9,7 +9,7 @@ use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use crate::manifest::{Config, Kind, Layer, Node, Setting};
 use crate::project::yaml::{Entry, Yaml};
-use crate::project::{Basics, Rendered, text_list};
+use crate::project::{BaseContext, Rendered, text_list};
 
 pub const UNUSED_CONFIG: &str = "UnusedResourceConfigPath";
 
@@ -41,11 +41,11 @@ pub struct Layers(Vec<Vec<(&'static str, &'static [Kind], Folder)>>);
 
 impl Layers {
     pub fn read(globals: &Globals, notes: &mut Diagnostics) -> Layers {
-        let basics = Arc::new(globals.project_basics());
+        let base_context = Arc::new(globals.project_context());
         let of_package = |package: &crate::project::Package| {
             let section = |(name, kinds): (&'static str, &'static [Kind])| {
                 notes.keep(package.spec.map(name))?;
-                Some((name, kinds, Folder::read(package.spec.entry(name)?, &basics, notes)))
+                Some((name, kinds, Folder::read(package.spec.entry(name)?, &base_context, notes)))
             };
             SECTIONS.into_iter().filter_map(section).collect()
         };
@@ -94,19 +94,19 @@ impl Layers {
 }
 
 impl Folder {
-    fn read(entry: &Entry, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Folder {
+    fn read(entry: &Entry, base_context: &Arc<BaseContext>, notes: &mut Diagnostics) -> Folder {
         let (mut settings, mut children) = (Vec::new(), IndexMap::new());
         for inner in entry.value.entries() {
             // Without its `+`, a mapping can only be told from a folder by guessing, and dbt does not guess.
             match inner.name.strip_prefix('+') {
-                None if inner.value.is_map() => {
-                    drop(children.insert(inner.name.clone(), Folder::read(inner, basics, notes)))
-                }
+                None if inner.value.is_map() => drop(
+                    children.insert(inner.name.clone(), Folder::read(inner, base_context, notes)),
+                ),
                 key => settings.extend(notes.keep(setting(
                     key.unwrap_or(&inner.name).trim(),
                     inner,
                     Layer::Project,
-                    basics,
+                    base_context,
                 ))),
             }
         }
@@ -147,16 +147,16 @@ pub fn setting(
     key: &str,
     entry: &Entry,
     layer: Layer,
-    basics: &Arc<Basics>,
+    base_context: &Arc<BaseContext>,
 ) -> Result<Arc<Setting>> {
     let written = entry.value.to_json();
     let is_late =
         matches!(key, "pre-hook" | "post-hook" | "pre_hook" | "post_hook" | "loaded_at_query");
-    basics.take_inputs();
+    base_context.take_inputs();
     let Rendered { json: value, typed } = if is_late {
         Rendered { json: written.clone(), typed: None }
     } else {
-        Rendered::of(&entry.value, basics)?
+        Rendered::of(&entry.value, base_context)?
     };
     let end = entry.value.place.range().end.max(entry.place.range().end);
     let mut setting = Setting::new(
@@ -167,7 +167,7 @@ pub fn setting(
     )?;
     setting.typed = typed;
     setting.written = (written != setting.value).then_some(written);
-    setting.inputs = basics.take_inputs();
+    setting.inputs = base_context.take_inputs();
     Ok(Arc::new(setting))
 }
 
@@ -175,13 +175,15 @@ pub fn setting(
 pub fn settings_of(
     entry: &Yaml,
     top_level: &[&str],
-    basics: &Arc<Basics>,
+    base_context: &Arc<BaseContext>,
 ) -> Result<Vec<Arc<Setting>>> {
     let beside = entry
         .entries()
         .iter()
         .filter(|entry| top_level.contains(&&*entry.name) && !entry.value.is_null());
     let all = beside.chain(entry.map("config")?);
-    all.map(|entry| setting(entry.name.trim_start_matches('+'), entry, Layer::Properties, basics))
-        .collect()
+    all.map(|entry| {
+        setting(entry.name.trim_start_matches('+'), entry, Layer::Properties, base_context)
+    })
+    .collect()
 }

@@ -25,7 +25,7 @@ use crate::context::{Globals, Macros};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
 use crate::manifest::{Manifest, Node};
-use crate::project::{Basics, Profile, Project, Target, Usage};
+use crate::project::{BaseContext, Profile, Project, Target, Usage};
 use crate::secrets::Origin;
 
 /// Everything that is read once, whatever the target.
@@ -152,10 +152,10 @@ struct Parser<'p> {
 
 impl<'p> Parser<'p> {
     /// What Jinja in one of this package's properties files sees.
-    fn yaml_basics(&self, package: usize) -> Arc<Basics> {
+    fn yaml_context(&self, package: usize) -> Arc<BaseContext> {
         Arc::new(
             self.globals
-                .basics(package, Usage::Yaml)
+                .base_context(package, Usage::Yaml)
                 .with("doc", self.docs.function(self.globals, package)),
         )
     }

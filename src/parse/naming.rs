@@ -33,7 +33,7 @@ pub fn name(node: Node, package: usize, globals: &Arc<Globals>) -> Result<Node> 
             if named.is_nothing() { String::new() } else { named.to_string().trim().to_owned() };
         let node = Arc::make_mut(&mut node);
         node.naming_inputs
-            .extend(scope.basics.take_inputs().into_iter().map(|input| (part, input)));
+            .extend(scope.base_context.take_inputs().into_iter().map(|input| (part, input)));
         let fixed = Some(part)
             .filter(|_| node.kind == Kind::Snapshot)
             .and_then(|part| node.config.text(&format!("target_{part}")));

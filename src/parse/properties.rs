@@ -9,10 +9,11 @@ use super::docs::DocFunction;
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::jinja::Host;
-use crate::manifest::{Column, Kind, Node};
+use crate::manifest::{ColumnInfo, Kind, Node};
 use crate::project::yaml::Yaml;
 use crate::project::{
-    Basics, Found, PropertiesFile, Rendered, Role, Usage, compile_scalar, plain_text, text_list,
+    BaseContext, FoundFile, PropertiesFile, Rendered, Role, Usage, compile_scalar, plain_text,
+    text_list,
 };
 use crate::{HashMap, Json, JsonMap, jinja};
 
@@ -98,7 +99,7 @@ pub struct Patches<'p> {
     pub all: Vec<Patch<'p>>,
     /// By the stem of the file described: the patch, and which of its versions.
     by_stem: HashMap<String, Vec<(usize, Option<usize>)>>,
-    files: HashMap<(usize, Kind, &'p str), &'p Found>,
+    files: HashMap<(usize, Kind, &'p str), &'p FoundFile>,
 }
 
 impl<'p> Patches<'p> {
@@ -114,11 +115,11 @@ impl<'p> Patches<'p> {
             }
         }
         let packages = 0..globals.project.packages.len();
-        let basics: Vec<_> =
-            packages.map(|package| Arc::new(globals.basics(package, Usage::Yaml))).collect();
+        let base_context: Vec<_> =
+            packages.map(|package| Arc::new(globals.base_context(package, Usage::Yaml))).collect();
         for (section, kind) in PATCHING {
             for entry in patches.section(section).to_vec() {
-                notes.keep(patches.add(kind, entry, &basics[entry.package]));
+                notes.keep(patches.add(kind, entry, &base_context[entry.package]));
             }
         }
         patches
@@ -154,10 +155,15 @@ impl<'p> Patches<'p> {
         }
     }
 
-    fn add(&mut self, kind: Kind, entry: Listed<'p>, basics: &Arc<Basics>) -> Result<()> {
-        let name = basics.text(entry.yaml.require("name", "each entry")?)?;
+    fn add(
+        &mut self,
+        kind: Kind,
+        entry: Listed<'p>,
+        base_context: &Arc<BaseContext>,
+    ) -> Result<()> {
+        let name = base_context.text(entry.yaml.require("name", "each entry")?)?;
         let version = |yaml: &'p Yaml| {
-            Ok(PatchVersion { v: basics.render(yaml.require("v", "a version")?)?, yaml })
+            Ok(PatchVersion { v: base_context.render(yaml.require("v", "a version")?)?, yaml })
         };
         let versions =
             entry.yaml.list("versions")?.iter().map(version).collect::<Result<Vec<_>>>()?;
@@ -165,13 +171,16 @@ impl<'p> Patches<'p> {
             .iter()
             .map(|version| &version.v)
             .max_by(|a, b| crate::manifest::compare_versions(a, b));
-        let latest =
-            entry.yaml.get("latest_version").map(|latest| basics.render(latest)).transpose()?;
+        let latest = entry
+            .yaml
+            .get("latest_version")
+            .map(|latest| base_context.render(latest))
+            .transpose()?;
         let latest_version = latest.or(highest.cloned()).unwrap_or_default();
         let mut stems = if versions.is_empty() { vec![(name.clone(), None)] } else { Vec::new() };
         for (at, version) in versions.iter().enumerate() {
             let usual = format!("{name}_v{}", plain_text(&version.v));
-            let stem = basics.field(version.yaml, "defined_in")?.unwrap_or(usual);
+            let stem = base_context.field(version.yaml, "defined_in")?.unwrap_or(usual);
             let is_bare = plain_text(&version.v) == plain_text(&latest_version)
                 && !self.files.contains_key(&(entry.package, kind, &stem));
             stems.push((if is_bare { name.clone() } else { stem }, Some(at)));
@@ -211,7 +220,7 @@ impl<'p> Patches<'p> {
         kind: Kind,
         stem: &str,
         package: usize,
-        is_disabled: impl Fn(usize, &Found) -> bool,
+        is_disabled: impl Fn(usize, &FoundFile) -> bool,
     ) -> Option<(&Patch<'p>, Option<&PatchVersion<'p>>)> {
         let candidates = self
             .by_stem
@@ -277,19 +286,19 @@ impl<'p> Patch<'p> {
     }
 }
 
-pub fn description(yaml: &Yaml, basics: &Arc<Basics>) -> Result<String> {
+pub fn description(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<String> {
     let Some(given) = yaml.get("description") else { return Ok(String::new()) };
     match given.as_str() {
         Some(text) if jinja::has_jinja(text) => {
-            basics.interpreter().render(&compile_scalar(text, &given.place)?)
+            base_context.interpreter().render(&compile_scalar(text, &given.place)?)
         }
         Some(text) => Ok(text.to_owned()),
-        None => basics.text(given),
+        None => base_context.text(given),
     }
 }
 
 /// The ids of the docs blocks that its description calls for.
-pub fn doc_blocks(yaml: &Yaml, basics: &Arc<Basics>) -> Vec<String> {
+pub fn doc_blocks(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Vec<String> {
     let written = yaml.get("description").and_then(|given| {
         Some((given.as_str().filter(|text| text.contains("doc"))?, &given.place))
     });
@@ -297,7 +306,7 @@ pub fn doc_blocks(yaml: &Yaml, basics: &Arc<Basics>) -> Vec<String> {
         .and_then(|(text, place)| compile_scalar(text, place).ok())
         .map(|template| template.calls());
     let id = |call: jinja::StaticCall| {
-        let doc = basics.lookup("doc").filter(|_| call.callee == "doc")?;
+        let doc = base_context.lookup("doc").filter(|_| call.callee == "doc")?;
         doc.downcast::<DocFunction>()?
             .id_of(&call.positional.into_iter().collect::<Option<Vec<_>>>()?)
     };
@@ -305,14 +314,14 @@ pub fn doc_blocks(yaml: &Yaml, basics: &Arc<Basics>) -> Vec<String> {
 }
 
 /// A mapping that may stand at the top of an entry, under its `config`, or both.
-pub fn meta_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<JsonMap> {
-    Ok(fields_of(rendered_meta(yaml, basics)?.json))
+pub fn meta_of(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<JsonMap> {
+    Ok(fields_of(rendered_meta(yaml, base_context)?.json))
 }
 
-fn rendered_meta(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Rendered> {
+fn rendered_meta(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Rendered> {
     let mut meta = Rendered { json: JsonMap::new().into(), typed: None };
     for given in both_places(yaml, "meta") {
-        let more = Rendered::of(given, basics)?;
+        let more = Rendered::of(given, base_context)?;
         if !more.json.is_object() {
             return Err(given.error("`meta` must be a mapping"));
         }
@@ -325,11 +334,11 @@ fn fields_of(mapping: Json) -> JsonMap {
     if let Json::Object(fields) = mapping { fields } else { JsonMap::new() }
 }
 
-pub fn tags_of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Vec<String>> {
+pub fn tags_of(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Vec<String>> {
     let mut tags = Vec::new();
     for given in both_places(yaml, "tags") {
         tags.extend(
-            text_list(&basics.render(given)?)
+            text_list(&base_context.render(given)?)
                 .into_iter()
                 .filter(|tag| !tags.contains(tag))
                 .collect::<Vec<_>>(),
@@ -344,8 +353,8 @@ fn both_places<'y>(yaml: &'y Yaml, key: &str) -> impl Iterator<Item = &'y Yaml> 
 
 pub fn columns<'y>(
     listed: impl IntoIterator<Item = &'y Yaml>,
-    basics: &Arc<Basics>,
-) -> Result<Vec<Column>> {
+    base_context: &Arc<BaseContext>,
+) -> Result<Vec<ColumnInfo>> {
     const READ: [&str; 11] = [
         "granularity",
         "name",
@@ -362,24 +371,24 @@ pub fn columns<'y>(
     let mut by_name = indexmap::IndexMap::with_hasher(foldhash::fast::RandomState::default());
     for yaml in listed {
         let others = yaml.entries().iter().filter(|entry| !READ.contains(&&*entry.name));
-        let meta = rendered_meta(yaml, basics)?;
-        let column = Column {
-            granularity: basics.field(yaml, "granularity")?,
-            doc_blocks: doc_blocks(yaml, basics),
-            name: basics.text(yaml.require("name", "a column")?)?,
-            description: description(yaml, basics)?,
-            data_type: basics.field(yaml, "data_type")?,
+        let meta = rendered_meta(yaml, base_context)?;
+        let column = ColumnInfo {
+            granularity: base_context.field(yaml, "granularity")?,
+            doc_blocks: doc_blocks(yaml, base_context),
+            name: base_context.text(yaml.require("name", "a column")?)?,
+            description: description(yaml, base_context)?,
+            data_type: base_context.field(yaml, "data_type")?,
             quote: yaml
                 .get("quote")
-                .map(|quote| basics.render(quote))
+                .map(|quote| base_context.render(quote))
                 .transpose()?
                 .and_then(|quote| quote.as_bool()),
-            constraints: constraints(yaml, false, basics)?,
+            constraints: constraints(yaml, false, base_context)?,
             meta: fields_of(meta.json),
             typed_meta: meta.typed,
-            tags: tags_of(yaml, basics)?,
+            tags: tags_of(yaml, base_context)?,
             extra: others
-                .map(|entry| Ok((entry.name.to_string(), basics.render(&entry.value)?)))
+                .map(|entry| Ok((entry.name.to_string(), base_context.render(&entry.value)?)))
                 .collect::<Result<_>>()?,
         };
         by_name.insert(column.name.clone(), column);
@@ -387,12 +396,16 @@ pub fn columns<'y>(
     Ok(by_name.into_values().collect())
 }
 
-pub fn constraints(owner: &Yaml, of_table: bool, basics: &Arc<Basics>) -> Result<Vec<Json>> {
+pub fn constraints(
+    owner: &Yaml,
+    of_table: bool,
+    base_context: &Arc<BaseContext>,
+) -> Result<Vec<Json>> {
     const TYPES: [&str; 6] =
         ["check", "not_null", "unique", "primary_key", "foreign_key", "custom"];
     let constraint = |yaml: &Yaml| {
         let kind = yaml.require("type", "a constraint")?;
-        if !TYPES.contains(&basics.text(kind)?.as_str()) {
+        if !TYPES.contains(&base_context.text(kind)?.as_str()) {
             return Err(kind.error(format!("a constraint's type is one of {}", TYPES.join(", "))));
         }
         let mut all = json!({
@@ -404,7 +417,7 @@ pub fn constraints(owner: &Yaml, of_table: bool, basics: &Arc<Basics>) -> Result
         }
         for entry in yaml.entries() {
             if let Some(slot) = all.get_mut(&*entry.name) {
-                *slot = basics.render(&entry.value)?;
+                *slot = base_context.render(&entry.value)?;
             }
         }
         Ok(all)

@@ -11,15 +11,15 @@ use crate::Json;
 use crate::diagnostic::Result;
 use crate::manifest::{Kind, Manifest, Node, Ref};
 use crate::project::yaml::{Shape, Yaml};
-use crate::project::{Basics, text_list};
+use crate::project::{BaseContext, text_list};
 
 impl Parser<'_> {
     pub(super) fn semantic_layer(&self) -> Vec<Result<Node>> {
         let mut nodes = self.each_entry("semantic_models", |entry| self.semantic_model(entry));
         let mut metrics = self.each_entry("metrics", |entry| {
-            let basics = self.yaml_basics(entry.package);
-            let node = self.declared(Kind::Metric, entry, &[], &basics)?;
-            Ok(vec![Ok(metric(node, &rendered(entry.yaml, &basics)?))])
+            let base_context = self.yaml_context(entry.package);
+            let node = self.declared(Kind::Metric, entry, &[], &base_context)?;
+            Ok(vec![Ok(metric(node, &rendered(entry.yaml, &base_context)?))])
         });
         // A measure belongs to a semantic model, so a metric of it depends on that model.
         for metric in metrics.iter_mut().flatten() {
@@ -44,11 +44,11 @@ impl Parser<'_> {
 
     /// With a metric for each measure that asks for one.
     fn semantic_model(&self, entry: Listed) -> Result<Vec<Result<Node>>> {
-        let basics = self.yaml_basics(entry.package);
+        let base_context = self.yaml_context(entry.package);
         let model = entry.yaml.require("model", "a semantic model")?;
         let mut node =
-            self.declared(Kind::SemanticModel, entry, std::slice::from_ref(model), &basics)?;
-        let given = rendered(entry.yaml, &basics)?;
+            self.declared(Kind::SemanticModel, entry, std::slice::from_ref(model), &base_context)?;
+        let given = rendered(entry.yaml, &base_context)?;
         let each = |list: &str, keys: &str| {
             items(given.get(list)).map(|item| element(item, keys)).collect::<Json>()
         };
@@ -84,9 +84,9 @@ impl Parser<'_> {
     }
 
     fn saved_query(&self, entry: Listed) -> Result<Vec<Result<Node>>> {
-        let basics = self.yaml_basics(entry.package);
-        let mut node = self.declared(Kind::SavedQuery, entry, &[], &basics)?;
-        let given = rendered(entry.yaml, &basics)?;
+        let base_context = self.yaml_context(entry.package);
+        let mut node = self.declared(Kind::SavedQuery, entry, &[], &base_context)?;
+        let given = rendered(entry.yaml, &base_context)?;
         let query = &given["query_params"];
         let metrics = text_list(&query["metrics"]);
         node.refs.extend(
@@ -179,9 +179,9 @@ fn metric(mut node: Node, given: &Json) -> Node {
 }
 
 /// Renders all but the filters, whose Jinja is MetricFlow's.
-fn rendered(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Json> {
+fn rendered(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Json> {
     match &yaml.shape {
-        Shape::List(all) => all.iter().map(|item| rendered(item, basics)).collect(),
+        Shape::List(all) => all.iter().map(|item| rendered(item, base_context)).collect(),
         Shape::Map(entries) => {
             let is_filter = |name: &str| matches!(name, "filter" | "where");
             let given = entries.iter().filter(|entry| !entry.value.is_null());
@@ -192,13 +192,13 @@ fn rendered(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Json> {
                         if is_filter(&e.name) {
                             e.value.to_json()
                         } else {
-                            rendered(&e.value, basics)?
+                            rendered(&e.value, base_context)?
                         },
                     ))
                 })
                 .collect()
         }
-        Shape::Scalar(_) => basics.render(yaml),
+        Shape::Scalar(_) => base_context.render(yaml),
     }
 }
 

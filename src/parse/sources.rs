@@ -13,7 +13,7 @@ use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::manifest::{Details, Kind, Layer, Node, Ref, Setting};
 use crate::project::yaml::Yaml;
-use crate::project::{Basics, text_list};
+use crate::project::{BaseContext, text_list};
 
 impl<'p> Parser<'p> {
     /// Each source table, followed by its tests.
@@ -75,31 +75,31 @@ impl<'p> Parser<'p> {
         source: &Yaml,
         table: &Yaml,
     ) -> Result<Vec<Result<Node>>> {
-        let basics = self.yaml_basics(change.map_or(entry.package, |change| change.package));
-        let source_name = basics.text(source.require("name", "a source")?)?;
-        let name = basics.text(table.require("name", "a source's table")?)?;
+        let base_context = self.yaml_context(change.map_or(entry.package, |change| change.package));
+        let source_name = base_context.text(source.require("name", "a source")?)?;
+        let name = base_context.text(table.require("name", "a source's table")?)?;
         let mut node = Listed { yaml: table, ..entry }.node(Kind::Source, &name, self.globals);
         node.id = format!("source.{}.{source_name}.{name}", node.package).into();
         node.fqn.insert(node.fqn.len() - 1, source_name.clone());
         node.path.clone_from(&node.file);
         node.patch_path = change.map(|change| change.file.found.path.clone());
-        node.database = basics
+        node.database = base_context
             .field(source, "database")?
             .filter(|name| !name.is_empty())
             .unwrap_or_else(|| self.globals.target.database.clone());
-        node.schema = basics
+        node.schema = base_context
             .field(source, "schema")?
             .filter(|name| !name.is_empty())
             .unwrap_or_else(|| source_name.clone());
-        node.alias = basics.field(table, "identifier")?.unwrap_or_else(|| name.clone());
-        node.description = properties::description(table, &basics)?;
-        node.doc_blocks = properties::doc_blocks(table, &basics);
-        node.columns = properties::columns(table.list("columns")?, &basics)?;
+        node.alias = base_context.field(table, "identifier")?.unwrap_or_else(|| name.clone());
+        node.description = properties::description(table, &base_context)?;
+        node.doc_blocks = properties::doc_blocks(table, &base_context);
+        node.columns = properties::columns(table.list("columns")?, &base_context)?;
         node.details = Details::Source { source_name: source_name.clone() };
         self.layers.configure(
             &mut node,
             entry.package,
-            &inherited_settings(source, table, &basics)?,
+            &inherited_settings(source, table, &base_context)?,
         );
         merge_freshness(&mut node)?;
         // As in dbt, a source's tags do not add up: its own, even none, replace its project's.
@@ -113,7 +113,7 @@ impl<'p> Parser<'p> {
         let mut quoting =
             json!({"database": null, "schema": null, "identifier": null, "column": null});
         for part in source.map("quoting")?.iter().chain(table.map("quoting")?) {
-            quoting[&*part.name] = basics.render(&part.value)?;
+            quoting[&*part.name] = base_context.render(&part.value)?;
         }
         let subject = Subject {
             entry,
@@ -123,21 +123,21 @@ impl<'p> Parser<'p> {
             tags: [source, table]
                 .iter()
                 .filter_map(|owner| owner.get("tags"))
-                .map(|tags| basics.render(tags).map(|tags| text_list(&tags)))
+                .map(|tags| base_context.render(tags).map(|tags| text_list(&tags)))
                 .collect::<Result<Vec<_>>>()?
                 .concat(),
             quotes_columns: quoting["column"] == true,
         };
         let written = |key| source.get(key).map(Yaml::to_json).unwrap_or_default();
         let extra = [
-            ("source_description", properties::description(source, &basics)?.into()),
-            ("source_meta", properties::meta_of(source, &basics)?.into()),
-            ("loader", basics.field(source, "loader")?.unwrap_or_default().into()),
+            ("source_description", properties::description(source, &base_context)?.into()),
+            ("source_meta", properties::meta_of(source, &base_context)?.into()),
+            ("loader", base_context.field(source, "loader")?.unwrap_or_default().into()),
             (
                 "external",
                 table
                     .get("external")
-                    .map(|external| basics.render(external))
+                    .map(|external| base_context.render(external))
                     .transpose()?
                     .unwrap_or_default(),
             ),
@@ -165,9 +165,10 @@ fn table_named<'y>(source: &'y Yaml, name: Option<&str>) -> Option<&'y Yaml> {
     source.list("tables").ok()?.iter().find(|table| name_of(table) == name)
 }
 
-fn tags(source: &Yaml, table: &Yaml, basics: &Arc<Basics>) -> Result<Vec<String>> {
+fn tags(source: &Yaml, table: &Yaml, base_context: &Arc<BaseContext>) -> Result<Vec<String>> {
     let mut tags =
-        [properties::tags_of(source, basics)?, properties::tags_of(table, basics)?].concat();
+        [properties::tags_of(source, base_context)?, properties::tags_of(table, base_context)?]
+            .concat();
     tags.sort();
     tags.dedup();
     Ok(tags)
@@ -177,7 +178,7 @@ fn tags(source: &Yaml, table: &Yaml, basics: &Arc<Basics>) -> Result<Vec<String>
 fn inherited_settings(
     source: &Yaml,
     table: &Yaml,
-    basics: &Arc<Basics>,
+    base_context: &Arc<BaseContext>,
 ) -> Result<Vec<Arc<Setting>>> {
     let mut settings = Vec::new();
     for owner in [source, table] {
@@ -186,15 +187,15 @@ fn inherited_settings(
             .into_iter()
             .filter_map(|key| owner.entry(key))
         {
-            settings.push(layers::setting(&entry.name, entry, Layer::Properties, basics)?);
+            settings.push(layers::setting(&entry.name, entry, Layer::Properties, base_context)?);
         }
         settings.extend(
-            layers::settings_of(owner, &["meta"], basics)?
+            layers::settings_of(owner, &["meta"], base_context)?
                 .into_iter()
                 .filter(|setting| setting.key != "tags"),
         );
     }
-    let tags = tags(source, table, basics)?;
+    let tags = tags(source, table, base_context)?;
     if !tags.is_empty() {
         settings.push(Arc::new(Setting::new(
             "tags",

@@ -9,16 +9,16 @@ use super::{Parser, code, layers};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{Kind, Manifest, Node, Ref};
 use crate::project::yaml::Yaml;
-use crate::project::{Basics, Role, plain_text, text_list};
+use crate::project::{BaseContext, Role, plain_text, text_list};
 use crate::{Json, JsonMap};
 
 impl Parser<'_> {
     pub(super) fn unit_tests(&self, manifest: &Manifest) -> Vec<Result<Node>> {
         self.each_entry("unit_tests", |entry| {
-            let basics = self.yaml_basics(entry.package);
+            let base_context = self.yaml_context(entry.package);
             let written = entry.yaml.require("model", "a unit test")?;
             let (model, package) =
-                (basics.text(written)?, &self.globals.project.packages[entry.package].name);
+                (base_context.text(written)?, &self.globals.project.packages[entry.package].name);
             let is_it = |node: &&Arc<Node>| {
                 node.kind == Kind::Model && node.package == *package && node.name == model
             };
@@ -44,7 +44,7 @@ impl Parser<'_> {
             });
             Ok(tested
                 .into_iter()
-                .map(|model| self.unit_test(entry, model, manifest, &basics))
+                .map(|model| self.unit_test(entry, model, manifest, &base_context))
                 .collect())
         })
     }
@@ -54,41 +54,46 @@ impl Parser<'_> {
         entry: Listed,
         model: &Node,
         manifest: &Manifest,
-        basics: &Arc<Basics>,
+        base_context: &Arc<BaseContext>,
     ) -> Result<Node> {
         let yaml = entry.yaml;
-        let name = basics.text(yaml.require("name", "a unit test")?)?;
+        let name = base_context.text(yaml.require("name", "a unit test")?)?;
         let version = model.version().map(|version| version.this.clone());
         let suffix = version.as_ref().map(|v| format!("_v{}", plain_text(v))).unwrap_or_default();
         let mut node = entry.node(Kind::UnitTest, &name, self.globals);
         node.id = format!("unit_test.{}.{}.{name}{suffix}", node.package, model.name).into();
         node.fqn.insert(node.fqn.len() - 1, model.name.clone());
         node.schema.clone_from(&model.schema);
-        node.description = properties::description(yaml, basics)?;
+        node.description = properties::description(yaml, base_context)?;
         let wanted = Ref::Node {
             package: Some(model.package.to_string()),
             name: model.name.clone(),
             version: version.clone(),
         };
         node.refs.push((wanted, node.place.clone()));
-        self.layers.configure(&mut node, entry.package, &layers::settings_of(yaml, &[], basics)?);
+        self.layers.configure(
+            &mut node,
+            entry.package,
+            &layers::settings_of(yaml, &[], base_context)?,
+        );
         if !model.config.is_enabled() {
             node.config.set("enabled", false.into());
         }
 
         let mut given = Vec::new();
         for input in yaml.list("given")? {
-            let mut fixture = self.fixture(input, entry.package, basics)?;
+            let mut fixture = self.fixture(input, entry.package, base_context)?;
             let call = input.require("input", "each of `given`")?;
             if fixture["format"] == "dict" && input.get("rows").is_none() {
-                fixture["rows"] = self.seed_rows(entry, call, manifest, basics)?;
+                fixture["rows"] = self.seed_rows(entry, call, manifest, base_context)?;
             }
-            fixture["input"] = basics.text(call)?.into();
+            fixture["input"] = base_context.text(call)?.into();
             given.push(fixture);
         }
-        let expect = self.fixture(yaml.require("expect", "a unit test")?, entry.package, basics)?;
+        let expect =
+            self.fixture(yaml.require("expect", "a unit test")?, entry.package, base_context)?;
         let overrides =
-            yaml.get("overrides").map(|overrides| basics.render(overrides)).transpose()?.map(
+            yaml.get("overrides").map(|overrides| base_context.render(overrides)).transpose()?.map(
                 |given| {
                     ["macros", "vars", "env_vars"]
                         .map(|key| (key, given.get(key).cloned().unwrap_or(json!({}))))
@@ -123,10 +128,11 @@ impl Parser<'_> {
         entry: Listed,
         call: &Yaml,
         manifest: &Manifest,
-        basics: &Arc<Basics>,
+        base_context: &Arc<BaseContext>,
     ) -> Result<Json> {
         let probe = entry.node(Kind::UnitTest, "input", self.globals);
-        let probe = self.with_refs(probe, entry.package, std::slice::from_ref(call), basics)?;
+        let probe =
+            self.with_refs(probe, entry.package, std::slice::from_ref(call), base_context)?;
         let found = probe.refs.first().and_then(|(wanted, _)| {
             manifest.resolve(wanted, self.globals.root_name(), &probe.package)
         });
@@ -146,9 +152,14 @@ impl Parser<'_> {
     }
 
     /// With its `rows` as a list of mappings, or as SQL.
-    fn fixture(&self, yaml: &Yaml, package: usize, basics: &Arc<Basics>) -> Result<Json> {
-        let format = basics.field(yaml, "format")?.unwrap_or_else(|| "dict".into());
-        let file = basics.field(yaml, "fixture")?;
+    fn fixture(
+        &self,
+        yaml: &Yaml,
+        package: usize,
+        base_context: &Arc<BaseContext>,
+    ) -> Result<Json> {
+        let format = base_context.field(yaml, "format")?.unwrap_or_else(|| "dict".into());
+        let file = base_context.field(yaml, "fixture")?;
         let rows = match &file {
             Some(name) => {
                 let files = || self.globals.project.packages[package].files_of(Role::Fixture);
@@ -160,9 +171,11 @@ impl Parser<'_> {
                 };
                 found.ok_or_else(missing)?.source.text.trim().into()
             }
-            None => {
-                yaml.get("rows").map(|rows| basics.render(rows)).transpose()?.unwrap_or(json!([]))
-            }
+            None => yaml
+                .get("rows")
+                .map(|rows| base_context.render(rows))
+                .transpose()?
+                .unwrap_or(json!([])),
         };
         let rows = match (format.as_str(), rows) {
             ("csv", Json::String(text)) => csv_rows(&text, b',', |cell| !cell.is_empty())

@@ -1,6 +1,6 @@
 //! Tells which parts of a profile are passwords, tokens and keys.
 
-use super::basics::{Input, plain_text};
+use super::base_context::{Input, plain_text};
 use super::yaml::{Entry, Yaml};
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Place};

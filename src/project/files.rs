@@ -33,14 +33,14 @@ pub fn read_text(path: &Path, name: &str) -> Result<Arc<SourceFile>> {
 
 /// A file under one of a package's folders.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct FoundFile {
     /// From the package's root, with forward slashes.
     pub path: String,
     /// Where in `path` the part below the searched folder starts.
     below_folder: usize,
 }
 
-impl Found {
+impl FoundFile {
     pub fn relative(&self) -> &str {
         &self.path[self.below_folder..]
     }
@@ -83,7 +83,7 @@ impl Finder {
     }
 
     /// The files below `folder`, in order of their paths.
-    pub fn below(&self, folder: &str) -> Result<Vec<Found>> {
+    pub fn below(&self, folder: &str) -> Result<Vec<FoundFile>> {
         let start = self.root.join(folder);
         let folder = folder.trim_start_matches("./").trim_end_matches('/');
         let prefix = if matches!(folder, "" | ".") { String::new() } else { format!("{folder}/") };
@@ -104,7 +104,7 @@ impl Finder {
                 entry.path().strip_prefix(&start).unwrap_or(entry.path()).to_string_lossy();
             let path = format!("{prefix}{}", relative.replace(std::path::MAIN_SEPARATOR, "/"));
             if !self.is_ignored(path.trim_start_matches('/')) {
-                found.push(Found { path, below_folder: prefix.len() });
+                found.push(FoundFile { path, below_folder: prefix.len() });
             }
         }
         found.sort_unstable_by(|a, b| a.path.cmp(&b.path));

@@ -1,7 +1,7 @@
 //! Reads a project's files, once, with the place of everything in them. Nothing here is resolved
 //! for a target: the same `Project` is parsed for each, unless its very folders differ by target.
 
-mod basics;
+mod base_context;
 mod credentials;
 mod files;
 mod package;
@@ -16,14 +16,14 @@ pub mod yaml;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use basics::{
-    Basics, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
+pub use base_context::{
+    BaseContext, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
 };
-pub use files::{Found, read_text};
+pub use files::{FoundFile, read_text};
 pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
 pub use profile::{PROFILES_FILE, Profile};
 pub use rendered::Rendered;
-pub use settings::{Policy, SETTINGS_FILES, Settings, TargetRole};
+pub use settings::{Policy, ProjectSettings, SETTINGS_FILES, TargetRole};
 pub use target::{FieldOrigin, MEMORY, Target, database_name};
 use yaml::Yaml;
 
@@ -34,7 +34,7 @@ pub struct Project {
     /// The root project first, then what is installed.
     pub packages: Vec<Package>,
     pub selectors: Option<Yaml>,
-    pub settings: Settings,
+    pub settings: ProjectSettings,
     /// The target whose files these are, if the folders depend on it.
     pub only_for: Option<String>,
     /// Warnings about the files themselves, whatever the target.
@@ -57,19 +57,21 @@ impl Project {
     /// by a project whose folders depend on it.
     pub fn load(
         mut root: Package,
-        settings: Settings,
+        settings: ProjectSettings,
         mut notes: Diagnostics,
         target: Option<&Target>,
         invocation: &Arc<Invocation>,
     ) -> Result<Project, Diagnostics> {
-        let with_target =
-            |basics: Basics, target: &Target| basics.with("target", target.to_value());
-        let basics =
-            Arc::new(target.into_iter().fold(Basics::new(invocation, Usage::Yaml), with_target));
-        root.read_files(&basics, &mut notes)?;
-        let mut packages = installed_packages(&root, &basics, &mut notes)?;
+        let with_target = |base_context: BaseContext, target: &Target| {
+            base_context.with("target", target.to_value())
+        };
+        let base_context = Arc::new(
+            target.into_iter().fold(BaseContext::new(invocation, Usage::Yaml), with_target),
+        );
+        root.read_files(&base_context, &mut notes)?;
+        let mut packages = installed_packages(&root, &base_context, &mut notes)?;
         for package in &mut packages {
-            package.read_files(&basics, &mut notes)?;
+            package.read_files(&base_context, &mut notes)?;
         }
         let selectors = read_optional(&root.root, "selectors.yml", &mut notes)?;
         packages.insert(0, root);
@@ -114,16 +116,18 @@ pub fn declared_packages(root: &Path, notes: &mut Diagnostics) -> Result<Vec<Yam
 }
 
 /// Where packages are installed, from the project's folder.
-pub fn install_path(root: &Package, basics: &Arc<Basics>) -> Result<String> {
-    Ok(basics.field(&root.spec, "packages-install-path")?.unwrap_or_else(|| "dbt_packages".into()))
+pub fn install_path(root: &Package, base_context: &Arc<BaseContext>) -> Result<String> {
+    Ok(base_context
+        .field(&root.spec, "packages-install-path")?
+        .unwrap_or_else(|| "dbt_packages".into()))
 }
 
 fn installed_packages(
     root: &Package,
-    basics: &Arc<Basics>,
+    base_context: &Arc<BaseContext>,
     notes: &mut Diagnostics,
 ) -> Result<Vec<Package>> {
-    let folder = install_path(root, basics)?;
+    let folder = install_path(root, base_context)?;
     let mut paths: Vec<PathBuf> = std::fs::read_dir(root.root.join(&folder))
         .into_iter()
         .flatten()

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::basics::{Basics, text_list};
-use super::files::{Finder, Found, read_text};
+use super::base_context::{BaseContext, text_list};
+use super::files::{Finder, FoundFile, read_text};
 use super::version::Requirement;
 use super::yaml::Yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
@@ -47,12 +47,12 @@ pub enum Role {
 
 pub struct TextFile {
     pub role: Role,
-    pub found: Found,
+    pub found: FoundFile,
     pub source: Arc<SourceFile>,
 }
 
 pub struct PropertiesFile {
-    pub found: Found,
+    pub found: FoundFile,
     pub yaml: Yaml,
 }
 
@@ -63,12 +63,12 @@ pub struct Package {
     pub spec: Yaml,
     pub files: Vec<TextFile>,
     pub properties: Vec<PropertiesFile>,
-    pub seeds: Vec<Found>,
+    pub seeds: Vec<FoundFile>,
     /// What messages put before the paths of its files.
     pub shown_as: String,
 }
 
-type FoundText = (Role, Found);
+type FoundText = (Role, FoundFile);
 
 impl Package {
     /// Reads `dbt_project.yml` alone.
@@ -105,10 +105,14 @@ impl Package {
     }
 
     /// Checks `dbt_project.yml`, and reads every other file.
-    pub fn read_files(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<()> {
-        self.check_spec(basics, notes)?;
-        let (texts, properties) = self.find_files(basics, notes)?;
-        let read = |found: &Found| {
+    pub fn read_files(
+        &mut self,
+        base_context: &Arc<BaseContext>,
+        notes: &mut Diagnostics,
+    ) -> Result<()> {
+        self.check_spec(base_context, notes)?;
+        let (texts, properties) = self.find_files(base_context, notes)?;
+        let read = |found: &FoundFile| {
             read_text(&self.root.join(&found.path), &format!("{}{}", self.shown_as, found.path))
         };
         let (texts, properties): (Vec<_>, Vec<_>) = rayon::join(
@@ -119,7 +123,7 @@ impl Package {
                     .collect()
             },
             || {
-                let parse = |found: Found| {
+                let parse = |found: FoundFile| {
                     let mut warnings = Diagnostics::default();
                     let yaml = read(&found).and_then(|file| Yaml::parse(&file, &mut warnings));
                     (yaml.map(|yaml| PropertiesFile { found, yaml }), warnings)
@@ -140,21 +144,30 @@ impl Package {
     }
 
     /// The folders under `key`, such as `model-paths`.
-    pub fn paths(&self, basics: &Arc<Basics>, key: &str, default: &str) -> Result<Vec<String>> {
+    pub fn paths(
+        &self,
+        base_context: &Arc<BaseContext>,
+        key: &str,
+        default: &str,
+    ) -> Result<Vec<String>> {
         let older_key = match key {
             "model-paths" => "source-paths",
             "seed-paths" => "data-paths",
             _ => key,
         };
         match self.spec.get(key).or(self.spec.get(older_key)) {
-            Some(paths) => Ok(text_list(&basics.render(paths)?)),
+            Some(paths) => Ok(text_list(&base_context.render(paths)?)),
             None => Ok(default.split_whitespace().map(String::from).collect()),
         }
     }
 
-    fn check_spec(&mut self, basics: &Arc<Basics>, notes: &mut Diagnostics) -> Result<()> {
+    fn check_spec(
+        &mut self,
+        base_context: &Arc<BaseContext>,
+        notes: &mut Diagnostics,
+    ) -> Result<()> {
         let name = self.spec.require("name", PROJECT_FILE)?;
-        self.name = basics.text(name)?.into();
+        self.name = base_context.text(name)?.into();
         let is_name = self.name.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && self.name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         if !is_name {
@@ -180,9 +193,9 @@ impl Package {
         let required = self
             .spec
             .get("require-dbt-version")
-            .filter(|_| basics.invocation.options.version_check);
+            .filter(|_| base_context.invocation.options.version_check);
         if let Some(required) = required {
-            let ranges = text_list(&basics.render(required)?);
+            let ranges = text_list(&base_context.render(required)?);
             if !Requirement::parse(&ranges)
                 .map_err(|error| error.at(&required.place))?
                 .allows_text(DBT_VERSION)
@@ -203,14 +216,14 @@ impl Package {
     /// The text files with their roles, and the properties files. Seeds are only listed.
     fn find_files(
         &mut self,
-        basics: &Arc<Basics>,
+        base_context: &Arc<BaseContext>,
         notes: &mut Diagnostics,
-    ) -> Result<(Vec<FoundText>, Vec<Found>)> {
+    ) -> Result<(Vec<FoundText>, Vec<FoundFile>)> {
         let finder = Finder::new(&self.root)?;
         let (mut texts, mut properties, mut shared) = (Vec::new(), Vec::new(), HashSet::default());
         let has_docs_paths = self.spec.get("docs-paths").is_some();
         for (key, kind) in FOLDERS {
-            for folder in self.paths(basics, key, kind)? {
+            for folder in self.paths(base_context, key, kind)? {
                 for found in finder.below(&folder)? {
                     let is = |extension| found.has_extension(extension);
                     // Two kinds of folder may overlap, and a file of theirs is read once.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::basics::{Basics, Usage, plain_text};
+use super::base_context::{BaseContext, Usage, plain_text};
 use super::credentials;
 use super::files::read_text;
 use super::package::Package;
@@ -62,7 +62,7 @@ impl Profile {
     ) -> Result<Profile> {
         let name = match chosen {
             Some(name) => name.to_owned(),
-            None => Arc::new(Basics::new(invocation, Usage::Yaml))
+            None => Arc::new(BaseContext::new(invocation, Usage::Yaml))
                 .text(root.spec.require("profile", "the project")?)?,
         };
         let path = folder.join(PROFILES_FILE);
@@ -99,10 +99,10 @@ impl Profile {
 
     /// Of every target, since a template may read the variable that holds another's password.
     fn register_secrets(&self, invocation: &Arc<Invocation>) {
-        let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
+        let base_context = Arc::new(BaseContext::new(invocation, Usage::Credentials));
         let mut public = Vec::new();
         for field in self.outputs().iter().flat_map(|output| output.value.entries()) {
-            let Ok(value) = basics.render(&field.value) else { continue };
+            let Ok(value) = base_context.render(&field.value) else { continue };
             credentials::register(&field.name, &value, &invocation.secrets);
             if matches!(&*field.name, "type" | "database" | "dbname" | "catalog" | "schema") {
                 public.push(plain_text(&value));
@@ -123,8 +123,8 @@ impl Profile {
     }
 
     pub fn default_target(&self, invocation: &Arc<Invocation>) -> Result<String> {
-        let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
-        Ok(basics.field(&self.yaml, "target")?.unwrap_or_else(|| "default".into()))
+        let base_context = Arc::new(BaseContext::new(invocation, Usage::Credentials));
+        Ok(base_context.field(&self.yaml, "target")?.unwrap_or_else(|| "default".into()))
     }
 
     pub fn output(&self, name: &str) -> Result<&Entry> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::yaml::{Shape, Yaml};
-use super::{Basics, compile_scalar};
+use super::{BaseContext, compile_scalar};
 use crate::Json;
 use crate::diagnostic::Result;
 use crate::jinja::{self, Value};
@@ -16,10 +16,11 @@ pub struct Rendered {
 
 impl Rendered {
     /// Each text in it is rendered; a lone `{{ expression }}` keeps its type.
-    pub fn of(yaml: &Yaml, basics: &Arc<Basics>) -> Result<Rendered> {
+    pub fn of(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Rendered> {
         Ok(match (&yaml.shape, yaml.as_str()) {
             (_, Some(text)) if jinja::has_jinja(text) => {
-                let value = basics.interpreter().render_native(&compile_scalar(text, &yaml.place)?);
+                let value =
+                    base_context.interpreter().render_native(&compile_scalar(text, &yaml.place)?);
                 let value = value.map_err(|error| error.at(&yaml.place))?;
                 let json = if value.is_undefined() { Json::from("") } else { value.to_json() };
                 Rendered { json, typed: value.beyond_json() }
@@ -35,14 +36,14 @@ impl Rendered {
                 Rendered { json: value.to_json(), typed }
             }
             (Shape::List(items), _) => {
-                let items = items.iter().map(|item| Rendered::of(item, basics));
+                let items = items.iter().map(|item| Rendered::of(item, base_context));
                 let items = items.collect::<Result<Vec<_>>>()?;
                 let is_typed = items.iter().any(|item| item.typed.is_some());
                 let typed = is_typed.then(|| items.iter().map(Rendered::to_value).collect());
                 Rendered { json: items.into_iter().map(|item| item.json).collect(), typed }
             }
             (Shape::Map(entries), _) => {
-                let pairs = entries.iter().map(|e| Ok((e, Rendered::of(&e.value, basics)?)));
+                let pairs = entries.iter().map(|e| Ok((e, Rendered::of(&e.value, base_context)?)));
                 let pairs = pairs.collect::<Result<Vec<_>>>()?;
                 let is_typed = pairs
                     .iter()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::basics::{plain_text, text_list};
+use super::base_context::{plain_text, text_list};
 use super::yaml::{Entry, Yaml};
 use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
@@ -55,7 +55,7 @@ impl TargetRole {
 pub const SETTINGS_FILES: [&str; 2] = ["pintail.yml", "pintail.yaml"];
 
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct ProjectSettings {
     roles: HashMap<String, TargetRole>,
     pub protected: Vec<String>,
     /// The interpreter for Python models.
@@ -76,9 +76,9 @@ pub struct Policy {
     pub place: Place,
 }
 
-impl Settings {
+impl ProjectSettings {
     /// `targets` are those of the profile.
-    pub fn read(root: &Path, targets: &[&str]) -> Result<Settings> {
+    pub fn read(root: &Path, targets: &[&str]) -> Result<ProjectSettings> {
         let mut repeated_keys = Diagnostics::default();
         let present: Vec<_> =
             SETTINGS_FILES.into_iter().filter(|name| root.join(name).is_file()).collect();
@@ -88,13 +88,13 @@ impl Settings {
         }
         let name = present.first().unwrap_or(&SETTINGS_FILES[0]);
         let Some(file) = super::read_optional(root, name, &mut repeated_keys)? else {
-            return Ok(Settings::default());
+            return Ok(ProjectSettings::default());
         };
         if let Some(mut repeated) = repeated_keys.0.pop() {
             repeated.level = crate::diagnostic::Level::Error;
             return Err(repeated);
         }
-        let mut settings = Settings::of(&file)?;
+        let mut settings = ProjectSettings::of(&file)?;
         // A profile may lack a teammate's targets, but a near miss would leave one unprotected.
         for (name, place) in
             settings.named_targets.iter().filter(|(name, _)| !targets.contains(&name.as_str()))
@@ -126,8 +126,8 @@ impl Settings {
         Ok(settings)
     }
 
-    fn of(file: &Yaml) -> Result<Settings> {
-        let mut settings = Settings::default();
+    fn of(file: &Yaml) -> Result<ProjectSettings> {
+        let mut settings = ProjectSettings::default();
         file.allow_keys(&["roles", "protected", "python", "check"])?;
         settings.python = file.get("python").map(|python| plain_text(&python.to_json()));
         settings.protected = settings.name_targets(file.get("protected"));

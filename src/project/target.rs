@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::basics::{Basics, Input, Usage, plain_text};
+use super::base_context::{BaseContext, Input, Usage, plain_text};
 use super::credentials::{self, without_secrets};
 use super::yaml::Entry;
 use crate::diagnostic::{Diagnostic, Place, Result};
@@ -45,8 +45,8 @@ impl Target {
         output: &Entry,
         invocation: &Arc<Invocation>,
     ) -> Result<Target> {
-        let basics = Arc::new(Basics::new(invocation, Usage::Credentials));
-        let adapter = basics.field(&output.value, "type")?;
+        let base_context = Arc::new(BaseContext::new(invocation, Usage::Credentials));
+        let adapter = base_context.field(&output.value, "type")?;
         let adapter = adapter
             .ok_or_else(|| Diagnostic::error("a target needs a `type`").at(&output.place))?;
         let (database_keys, schema_keys) = naming_keys(&adapter);
@@ -54,13 +54,13 @@ impl Target {
         for entry in output.value.entries() {
             let key = &*entry.name;
             let names_something = database_keys.contains(&key) || schema_keys.contains(&key);
-            let value = match basics.render(&entry.value) {
+            let value = match base_context.render(&entry.value) {
                 Ok(value) => value,
                 // Parsing for a warehouse needs its names and none of its credentials.
                 Err(_) if adapter != "duckdb" && !names_something => Json::Null,
                 Err(error) => return Err(credentials::unquoting(error, entry)),
             };
-            let inputs = basics.take_inputs();
+            let inputs = base_context.take_inputs();
             credentials::register(key, &value, &invocation.secrets);
             credentials::register_if_derived(&value, &inputs, &invocation.secrets);
             fields.insert(key.to_owned(), value);

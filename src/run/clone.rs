@@ -1,35 +1,35 @@
 //! `clone`: gives this environment another's relations without building them.
 
+use super::executor::NodeRunner;
 use super::materialize::{Build, Part};
-use super::work::Attempt;
-use crate::db::RelationKind;
 use crate::diagnostic::Result;
+use crate::engine::RelationKind;
 use crate::manifest::{Kind, NodeResult, Status};
 
-pub fn clone(attempt: &Attempt) -> Result<NodeResult> {
-    let build = Build::new(&attempt.scope, Part::WHOLE)?;
-    let left_alone = |why: &str| Ok(attempt.result(Status::Success).saying(why));
-    let source = attempt
-        .work
+pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
+    let build = Build::new(&runner.scope, Part::WHOLE)?;
+    let left_alone = |why: &str| Ok(runner.result(Status::Success).saying(why));
+    let source = runner
+        .executor
         .to_clone
         .as_ref()
-        .and_then(|elsewhere| Some((elsewhere, elsewhere.names.get(&attempt.id)?)));
-    let Some((elsewhere, theirs)) =
-        source.filter(|_| attempt.node.materialized() != "table_function")
+        .and_then(|defer_source| Some((defer_source, defer_source.names.get(&runner.id)?)));
+    let Some((defer_source, theirs)) =
+        source.filter(|_| runner.node.materialized() != "table_function")
     else {
         return left_alone("nothing to clone");
     };
-    let (theirs, is_foreign) = elsewhere.reach(
+    let (theirs, is_foreign) = defer_source.reach(
         theirs,
         &build.name,
-        &attempt.work.runtime.globals.target,
+        &runner.executor.runtime.globals.target,
         build.session,
     )?;
     if theirs.folded() == build.name.folded() {
         return left_alone("it is the same relation");
     }
     let existing = build.existing()?;
-    let is_history = attempt.node.kind == Kind::Snapshot
+    let is_history = runner.node.kind == Kind::Snapshot
         && existing.as_ref().is_some_and(|old| old.kind == RelationKind::Table);
     if is_history {
         return left_alone("kept; a snapshot's history is never replaced");
@@ -46,6 +46,6 @@ pub fn clone(attempt: &Attempt) -> Result<NodeResult> {
         build.name
     ))?;
     build.session.commit()?;
-    build.session.remember(&build.name, kind);
-    Ok(attempt.built(cloned))
+    build.session.cache_relation(&build.name, kind);
+    Ok(runner.built(cloned))
 }

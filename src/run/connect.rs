@@ -1,7 +1,7 @@
 //! What a profile's target asks of DuckDB: extensions, secrets, attachments and settings.
 
-use crate::db::Setup;
 use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::engine::Setup;
 use crate::invocation::Invocation;
 use crate::project::{MEMORY, Target, database_name, plain_text};
 use crate::sql::{identifier, literal, of_json};

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
+use super::executor::NodeRunner;
 use super::materialize::{self, Build};
-use super::work::Attempt;
 use crate::context::Scope;
-use crate::db::RelationKind;
 use crate::diagnostic::{Diagnostic, Level, Result};
+use crate::engine::RelationKind;
 use crate::jinja::{Args, Value};
 use crate::manifest::{Node, NodeResult, Status};
 use crate::{bail, counted};
 
-pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
-    attempt.compile()?;
-    materialize::build(attempt, materialize::Part::WHOLE)?;
-    let rows = attempt
+pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
+    runner.compile()?;
+    materialize::build(runner, materialize::Part::WHOLE)?;
+    let rows = runner
         .scope
         .result("main")
         .and_then(|main| main.attr("data"))
@@ -30,19 +30,19 @@ pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
     let Some(failures) =
         failures.as_f64().filter(|_| !failures.is_none()).map(|count| count as i64)
     else {
-        let error = attempt
+        let error = runner
             .node
             .config
             .error("fail_calc", format!("`fail_calc` must give a number, and gave {failures}"));
         return Err(error.hint("over no rows a sum is NULL: wrap it in coalesce(..., 0)"));
     };
-    let config = &attempt.node.config;
+    let config = &runner.node.config;
     let is_strict =
         config.text("severity").is_some_and(|severity| severity.eq_ignore_ascii_case("error"));
-    let level = attempt.work.runtime.globals.invocation.options.warnings.level("LogTestResult");
+    let level = runner.executor.runtime.globals.invocation.options.warnings.level("LogTestResult");
     let (status, condition) = match level {
         _ if is_strict && fails.is_true() => (Status::Fail, "error_if"),
-        _ if !warns.is_true() => return Ok(passed(attempt)),
+        _ if !warns.is_true() => return Ok(passed(runner)),
         Some(Level::Error) => (Status::Fail, "warn_if"),
         _ => (Status::Warn, "warn_if"),
     };
@@ -54,22 +54,22 @@ pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
         "Got {count}, configured to {verb} if {}",
         config.text(condition).unwrap_or_default()
     );
-    let mut problem = Diagnostic::error(format!("the test `{}` found {count}", attempt.node.name))
-        .at(&first_line(attempt.node));
+    let mut problem = Diagnostic::error(format!("the test `{}` found {count}", runner.node.name))
+        .at(&first_line(runner.node));
     problem.level = if status == Status::Fail { Level::Error } else { Level::Warning };
-    problem.hint = match (&attempt.node.relation_name, &attempt.work.compiler.artifacts) {
+    problem.hint = match (&runner.node.relation_name, &runner.executor.compiler.artifacts) {
         (Some(stored), _) => Some(format!("they are kept in {stored}")),
         (None, Some(artifacts)) => Some(format!(
             "its query is in {}/compiled/{}",
             artifacts.shown,
-            attempt.node.output_path()
+            runner.node.output_path()
         )),
         (None, None) => None,
     };
     Ok(NodeResult {
         failures: Some(failures),
         problem: (status == Status::Fail || level.is_some()).then_some(problem),
-        ..attempt.result(status).saying(message)
+        ..runner.result(status).saying(message)
     })
 }
 
@@ -77,8 +77,8 @@ fn first_line(node: &Node) -> crate::diagnostic::Place {
     node.place.narrowed_to(node.place.text().lines().next().unwrap_or_default())
 }
 
-pub fn passed(attempt: &Attempt) -> NodeResult {
-    NodeResult { failures: Some(0), ..attempt.result(Status::Pass) }
+pub fn passed(runner: &NodeRunner) -> NodeResult {
+    NodeResult { failures: Some(0), ..runner.result(Status::Pass) }
 }
 
 /// The `test` materialization: stores the failing rows if asked, and counts them.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::work::Attempt;
+use super::executor::NodeRunner;
 use crate::bail;
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Level, Result};
@@ -12,11 +12,11 @@ use crate::jinja::{Args, Value};
 use crate::manifest::{NodeResult, Status};
 use crate::project::render_text;
 
-pub fn check(attempt: &Attempt) -> Result<NodeResult> {
-    let (scope, config) = (&attempt.scope, &attempt.node.config);
+pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
+    let (scope, config) = (&runner.scope, &runner.node.config);
     let (criteria, source) = (
         config.value("freshness"),
-        Value::object(Relation::readable(attempt.node, &scope.globals)?),
+        Value::object(Relation::readable(runner.node, &scope.globals)?),
     );
     let collected = match (config.text("loaded_at_query"), config.text("loaded_at_field")) {
         (Some(query), _) => scope.call(
@@ -69,13 +69,13 @@ pub fn check(attempt: &Attempt) -> Result<NodeResult> {
     let message =
         if loaded == never { "never loaded".to_owned() } else { format!("loaded {ago} ago") };
     let mut problem =
-        Diagnostic::error(format!("the source `{}` is stale: {message}", attempt.node.label()))
-            .at(&attempt.node.place);
+        Diagnostic::error(format!("the source `{}` is stale: {message}", runner.node.label()))
+            .at(&runner.node.place);
     problem.level = if status == Status::Error { Level::Error } else { Level::Warning };
     let findings = json!({"max_loaded_at": max_loaded_at, "snapshotted_at": snapshotted_at, "max_loaded_at_time_ago_in_s": age});
     Ok(NodeResult {
         findings: Some(findings),
         problem: (status != Status::Pass).then_some(problem),
-        ..attempt.result(status).saying(message)
+        ..runner.result(status).saying(message)
     })
 }

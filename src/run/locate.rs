@@ -1,18 +1,18 @@
 //! Finds, in the file that someone wrote, the spot of an error that DuckDB reports in rendered SQL.
 
-use super::work::Attempt;
-use crate::db::SqlError;
+use super::executor::NodeRunner;
 use crate::diagnostic::{Diagnostic, Place};
+use crate::engine::SqlError;
 
-pub fn in_source(mut error: Diagnostic, attempt: &Attempt) -> Diagnostic {
+pub fn in_source(mut error: Diagnostic, runner: &NodeRunner) -> Diagnostic {
     let Some(spot) = error.place.clone().filter(|place| place.file.name == SqlError::STATEMENT)
     else {
         return error;
     };
-    let manifest = &attempt.work.runtime.manifest;
+    let manifest = &runner.executor.runtime.manifest;
     let inlined =
-        attempt.compiled.iter().flat_map(|compiled| &compiled.ctes).map(|id| &manifest[*id].place);
-    let config = &attempt.node.config;
+        runner.compiled.iter().flat_map(|compiled| &compiled.ctes).map(|id| &manifest[*id].place);
+    let config = &runner.node.config;
     let hooks = config
         .settings()
         .iter()
@@ -26,7 +26,7 @@ pub fn in_source(mut error: Diagnostic, attempt: &Attempt) -> Diagnostic {
         .take(1);
     let macro_files: Vec<Place> = written_in.map(|place| Place::whole(&place.file)).collect();
     let (rendered_line, column) = spot.line_and_column();
-    let sources = [&attempt.node.place].into_iter().chain(inlined).chain(hooks).chain(&macro_files);
+    let sources = [&runner.node.place].into_iter().chain(inlined).chain(hooks).chain(&macro_files);
     // The line that has the same word and looks most alike, since Jinja may have changed the rest of it.
     let likeness = |place: &Place| {
         let (line, at) = place.line_and_column();

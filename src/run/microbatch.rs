@@ -6,14 +6,15 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
+use super::executor::NodeRunner;
 use super::materialize::{self, Build, Part};
-use super::work::Attempt;
 use crate::context::{Scope, constant_macro};
-use crate::db::{Milestone, Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Milestone, RelationKind, Session};
 use crate::invocation::{Period, parse_time};
 use crate::manifest::{Batches, NodeResult, Status};
 use crate::project::plain_text;
+use crate::sql::RelationName;
 
 /// What this run does to the model's table.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,12 +27,12 @@ enum Course {
     Retry,
 }
 
-pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
-    let earlier = attempt.checkpoint.and_then(|checkpoint| checkpoint.batches.clone());
+pub fn build(runner: &mut NodeRunner) -> Result<NodeResult> {
+    let earlier = runner.checkpoint.and_then(|checkpoint| checkpoint.batches.clone());
     // Where none succeeded, the model starts over.
     let earlier = earlier.filter(|batches| !batches.successful.is_empty());
-    let marker = BackfillMarker::of(attempt);
-    let whole = Build::new(&attempt.scope, Part::WHOLE)?;
+    let marker = BackfillMarker::of(runner);
+    let whole = Build::new(&runner.scope, Part::WHOLE)?;
     let course = match whole.existing()? {
         Some(_) if earlier.is_some() => Course::Retry,
         Some(old) if old.kind != RelationKind::Table || whole.is_full_refresh()? => Course::Refresh,
@@ -41,21 +42,21 @@ pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
     };
     let periods = match &earlier {
         Some(earlier) => earlier.failed.clone(),
-        None => periods(attempt, course)?,
+        None => periods(runner, course)?,
     };
     if course == Course::First && periods.len() > 1 {
         marker.set()?;
     }
-    let (mut batches, outcome) = build_batches(attempt, periods, course);
+    let (mut batches, outcome) = build_batches(runner, periods, course);
     let has_built = !batches.successful.is_empty();
-    if !attempt.session.engine().is_cancelled() && (has_built || course == Course::First) {
+    if !runner.session.engine().is_cancelled() && (has_built || course == Course::First) {
         // One that stays costs the next run only time, and an error here would hide the batches'.
         marker.clear().ok();
     }
     let mut result = match (outcome, batches.failed.first()) {
-        (Ok(rows), _) => attempt.built(Some(rows)),
-        (Err(error), None) => attempt.failure(error),
-        (Err(error), Some(first)) => attempt.failure(error.hint(format!(
+        (Ok(rows), _) => runner.built(Some(rows)),
+        (Err(error), None) => runner.failure(error),
+        (Err(error), Some(first)) => runner.failure(error.hint(format!(
             "{} of {} batches were not built, the first from {}; `pintail retry` runs those",
             batches.failed.len(),
             batches.failed.len() + batches.successful.len(),
@@ -72,11 +73,11 @@ pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
 
 /// Gives what became of each period, and the rows written or the first error.
 fn build_batches(
-    attempt: &mut Attempt,
+    runner: &mut NodeRunner,
     mut periods: Vec<Period>,
     course: Course,
 ) -> (Batches, Result<u64>) {
-    let size = Size(attempt.node.config.text("batch_size").unwrap_or("day"));
+    let size = Size(runner.node.config.text("batch_size").unwrap_or("day"));
     let (mut batches, mut first_error, mut rows) = (Batches::default(), None, 0);
     let mut at = 0;
     while let Some(&period) = periods.get(at) {
@@ -88,18 +89,18 @@ fn build_batches(
         at += 1;
         // Without its first batch there may be no table, and a refresh that failed has left the old one.
         let needs_all = batches.successful.is_empty() || course == Course::Refresh;
-        if (first_error.is_some() && needs_all) || attempt.session.engine().is_cancelled() {
+        if (first_error.is_some() && needs_all) || runner.session.engine().is_cancelled() {
             first_error.get_or_insert_with(|| Diagnostic::error("interrupted"));
             batches.failed.push(period);
             continue;
         }
         let follows_another = !part.is_first || course == Course::Retry;
-        match build_batch(attempt, (size.id(period.start), period), follows_another, part) {
+        match build_batch(runner, (size.id(period.start), period), follows_another, part) {
             Ok(changed) => rows += changed.unwrap_or(0),
             Err(error) => {
-                attempt.session.close();
+                runner.session.close();
                 first_error.get_or_insert(error);
-                if !attempt.session.has_committed(&Milestone::Rows) {
+                if !runner.session.has_committed(&Milestone::Rows) {
                     batches.failed.push(period);
                     continue;
                 }
@@ -107,8 +108,8 @@ fn build_batches(
         }
         batches.successful.push(period);
         // A pre-hook has dropped the table, and the earlier periods with it.
-        if attempt.recompiled.take().is_some() && course == Course::Latest {
-            let mut earlier = self::periods(attempt, Course::First).unwrap_or_default();
+        if runner.recompiled.take().is_some() && course == Course::Latest {
+            let mut earlier = self::periods(runner, Course::First).unwrap_or_default();
             earlier.retain(|period| !periods.contains(period));
             periods.append(&mut earlier);
         }
@@ -122,21 +123,21 @@ fn build_batches(
 /// A table that stands beside the model's during its first build. One that is left there by a kill
 /// tells the next run to go back to `begin`, and not only to the latest periods.
 struct BackfillMarker {
-    name: Name,
+    name: RelationName,
     session: Session,
     /// A run for chosen periods, or without rows, neither needs nor ends a backfill.
     applies: bool,
 }
 
 impl BackfillMarker {
-    fn of(attempt: &Attempt) -> BackfillMarker {
-        let options = &attempt.scope.globals.invocation.options;
+    fn of(runner: &NodeRunner) -> BackfillMarker {
+        let options = &runner.scope.globals.invocation.options;
         BackfillMarker {
-            name: Name {
-                name: format!("{}__dbt_backfill", attempt.node.alias),
-                ..attempt.node.relation()
+            name: RelationName {
+                name: format!("{}__dbt_backfill", runner.node.alias),
+                ..runner.node.relation()
             },
-            session: attempt.session.sibling(),
+            session: runner.session.sibling(),
             applies: options.event_time.is_none() && !options.reads_in_part(),
         }
     }
@@ -151,14 +152,14 @@ impl BackfillMarker {
                 "create table if not exists {} (unfinished boolean)",
                 self.name
             ))?;
-            self.session.remember(&self.name, RelationKind::Table);
+            self.session.cache_relation(&self.name, RelationKind::Table);
         }
         Ok(())
     }
 
     fn clear(&self) -> Result<()> {
         if self.is_set()? {
-            self.session.doubt(&self.name);
+            self.session.invalidate(&self.name);
             self.session.execute(&format!("drop table {}", self.name))?;
         }
         Ok(())
@@ -168,24 +169,25 @@ impl BackfillMarker {
 /// A batch that follows another adds to its table even in a full refresh, which the model's own SQL
 /// is still told of.
 fn build_batch(
-    attempt: &mut Attempt,
+    runner: &mut NodeRunner,
     batch: (String, Period),
     follows_another: bool,
     part: Part,
 ) -> Result<Option<u64>> {
     let [for_model, mut for_table] = [(); 2].map(|()| {
-        let mut scope = Scope::running(&attempt.work.runtime, &attempt.session, Some(attempt.node));
+        let mut scope =
+            Scope::running(&runner.executor.runtime, &runner.session, Some(runner.node));
         scope.batch = Some(batch.clone());
         scope
     });
-    attempt.scope = Arc::new(for_model);
-    let compiled = attempt.compile()?;
+    runner.scope = Arc::new(for_model);
+    let compiled = runner.compile()?;
     if follows_another {
         for_table.stand_ins.push(("should_full_refresh".into(), constant_macro(false.into())));
     }
-    attempt.scope = Arc::new(for_table);
-    attempt.scope.define_sql(compiled.sql());
-    materialize::build(attempt, part)
+    runner.scope = Arc::new(for_table);
+    runner.scope.define_sql(compiled.sql());
+    materialize::build(runner, part)
 }
 
 #[derive(Clone, Copy)]
@@ -220,8 +222,8 @@ impl Size<'_> {
 }
 
 /// The periods asked for, or the latest few, or on a first build all since `begin`.
-fn periods(attempt: &Attempt, course: Course) -> Result<Vec<Period>> {
-    let (config, invocation) = (&attempt.node.config, &attempt.work.runtime.globals.invocation);
+fn periods(runner: &NodeRunner, course: Course) -> Result<Vec<Period>> {
+    let (config, invocation) = (&runner.node.config, &runner.executor.runtime.globals.invocation);
     let begin = parse_time(&plain_text(config.value("begin")))
         .ok_or_else(|| config.error("begin", "`begin` must be a date, such as 2024-01-01"))?;
     let size = Size(config.text("batch_size").unwrap_or("day"));

@@ -3,15 +3,16 @@
 
 mod clone;
 mod compile;
+mod concurrency;
 mod connect;
 mod data_test;
-mod elsewhere;
+mod defer_source;
+mod executor;
 mod freshness;
 mod locate;
 mod materialize;
 mod microbatch;
 mod operation;
-mod pace;
 mod plan;
 mod prepare;
 mod python;
@@ -19,14 +20,13 @@ mod scheduler;
 mod seed;
 mod shared_scan;
 mod unit_test;
-mod work;
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 pub use connect::{attach_statement, make_read_only, setup_for};
-pub use elsewhere::Elsewhere;
+pub use defer_source::DeferSource;
 pub use materialize::export_location;
 pub use operation::run_operation;
 pub use seed::columns_unlike_dbts;
@@ -34,8 +34,8 @@ pub use seed::columns_unlike_dbts;
 use crate::HashMap;
 use crate::artifacts::{Artifacts, SqlFile};
 use crate::context::Relation;
-use crate::db::Engine;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Engine;
 use crate::graph::{Dag, NodeSet, members};
 use crate::manifest::{Checkpoint, Compiled, Kind, Node, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
@@ -63,7 +63,7 @@ pub struct Request<'r> {
     /// Whether a failed test holds back what lies below its subject, as in `build`.
     pub tests_gate: bool,
     /// Where unselected parents may be read from, or what is cloned.
-    pub elsewhere: Option<Elsewhere>,
+    pub defer_source: Option<DeferSource>,
     /// Nodes that are read from another relation, whatever else holds.
     pub redirects: HashMap<NodeId, Relation>,
     /// On a retry, how far each node had got.
@@ -82,7 +82,7 @@ impl<'r> Request<'r> {
         task: Task,
         selected: NodeSet,
     ) -> Request<'r> {
-        let (elsewhere, redirects, checkpoints, artifacts) = Default::default();
+        let (defer_source, redirects, checkpoints, artifacts) = Default::default();
         let (engine, excluded) = (engine.clone(), dag.set_of([]));
         Request {
             parsed,
@@ -92,7 +92,7 @@ impl<'r> Request<'r> {
             selected,
             excluded,
             tests_gate: false,
-            elsewhere,
+            defer_source,
             redirects,
             checkpoints,
             built: dag.set_of([]),
@@ -111,7 +111,7 @@ pub trait Progress {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct RunResult {
     pub results: Vec<NodeResult>,
     /// By node.
     pub compiled: Vec<Option<Arc<Compiled>>>,
@@ -119,42 +119,42 @@ pub struct Outcome {
     pub files: Vec<SqlFile>,
 }
 
-impl Outcome {
+impl RunResult {
     pub fn has_failures(&self) -> bool {
         self.results.iter().any(|result| result.status.is_failure())
     }
 }
 
-pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<Outcome> {
+pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<RunResult> {
     let invocation = &request.parsed.globals.invocation;
     if request.selected.is_clear() {
         invocation.warn(Diagnostic::warning(
             "NothingToDo",
             "nothing is selected, so there is nothing to do",
         ))?;
-        return Ok(Outcome::default());
+        return Ok(RunResult::default());
     }
     request.artifacts.as_ref().map_or(Ok(()), Artifacts::ensure_writable)?;
-    let work = prepare::prepare(&mut request)?;
+    let executor = prepare::prepare(&mut request)?;
     let results = match request.task {
         Task::Compile => {
             let ids: Vec<NodeId> = members(&request.selected).collect();
-            ids.into_par_iter().map(|id| work.node(id)).collect()
+            ids.into_par_iter().map(|id| executor.node(id)).collect()
         }
-        _ => run_in_order(&work, &request, progress)?,
+        _ => run_in_order(&executor, &request, progress)?,
     };
     match request.engine.failure() {
         Some(error) => Err(error),
-        None => Ok(Outcome {
+        None => Ok(RunResult {
             results,
-            compiled: work.compiler.all(),
-            files: work.compiler.take_held_back(),
+            compiled: executor.compiler.all(),
+            files: executor.compiler.take_held_back(),
         }),
     }
 }
 
 fn run_in_order(
-    work: &work::Work,
+    executor: &executor::Executor,
     request: &Request,
     progress: &dyn Progress,
 ) -> Result<Vec<NodeResult>> {
@@ -180,23 +180,23 @@ fn run_in_order(
     };
     let (opening, closing) = (hooks("on-run-start"), hooks("on-run-end"));
     progress.planned(opening.len() + plan.len() + closing.len());
-    prepare::schemas_and_exports(work, request)?;
+    prepare::schemas_and_exports(executor, request)?;
     if let (Some(artifacts), Task::Execute | Task::Clone) = (&request.artifacts, request.task) {
         artifacts.mark_run_unfinished()?;
     }
 
-    let mut results = operation::run_hooks(work, &opening, None, progress);
+    let mut results = operation::run_hooks(executor, &opening, None, progress);
     let is_called_off = results.iter().any(|result| result.status == Status::Error)
         && (invocation.flag("skip_nodes_if_on_run_start_fails") || invocation.options.fail_fast);
-    results.extend(scheduler::run(plan, work, is_called_off, progress)?);
+    results.extend(scheduler::run(plan, executor, is_called_off, progress)?);
     request.engine.resume();
     if results.iter().any(|result| result.status.is_failure()) {
         request.engine.recover();
     }
-    materialize::restore_foreign_keys(work);
-    if !crate::db::is_interrupted() {
-        work.compile_unused_ephemerals();
-        results.extend(operation::run_hooks(work, &closing, Some(&results), progress));
+    materialize::restore_foreign_keys(executor);
+    if !crate::engine::is_interrupted() {
+        executor.compile_unused_ephemerals();
+        results.extend(operation::run_hooks(executor, &closing, Some(&results), progress));
     }
     Ok(results)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::work::Work;
+use super::executor::Executor;
 use super::{Progress, Request, prepare};
 use crate::artifacts::Artifacts;
 use crate::context::{Scope, hide_built_in_frames, result_value};
@@ -15,30 +15,30 @@ use crate::manifest::{Kind, Node, NodeId, NodeResult, Status, Timing};
 
 /// They share a connection, and after one fails the rest are skipped. `so_far` is given at the end of a run.
 pub fn run_hooks(
-    work: &Work,
+    executor: &Executor,
     hooks: &[NodeId],
     so_far: Option<&[NodeResult]>,
     progress: &dyn Progress,
 ) -> Vec<NodeResult> {
-    let session = work.session();
+    let session = executor.session();
     let names = so_far
         .filter(|_| !hooks.is_empty())
-        .map(|results| closing_names(work, results))
+        .map(|results| closing_names(executor, results))
         .unwrap_or_default();
     let mut results: Vec<NodeResult> = Vec::new();
     for id in hooks {
-        let mut attempt = work.attempt(*id, &session);
+        let mut runner = executor.runner(*id, &session);
         let mut result = if results.iter().any(|result| result.status == Status::Error) {
-            attempt.result(Status::Skipped)
+            runner.result(Status::Skipped)
         } else {
-            progress.started(attempt.node);
+            progress.started(runner.node);
             progress.idle();
-            names.iter().for_each(|(name, value)| attempt.scope.define(name, value.clone()));
-            let ran = attempt
+            names.iter().for_each(|(name, value)| runner.scope.define(name, value.clone()));
+            let ran = runner
                 .compile()
                 .and_then(|compiled| session.execute_script(&hook_sql(compiled.sql()), false))
                 .and_then(|_| session.commit());
-            attempt.conclude(ran.map(|()| attempt.result(Status::Success).saying("OK")))
+            runner.conclude(ran.map(|()| runner.result(Status::Success).saying("OK")))
         };
         result.thread = "main".into();
         result.failures = Some((result.status != Status::Success).into());
@@ -55,8 +55,8 @@ fn hook_sql(rendered: &str) -> String {
     wrapped["sql"].as_str().unwrap_or(rendered).to_owned()
 }
 
-fn closing_names(work: &Work, results: &[NodeResult]) -> Vec<(&'static str, Value)> {
-    let options = &work.runtime.globals.invocation.options;
+fn closing_names(executor: &Executor, results: &[NodeResult]) -> Vec<(&'static str, Value)> {
+    let options = &executor.runtime.globals.invocation.options;
     let has_written = |result: &&NodeResult| {
         (result.node.has_relation() || result.node.stores_failures(options))
             && !result.status.is_failure()
@@ -105,11 +105,12 @@ pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<Nod
     node.id = info.id.clone();
 
     let started = Timestamp::now();
-    let work = prepare::prepare(&mut request)?;
-    let session = work.session();
-    let mut scope = Scope::running(&work.runtime, &session, None);
+    let executor = prepare::prepare(&mut request)?;
+    let session = executor.session();
+    let mut scope = Scope::running(&executor.runtime, &session, None);
     scope.package = globals.package_index(&info.package);
-    scope.basics = Arc::new(globals.basics(scope.package, crate::project::Usage::Running));
+    scope.base_context =
+        Arc::new(globals.base_context(scope.package, crate::project::Usage::Running));
     request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;
     let definition = Value::Object(info.definition.clone());
     let mut outcome = Arc::new(scope).interpreter().call(&definition, args).map(drop);

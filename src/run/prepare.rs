@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use super::compile::Compiler;
-use super::work::Work;
+use super::executor::Executor;
 use super::{Request, Task, materialize};
 use crate::context::{Relation, Runtime};
-use crate::db::{Name, Session};
 use crate::diagnostic::Result;
+use crate::engine::Session;
 use crate::graph::members;
 use crate::manifest::{Kind, Manifest, Node, NodeId};
+use crate::sql::RelationName;
 use crate::{HashMap, HashSet, counted};
 
-pub fn prepare(request: &mut Request) -> Result<Work> {
+pub fn prepare(request: &mut Request) -> Result<Executor> {
     let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
     let session = Session::new(&request.engine);
     let (mut in_other_files, mut added, mut unbuilt_exports) =
@@ -34,7 +35,7 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
             .iter()
             .filter(|(_, n)| n.kind == Kind::Operation)
             .flat_map(|(_, n)| n.parents.clone())
-            .filter(|_| request.elsewhere.is_some()),
+            .filter(|_| request.defer_source.is_some()),
     );
     waiting.extend(manifest.iter().map(|(id, _)| id).filter(|_| is_open_ended));
     while let Some(id) = waiting.pop().filter(|_| request.task != Task::Clone) {
@@ -43,16 +44,16 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
             continue;
         }
         let borrowed = request
-            .elsewhere
+            .defer_source
             .as_ref()
             .filter(|_| !request.built.contains(id.index()))
-            .and_then(|elsewhere| Some((elsewhere, elsewhere.names.get(&id)?)));
+            .and_then(|defer_source| Some((defer_source, defer_source.names.get(&id)?)));
         if node.is_ephemeral() {
             waiting.extend(&node.parents);
-        } else if let Some((elsewhere, theirs)) = borrowed {
-            if elsewhere.is_favoured || session.find(&node.relation())?.is_none() {
+        } else if let Some((defer_source, theirs)) = borrowed {
+            if defer_source.is_favoured || session.find(&node.relation())?.is_none() {
                 let (reached, is_foreign) =
-                    elsewhere.reach(theirs, &node.relation(), &globals.target, &session)?;
+                    defer_source.reach(theirs, &node.relation(), &globals.target, &session)?;
                 request.redirects.insert(id, Relation::named(&reached));
                 in_other_files.extend(is_foreign.then_some(id));
             }
@@ -86,21 +87,21 @@ pub fn prepare(request: &mut Request) -> Result<Work> {
         selected: members(&request.selected).collect(),
         redirects: std::mem::take(&mut request.redirects),
         deferred: request
-            .elsewhere
+            .defer_source
             .as_ref()
-            .map(|elsewhere| elsewhere.names.clone())
+            .map(|defer_source| defer_source.names.clone())
             .unwrap_or_default(),
         materialize: materialize::for_override,
         graph: OnceLock::new(),
     });
-    Ok(Work {
+    Ok(Executor {
         compiler: Compiler::new(&runtime, request.artifacts.clone(), request.task),
         runtime,
         task: request.task,
         only_built: added.into_iter().collect(),
         in_other_files,
         unbuilt_exports,
-        to_clone: request.elsewhere.take().filter(|_| request.task == Task::Clone),
+        to_clone: request.defer_source.take().filter(|_| request.task == Task::Clone),
         checkpoints: std::mem::take(&mut request.checkpoints),
         unkeyed: Default::default(),
         scan_times: Default::default(),
@@ -119,15 +120,17 @@ pub fn inputs(manifest: &Manifest, id: NodeId) -> Vec<NodeId> {
 }
 
 /// Whether the node may write where it is to. Asked of all before any is built.
-fn admit(node: &Arc<Node>, work: &Work) -> Result<()> {
-    let (gate, globals) = (&work.runtime.engine.gate, &work.runtime.globals);
+fn admit(node: &Arc<Node>, executor: &Executor) -> Result<()> {
+    let (gate, globals) = (&executor.runtime.engine.gate, &executor.runtime.globals);
     if !gate.has_off_limits() {
         return Ok(());
     }
     let mut admitted = gate.admit_relation(&node.relation());
-    let is_only_read =
-        work.unbuilt_exports.iter().any(|id| Arc::ptr_eq(&work.runtime.manifest[*id], node));
-    if node.materialized() == "external" && work.task == Task::Execute && !is_only_read {
+    let is_only_read = executor
+        .unbuilt_exports
+        .iter()
+        .any(|id| Arc::ptr_eq(&executor.runtime.manifest[*id], node));
+    if node.materialized() == "external" && executor.task == Task::Execute && !is_only_read {
         // What is wrong with a location is told when the model's turn comes.
         let location = materialize::export_location(node, globals);
         admitted = admitted
@@ -140,32 +143,33 @@ fn admit(node: &Arc<Node>, work: &Work) -> Result<()> {
     })
 }
 
-pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
+pub fn schemas_and_exports(executor: &Executor, request: &Request) -> Result<()> {
     let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
     request.engine.open()?;
-    let is_written = |id: &NodeId| !matches!(work.task_for(*id), Task::Show(_) | Task::Freshness);
+    let is_written =
+        |id: &NodeId| !matches!(executor.task_for(*id), Task::Show(_) | Task::Freshness);
     let written = members(&request.selected)
         .filter(is_written)
-        .chain(work.unbuilt_exports.iter().copied())
+        .chain(executor.unbuilt_exports.iter().copied())
         .map(|id| &manifest[id]);
     let written: Vec<&Arc<Node>> = written
         .filter(|node| node.has_relation() || node.stores_failures(&globals.invocation.options))
         .collect();
-    written.iter().try_for_each(|node| admit(node, work))?;
-    let wanted: HashMap<Name, &Arc<Node>> = written
+    written.iter().try_for_each(|node| admit(node, executor))?;
+    let wanted: HashMap<RelationName, &Arc<Node>> = written
         .into_iter()
-        .map(|node| (Name::new(&node.database, &node.schema, ""), node))
+        .map(|node| (RelationName::new(&node.database, &node.schema, ""), node))
         .collect();
     if wanted.is_empty() {
         return Ok(());
     }
     let session = Session::new(&request.engine);
-    let existing: BTreeSet<Name> = session
+    let existing: BTreeSet<RelationName> = session
         .schemas()?
         .iter()
-        .map(|[database, schema]| Name::new(database, schema, "").folded())
+        .map(|[database, schema]| RelationName::new(database, schema, "").folded())
         .collect();
-    let missing: BTreeSet<&Name> =
+    let missing: BTreeSet<&RelationName> =
         wanted.keys().filter(|schema| !existing.contains(&schema.folded())).collect();
     if let Some(schema) = missing.iter().find(|schema| {
         !existing.iter().any(|known| known.database.eq_ignore_ascii_case(&schema.database))
@@ -181,7 +185,7 @@ pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
             .at(&node.place)
             .hint("add it to the target's `attach`"));
     }
-    let missing: Vec<&Name> = missing.into_iter().collect();
+    let missing: Vec<&RelationName> = missing.into_iter().collect();
     for schemas in missing.chunk_by(|a, b| a.database == b.database) {
         if globals.macros.is_ours(0, "create_schema") {
             session.create_schemas(schemas).map_err(|mut error| {
@@ -189,8 +193,8 @@ pub fn schemas_and_exports(work: &Work, request: &Request) -> Result<()> {
                 error
             })?;
         } else {
-            schemas.iter().try_for_each(|schema| work.create_schema_by_macro(schema))?;
+            schemas.iter().try_for_each(|schema| executor.create_schema_by_macro(schema))?;
         }
     }
-    work.unbuilt_exports.iter().try_for_each(|id| work.register_export(*id))
+    executor.unbuilt_exports.iter().try_for_each(|id| executor.register_export(*id))
 }

@@ -2,16 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::mpsc;
-use std::sync::{Mutex, RwLock};
+use std::sync::{Mutex, RwLock, mpsc};
 use std::time::Duration;
 
 use super::Progress;
-use super::pace::Pace;
+use super::concurrency::ConcurrencyLimit;
+use super::executor::Executor;
 use super::plan::Plan;
-use super::work::Work;
-use crate::db::{self, Cause, Milestone};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{self, Cause, Milestone};
 use crate::manifest::{Manifest, NodeId, NodeResult, Status};
 use crate::{STACK_BYTES, lock};
 
@@ -26,11 +25,11 @@ struct Answer {
 /// With `is_called_off`, every node is skipped.
 pub fn run(
     plan: Plan,
-    work: &Work,
+    executor: &Executor,
     is_called_off: bool,
     progress: &dyn Progress,
 ) -> Result<Vec<NodeResult>> {
-    let globals = &work.runtime.globals;
+    let globals = &executor.runtime.globals;
     let threads = globals.target.threads.min(plan.len()).max(1);
     let (job_sender, jobs) = mpsc::channel::<Job>();
     let (answer_sender, answers) = mpsc::channel();
@@ -41,7 +40,7 @@ pub fn run(
             let serve = move || {
                 let next = || lock(jobs).recv();
                 while let Ok((step, nodes)) = next() {
-                    answer_sender.send((step, perform(work, &nodes, turn, threads > 1))).ok();
+                    answer_sender.send((step, perform(executor, &nodes, turn, threads > 1))).ok();
                 }
             };
             let worker = std::thread::Builder::new()
@@ -51,18 +50,20 @@ pub fn run(
                 .spawn_scoped(scope, serve)
                 .map_err(|error| Diagnostic::error(format!("cannot start a thread: {error}")))?;
         }
-        let mut state = State::new(plan, work, progress);
+        let mut state = State::new(plan, executor, progress);
         state.is_stopped = is_called_off;
-        let (mut running, mut pace) = (0, Pace::new(threads));
+        let (mut running, mut concurrency) = (0, ConcurrencyLimit::new(threads));
         loop {
-            while let Some(job) = (running < pace.limit()).then(|| state.next_job()).flatten() {
+            while let Some(job) =
+                (running < concurrency.limit()).then(|| state.next_job()).flatten()
+            {
                 running += usize::from(job_sender.send(job).is_ok());
             }
             if running == 0 {
                 drop(job_sender);
                 return Ok(state.results);
             }
-            work.compiler.write_due();
+            executor.compiler.write_due();
             let answer = answers
                 .try_recv()
                 .or_else(|_| answers.recv_timeout(Duration::from_millis(10)))
@@ -70,7 +71,7 @@ pub fn run(
                     progress.idle();
                     answers.recv_timeout(Duration::from_millis(40))
                 });
-            pace.observe(running, answer.is_ok());
+            concurrency.observe(running, answer.is_ok());
             if let Ok((step, Answer { results, is_database_lost })) = answer {
                 running -= 1;
                 let fails_fast = globals.invocation.options.fail_fast
@@ -80,7 +81,7 @@ pub fn run(
             }
             // Again and again: a query may have been starting as the first signal came.
             if state.is_stopped {
-                work.runtime.engine.cancel();
+                executor.runtime.engine.cancel();
             }
         }
     })
@@ -95,9 +96,9 @@ fn cause(result: &NodeResult) -> Cause {
 
 /// A node that lost out to another gets a second turn, with the database to itself: for memory, in
 /// a transaction conflict, or because the other made DuckDB give up the open instance.
-fn perform(work: &Work, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) -> Answer {
+fn perform(executor: &Executor, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) -> Answer {
     let shared = crate::read(turn);
-    let mut answer = Answer { results: work.nodes(nodes), is_database_lost: false };
+    let mut answer = Answer { results: executor.nodes(nodes), is_database_lost: false };
     drop(shared);
     for (result, id) in answer.results.iter_mut().zip(nodes) {
         let cause = cause(result);
@@ -105,9 +106,9 @@ fn perform(work: &Work, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) 
             cause == Cause::Invalidated || (cause == Cause::Contention && has_company);
         if deserves_a_turn || cause == Cause::Fatal {
             let _alone = crate::write(turn);
-            answer.is_database_lost |= !work.runtime.engine.recover();
+            answer.is_database_lost |= !executor.runtime.engine.recover();
             if deserves_a_turn && !answer.is_database_lost {
-                second_turn(work, *id, result);
+                second_turn(executor, *id, result);
             }
         }
         answer.is_database_lost |= self::cause(result) == Cause::DiskFull;
@@ -116,19 +117,19 @@ fn perform(work: &Work, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) 
 }
 
 /// It repeats nothing that was committed, so there is none where that cannot be ensured.
-fn second_turn(work: &Work, id: NodeId, first: &mut NodeResult) {
+fn second_turn(executor: &Executor, id: NodeId, first: &mut NodeResult) {
     if first.milestones.contains(&Milestone::Rows) {
-        let second = work.carry_on(id, Some(&first.checkpoint()));
+        let second = executor.carry_on(id, Some(&first.checkpoint()));
         let rows_affected = first.rows_affected;
         *first = NodeResult { has_lasting_writes: true, rows_affected, ..second };
     } else if !first.has_lasting_writes {
-        *first = work.node(id);
+        *first = executor.node(id);
     }
 }
 
 struct State<'s> {
     plan: Plan,
-    work: &'s Work,
+    executor: &'s Executor,
     manifest: &'s Manifest,
     progress: &'s dyn Progress,
     ready: BinaryHeap<Reverse<(i64, &'s str, NodeId)>>,
@@ -140,13 +141,13 @@ struct State<'s> {
 }
 
 impl<'s> State<'s> {
-    fn new(plan: Plan, work: &'s Work, progress: &'s dyn Progress) -> State<'s> {
-        let manifest = &*work.runtime.manifest;
+    fn new(plan: Plan, executor: &'s Executor, progress: &'s dyn Progress) -> State<'s> {
+        let manifest = &*executor.runtime.manifest;
         let (ready, passing, results) = Default::default();
         let is_blocked = vec![false; plan.steps.len()];
         let mut state = State {
             plan,
-            work,
+            executor,
             manifest,
             progress,
             ready,
@@ -177,9 +178,9 @@ impl<'s> State<'s> {
             if nodes.is_empty()
                 || self.is_blocked[id.index()]
                 || self.is_stopped
-                || db::is_interrupted()
+                || engine::is_interrupted()
             {
-                self.finish(id, nodes.iter().map(|node| self.work.skipped(*node)).collect());
+                self.finish(id, nodes.iter().map(|node| self.executor.skipped(*node)).collect());
             } else {
                 nodes.iter().for_each(|node| self.progress.started(&self.manifest[*node]));
                 return Some((id, nodes));

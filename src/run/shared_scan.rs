@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::data_test::{counting_sql, passed};
-use super::work::{Attempt, Work};
+use super::executor::{Executor, NodeRunner};
 use crate::context::{Globals, test_arguments};
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Value};
@@ -54,26 +54,27 @@ pub fn can_share_scan(node: &Node, globals: &Globals) -> bool {
 
 /// One scan shows which of these tests pass. It claims nothing of the others, nor of any if it
 /// fails: those are run alone, so each test ends just as it would have by itself.
-pub fn passes_of_one_scan(work: &Work, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
-    let (session, started) = (work.session(), Instant::now());
-    let mut attempts: Vec<Attempt> = ids.iter().map(|id| work.attempt(*id, &session)).collect();
-    let found = scan_sql(work, &mut attempts).and_then(|query| session.query(&query));
+pub fn passes_of_one_scan(executor: &Executor, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
+    let (session, started) = (executor.session(), Instant::now());
+    let mut runners: Vec<NodeRunner> =
+        ids.iter().map(|id| executor.runner(*id, &session)).collect();
+    let found = scan_sql(executor, &mut runners).and_then(|query| session.query(&query));
     let holds = found.ok().and_then(|mut found| found.rows.pop()).unwrap_or_default();
     session.close();
-    work.scan_times.add(started.elapsed());
-    attempts
+    executor.scan_times.add(started.elapsed());
+    runners
         .iter()
         .zip(holds)
-        .map(|(attempt, holds)| holds.is_true().then(|| attempt.conclude(Ok(passed(attempt)))))
+        .map(|(runner, holds)| holds.is_true().then(|| runner.conclude(Ok(passed(runner)))))
         .collect()
 }
 
 /// A query for one row that says of each test whether it holds.
-fn scan_sql(work: &Work, attempts: &mut [Attempt]) -> Result<String> {
+fn scan_sql(executor: &Executor, runners: &mut [NodeRunner]) -> Result<String> {
     let (mut conditions, mut keys, mut relation) = (Vec::new(), Vec::new(), String::new());
-    for attempt in attempts.iter_mut() {
-        let compiled = attempt.compile()?;
-        let (scope, node) = (&attempt.scope, attempt.node);
+    for runner in runners.iter_mut() {
+        let compiled = runner.compile()?;
+        let (scope, node) = (&runner.scope, runner.node);
         counting_sql(scope, node, compiled.sql().to_owned(), Value::None)?;
         let Some(test) = node.generic_test() else { bail!("not a generic test") };
         let mut vm = scope.interpreter();
@@ -85,21 +86,23 @@ fn scan_sql(work: &Work, attempts: &mut [Attempt]) -> Result<String> {
         conditions.push(scope.call_in(&mut vm, "pintail_test_holds", args)?.to_string());
     }
     let query = match keys[..] {
-        [(at, key)] if !work.scan_times.are_quick() && is_integer(&attempts[0], &relation, key) => {
+        [(at, key)]
+            if !executor.scan_times.are_quick() && is_integer(&runners[0], &relation, key) =>
+        {
             conditions.remove(at);
             let args = [relation.into(), key.into(), conditions.into_iter().collect(), at.into()];
-            attempts[0].scope.call("pintail_scan_by_bits", Args::of(args))?.to_string()
+            runners[0].scope.call("pintail_scan_by_bits", Args::of(args))?.to_string()
         }
         _ => format!("select {} from {relation}", conditions.join(", ")),
     };
-    Ok(work.compiler.with_ephemerals(query, &attempts[0].scope)?.sql().to_owned())
+    Ok(executor.compiler.with_ephemerals(query, &runners[0].scope)?.sql().to_owned())
 }
 
-fn is_integer(attempt: &Attempt, relation: &str, column: &str) -> bool {
-    if attempt.work.runtime.manifest[attempt.node.parents[0]].is_ephemeral() {
+fn is_integer(runner: &NodeRunner, relation: &str, column: &str) -> bool {
+    if runner.executor.runtime.manifest[runner.node.parents[0]].is_ephemeral() {
         return false;
     }
-    let described = attempt.session.describe(&format!("select {column} from {relation}"));
+    let described = runner.session.describe(&format!("select {column} from {relation}"));
     described.is_ok_and(|columns| {
         columns.iter().all(|column| matches!(&*column.data_type, "INTEGER" | "BIGINT"))
     })

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::compile::render;
-use super::work::Attempt;
+use super::executor::NodeRunner;
 use crate::context::{Relation, Scope, constant_macro, text_table};
-use crate::db::{Column, round_trip_differs};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Column, round_trip_differs};
 use crate::jinja::{Template, Value};
 use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status};
 use crate::project::{Usage, plain_text};
@@ -27,28 +27,28 @@ const VALUES: [&str; 8] = [
     "dbt_version",
 ];
 
-pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
-    let (runtime, test) = (&attempt.work.runtime, &attempt.node.extra);
+pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
+    let (runtime, test) = (&runner.executor.runtime, &runner.node.extra);
     let Some((model_id, model)) =
-        attempt.node.parents.first().map(|id| (*id, &runtime.manifest[*id]))
+        runner.node.parents.first().map(|id| (*id, &runtime.manifest[*id]))
     else {
         bail!("the test has no model")
     };
     if model.is_python() {
         bail!("a Python model cannot be unit tested");
     }
-    let mut scope = overridden_scope(attempt, model, &test["overrides"]);
+    let mut scope = overridden_scope(runner, model, &test["overrides"]);
     let (mut ctes, mut fixtures) = (Vec::new(), HashMap::default());
     for given in test["given"].as_array().into_iter().flatten() {
         let id = match given["input"].as_str().unwrap_or_default() {
             "this" => model_id,
-            call => input_named(attempt, call)?,
+            call => input_named(runner, call)?,
         };
         let input = &runtime.manifest[id];
         let name = identifier(&format!("__dbt__cte__{}", input.label().replace('.', "__")));
         ctes.push(format!(
             " {name} as (\n{}\n)",
-            fixture_sql(&given["rows"], || columns_of(attempt, id), &input.label(), typed_cell)?
+            fixture_sql(&given["rows"], || columns_of(runner, id), &input.label(), typed_cell)?
         ));
         let relation = Relation::cte(name, &runtime.globals);
         if id == model_id {
@@ -58,18 +58,18 @@ pub fn run(attempt: &mut Attempt) -> Result<NodeResult> {
     }
     scope.fixtures = Some(fixtures);
     let actual = sql::with_ctes(&render(model, &Arc::new(scope))?, &ctes);
-    attempt.work.compiler.write(attempt.node, &actual)?;
-    attempt.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
+    runner.executor.compiler.write(runner.node, &actual)?;
+    runner.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
     if let Some(header) = model.config.text("sql_header") {
-        attempt.session.execute_script(header, false)?;
+        runner.session.execute_script(header, false)?;
     }
-    compare(attempt, &actual, &test["expect"]["rows"])
+    compare(runner, &actual, &test["expect"]["rows"])
 }
 
-fn overridden_scope(attempt: &Attempt, model: &Arc<Node>, overrides: &Json) -> Scope {
-    let runtime = &attempt.work.runtime;
-    let mut scope = Scope::running(runtime, &attempt.session, Some(model));
-    let mut basics = runtime.globals.basics(scope.package, Usage::Running);
+fn overridden_scope(runner: &NodeRunner, model: &Arc<Node>, overrides: &Json) -> Scope {
+    let runtime = &runner.executor.runtime;
+    let mut scope = Scope::running(runtime, &runner.session, Some(model));
+    let mut base_context = runtime.globals.base_context(scope.package, Usage::Running);
     let pairs = |key: &str| {
         overrides[key]
             .as_object()
@@ -77,12 +77,12 @@ fn overridden_scope(attempt: &Attempt, model: &Arc<Node>, overrides: &Json) -> S
             .flatten()
             .map(|(name, value)| (Value::from(name), Value::from_json(value)))
     };
-    basics.vars = Value::dict(basics.vars.entries().into_iter().chain(pairs("vars")))
+    base_context.vars = Value::dict(base_context.vars.entries().into_iter().chain(pairs("vars")))
         .as_dict()
         .cloned()
         .unwrap_or_default();
-    basics.env = Value::dict(pairs("env_vars")).as_dict().cloned();
-    scope.basics = Arc::new(basics);
+    base_context.env = Value::dict(pairs("env_vars")).as_dict().cloned();
+    scope.base_context = Arc::new(base_context);
     for (name, value) in pairs("macros").map(|(name, value)| (name.to_string(), value)) {
         let value = if VALUES.contains(&name.as_str()) { value } else { constant_macro(value) };
         scope.stand_ins.push((name.strip_prefix("dbt.").unwrap_or(&name).to_owned(), value));
@@ -93,11 +93,11 @@ fn overridden_scope(attempt: &Attempt, model: &Arc<Node>, overrides: &Json) -> S
 }
 
 /// The node that the likes of `ref('orders')` names.
-fn input_named(attempt: &Attempt, call: &str) -> Result<NodeId> {
-    let (runtime, node) = (&attempt.work.runtime, attempt.node);
-    let scope = Arc::new(Scope::parsing(&runtime.globals, attempt.scope.package, Some(node)));
+fn input_named(runner: &NodeRunner, call: &str) -> Result<NodeId> {
+    let (runtime, node) = (&runner.executor.runtime, runner.node);
+    let scope = Arc::new(Scope::parsing(&runtime.globals, runner.scope.package, Some(node)));
     scope.interpreter().render(&Template::compile(&format!("{{{{ {call} }}}}"), &node.place)?)?;
-    let Some((wanted, _)) = scope.take_seen().refs.pop() else {
+    let Some((wanted, _)) = scope.take_recorded().refs.pop() else {
         bail!("an `input` is ref(...), source(...) or this, and not `{call}`")
     };
     runtime
@@ -107,8 +107,8 @@ fn input_named(attempt: &Attempt, call: &str) -> Result<NodeId> {
 }
 
 /// From its relation or files. An input that has none, or none yet, is asked by its query.
-fn columns_of(attempt: &Attempt, id: NodeId) -> Result<Vec<Column>> {
-    let (runtime, session) = (&attempt.work.runtime, &attempt.session);
+fn columns_of(runner: &NodeRunner, id: NodeId) -> Result<Vec<Column>> {
+    let (runtime, session) = (&runner.executor.runtime, &runner.session);
     let input = &runtime.manifest[id];
     let relation = runtime
         .redirects
@@ -122,7 +122,7 @@ fn columns_of(attempt: &Attempt, id: NodeId) -> Result<Vec<Column>> {
     } else if input.kind == Kind::Model && !input.is_python() {
         let scope = Arc::new(Scope::running(runtime, session, Some(input)));
         let compiled = render(input, &scope)
-            .and_then(|body| attempt.work.compiler.with_ephemerals(body, &scope));
+            .and_then(|body| runner.executor.compiler.with_ephemerals(body, &scope));
         compiled.and_then(|compiled| session.describe(&format!("(\n{}\n)", compiled.sql())))
     } else {
         Err(Diagnostic::error(format!("{} does not exist", relation.render())))
@@ -198,13 +198,13 @@ fn fixture_sql(
     ))
 }
 
-fn compare(attempt: &Attempt, actual: &str, expected: &Json) -> Result<NodeResult> {
-    let session = &attempt.session;
+fn compare(runner: &NodeRunner, actual: &str, expected: &Json) -> Result<NodeResult> {
+    let session = &runner.session;
     let all = session.describe(&format!("(\n{actual}\n)"))?;
     let expected_sql = fixture_sql(
         expected,
         || Ok(all.clone()),
-        attempt.node.extra["model"].as_str().unwrap_or_default(),
+        runner.node.extra["model"].as_str().unwrap_or_default(),
         expected_cell,
     )?;
     let is_named = |column: &&Column| match expected.as_array().filter(|rows| !rows.is_empty()) {
@@ -222,7 +222,7 @@ fn compare(attempt: &Attempt, actual: &str, expected: &Json) -> Result<NodeResul
     let query = format!(
         "select columns(*)::varchar from (\nselect 1, {listed} from (\n{actual}\n) union all select 0, {listed} from (\n{expected_sql}\n))"
     );
-    attempt.scope.write(&query);
+    runner.scope.write(&query);
     // For each distinct row, how often it is expected and how often it came.
     let mut counts: IndexMap<Vec<Option<String>>, [usize; 2]> = IndexMap::new();
     for row in session.query(&query)?.rows {
@@ -230,7 +230,7 @@ fn compare(attempt: &Attempt, actual: &str, expected: &Json) -> Result<NodeResul
         counts.entry(cells).or_default()[usize::from(row[0].as_str() == Some("1"))] += 1;
     }
     if counts.values().all(|[wanted, got]| wanted == got) {
-        return Ok(NodeResult { failures: Some(0), ..attempt.result(Status::Pass) });
+        return Ok(NodeResult { failures: Some(0), ..runner.result(Status::Pass) });
     }
     counts.sort_keys();
     let lines = counts.iter().flat_map(|(cells, [wanted, got])| {
@@ -249,9 +249,9 @@ fn compare(attempt: &Attempt, actual: &str, expected: &Json) -> Result<NodeResul
     });
     let message = format!(
         "the unit test `{}` got other rows than it expects\n{}",
-        attempt.node.name,
+        runner.node.name,
         text_table([String::new()].into_iter().chain(names), lines)
     );
-    let problem = Some(Diagnostic::error(&message).at(&attempt.node.place));
-    Ok(NodeResult { failures: Some(1), problem, ..attempt.result(Status::Fail).saying(message) })
+    let problem = Some(Diagnostic::error(&message).at(&runner.node.place));
+    Ok(NodeResult { failures: Some(1), problem, ..runner.result(Status::Fail).saying(message) })
 }

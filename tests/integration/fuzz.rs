@@ -11,7 +11,7 @@ use pintail::graph::Spec;
 use pintail::invocation::{Invocation, Listener};
 use pintail::jinja::{self, Host, Interpreter, Macro, Template, Value};
 use pintail::project::yaml::Yaml;
-use pintail::project::{Basics, Usage};
+use pintail::project::{BaseContext, Usage};
 use pintail::secrets::Secrets;
 use pintail::sql;
 
@@ -163,9 +163,9 @@ fn selectors() {
             assert_eq!(spec.exclusions().len(), 1);
         }
         let Ok(file) = Yaml::parse_text("selectors.yml", text) else { return };
-        let basics = Arc::new(Basics::new(&invocation, Usage::Yaml));
-        Spec::from_file(Some(&file), None, &basics).map_err(assert_placed).ok();
-        let named = Spec::from_file(Some(&file), Some("a"), &basics);
+        let base_context = Arc::new(BaseContext::new(&invocation, Usage::Yaml));
+        Spec::from_file(Some(&file), None, &base_context).map_err(assert_placed).ok();
+        let named = Spec::from_file(Some(&file), Some("a"), &base_context);
         assert!(!matches!(named, Ok(None)));
     });
 }

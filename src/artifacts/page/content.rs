@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::{Site, lineage, markdown};
-use crate::manifest::{Column, Kind, Node};
+use crate::manifest::{ColumnInfo, Kind, Node};
 use crate::{HashMap, Json};
 
 /// The nodes that have an entry, by id. The page refers to each by its place in this list.
@@ -88,7 +88,7 @@ fn subject(site: &Site, node: &Node, tests: &[&Node]) -> Json {
 
 /// The database's columns in its order, then those that are only described.
 fn columns(site: &Site, node: &Node) -> Vec<Json> {
-    let mut described: IndexMap<String, &Column> =
+    let mut described: IndexMap<String, &ColumnInfo> =
         node.columns.iter().map(|column| (column.name.to_lowercase(), column)).collect();
     let column = |name: &str, data_type: Option<&str>, description: &str| json!({"name": name, "type": data_type, "description": markdown::to_html(description)});
     let mut columns = Vec::new();

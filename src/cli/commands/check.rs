@@ -6,13 +6,13 @@ use serde_json::json;
 use super::envs::{environments, selected_ids};
 use crate::cli::app::App;
 use crate::cli::flags::words;
-use crate::cli::{Exit, Outcome, snippet};
+use crate::cli::{CommandResult, Exit, snippet};
 use crate::counted;
 use crate::diagnostic::{Diagnostic, Level};
 use crate::envs::check::{self, Finding};
 use crate::invocation::Listener;
 
-pub fn check(app: &App) -> Outcome {
+pub fn check(app: &App) -> CommandResult {
     let workspace = app.workspace()?;
     let environments = environments(app, &workspace)?;
     let mut findings = check::check(&workspace, &environments, &words(&app.flags.rule))?;

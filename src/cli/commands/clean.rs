@@ -7,37 +7,42 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::cli::app::App;
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::context::Relation;
-use crate::db::is_database_file;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::is_database_file;
 use crate::envs;
 use crate::invocation::Listener;
 use crate::manifest::Kind;
 use crate::paths::{FilePattern, real_path};
-use crate::project::{self, Basics, FOLDERS, PROFILES_FILE, PROJECT_FILE, SETTINGS_FILES, Usage};
+use crate::project::{
+    self, BaseContext, FOLDERS, PROFILES_FILE, PROJECT_FILE, SETTINGS_FILES, Usage,
+};
 
 const OWN_FILES: [&str; 6] =
     [PROJECT_FILE, PROFILES_FILE, "packages.yml", "dependencies.yml", "selectors.yml", ".git"];
 
-pub fn clean(app: &App) -> Outcome {
-    let (package, basics) = (app.root()?, app.basics());
+pub fn clean(app: &App) -> CommandResult {
+    let (package, base_context) = (app.root()?, app.base_context());
     let root = package
         .root
         .canonicalize()
         .map_err(|error| Diagnostic::io("read", &package.root, &error))?;
     let listed = package.spec.get("clean-targets");
     let targets = if listed.is_some() {
-        package.paths(&basics, "clean-targets", "")?
+        package.paths(&base_context, "clean-targets", "")?
     } else {
         vec![app.artifacts()?.shown]
     };
     let mut kept: Vec<PathBuf> =
         OWN_FILES.iter().chain(&SETTINGS_FILES).map(|name| root.join(name)).collect();
-    for basics in for_each_target(app)? {
+    for base_context in for_each_target(app)? {
         for (key, default) in FOLDERS {
             kept.extend(
-                package.paths(&basics, key, default)?.iter().map(|folder| resolved(&root, folder)),
+                package
+                    .paths(&base_context, key, default)?
+                    .iter()
+                    .map(|folder| resolved(&root, folder)),
             );
         }
     }
@@ -71,16 +76,16 @@ pub fn clean(app: &App) -> Outcome {
 }
 
 /// What the paths of the project's folders are rendered with. Most projects need no profile for that.
-fn for_each_target(app: &App) -> Result<Vec<Arc<Basics>>> {
+fn for_each_target(app: &App) -> Result<Vec<Arc<BaseContext>>> {
     if !app.root()?.has_folders_for_each_target() {
-        return Ok(vec![app.basics()]);
+        return Ok(vec![app.base_context()]);
     }
     let profile = app.profile()?;
-    let basics = |name| {
+    let base_context = |name| {
         let target = profile.target(Some(name), &app.invocation)?.to_value();
-        Ok(Arc::new(Basics::new(&app.invocation, Usage::Yaml).with("target", target)))
+        Ok(Arc::new(BaseContext::new(&app.invocation, Usage::Yaml).with("target", target)))
     };
-    profile.target_names().into_iter().map(basics).collect()
+    profile.target_names().into_iter().map(base_context).collect()
 }
 
 /// With the links above its last part followed: deleting a link leaves what it points at.
@@ -107,10 +112,10 @@ struct Cleaner<'c> {
 
 impl<'c> Cleaner<'c> {
     fn new(app: &'c App, root: &'c Path) -> Result<Cleaner<'c>> {
-        let basics = app.basics();
+        let base_context = app.base_context();
         let declared =
             project::declared_packages(root, &mut Diagnostics::default()).unwrap_or_default();
-        let local = declared.iter().filter_map(|entry| basics.field(entry, "local").ok()?);
+        let local = declared.iter().filter_map(|entry| base_context.field(entry, "local").ok()?);
         let local = local.map(|path| real_path(&root.join(path).to_string_lossy()));
         Ok(Cleaner {
             app,
@@ -118,7 +123,7 @@ impl<'c> Cleaner<'c> {
             artifacts: resolved(root, &app.artifacts()?.shown),
             installed_packages: resolved(
                 root,
-                &project::install_path(app.root()?, &basics).unwrap_or_default(),
+                &project::install_path(app.root()?, &base_context).unwrap_or_default(),
             ),
             local_packages: local.filter(|path| path.starts_with(root) && path != root).collect(),
             read_by_sources: OnceCell::new(),

@@ -3,14 +3,14 @@
 use super::aligned;
 use crate::cli::app::App;
 use crate::cli::progress::{GREEN, RED};
-use crate::cli::{Exit, Outcome};
-use crate::db::{self, Engine, Session};
+use crate::cli::{CommandResult, Exit};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::{self, Engine, Session};
 use crate::invocation::Listener;
 use crate::project::{Profile, Target};
 use crate::{DBT_VERSION, run};
 
-pub fn debug(app: &App) -> Outcome {
+pub fn debug(app: &App) -> CommandResult {
     if app.invocation.flag("config_dir") {
         app.console.answer(&Profile::folder(app.flags.profiles_dir.as_deref()).to_string_lossy());
         return Ok(Exit::Success);
@@ -18,7 +18,7 @@ pub fn debug(app: &App) -> Outcome {
     let version = format!(
         "{}, as dbt-core {DBT_VERSION}, on DuckDB {}",
         env!("CARGO_PKG_VERSION"),
-        db::library_version()
+        engine::library_version()
     );
     let mut facts = vec![vec!["pintail".to_owned(), version]];
     let outcome =

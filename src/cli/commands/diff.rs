@@ -8,30 +8,30 @@ use crate::Json;
 use crate::cli::app::App;
 use crate::cli::flags::words;
 use crate::cli::progress::{BOLD, GREEN, RED, YELLOW};
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::context::text_table;
-use crate::db::{Column, Session};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::{Column, Session};
 use crate::envs::diff::{self, Difference};
 use crate::invocation::Listener;
 use crate::jinja::Value;
 use crate::manifest::Node;
 use crate::parse::Parsed;
 use crate::project::text_list;
-use crate::run::Elsewhere;
+use crate::run::DeferSource;
 
-pub fn diff(app: &App) -> Outcome {
+pub fn diff(app: &App) -> CommandResult {
     let against = app.flags.against.as_ref().ok_or_else(|| {
         Diagnostic::error("what is it to be compared with?").hint("pass --against TARGET")
     })?;
     let Opened { workspace, parsed, engine, .. } = open_and_parse(app, true)?;
     let compare_all = || {
         let other = workspace.parse(workspace.target(Some(against))?)?;
-        let (elsewhere, session) =
-            (Elsewhere::from_target(&other, &parsed)?, Session::new(&engine));
+        let (defer_source, session) =
+            (DeferSource::from_target(&other, &parsed)?, Session::new(&engine));
         for name in &app.flags.names {
             let node = node_named(&parsed.manifest, name)?;
-            let difference = compare(app, node, [&parsed, &other], &elsewhere, &session)?;
+            let difference = compare(app, node, [&parsed, &other], &defer_source, &session)?;
             if app.wants_json() {
                 as_json(app, node, against, &difference)
             } else {
@@ -49,7 +49,7 @@ fn compare(
     app: &App,
     node: &Node,
     [ours, other]: [&Parsed; 2],
-    elsewhere: &Elsewhere,
+    defer_source: &DeferSource,
     session: &Session,
 ) -> Result<Difference> {
     let absent = |parsed: &Parsed| {
@@ -62,9 +62,10 @@ fn compare(
     let theirs = ours
         .manifest
         .id_of(&node.id)
-        .and_then(|id| elsewhere.names.get(&id))
+        .and_then(|id| defer_source.names.get(&id))
         .ok_or_else(|| absent(other))?;
-    let (theirs, _) = elsewhere.reach(theirs, &node.relation(), &ours.globals.target, session)?;
+    let (theirs, _) =
+        defer_source.reach(theirs, &node.relation(), &ours.globals.target, session)?;
     session.find(&theirs)?.ok_or_else(|| absent(other))?;
     // The key may be set only where the model is incremental. A snapshot's repeats by design.
     let both = [Some(node), other.manifest.id_of(&node.id).map(|id| &*other.manifest[id])];

@@ -5,31 +5,31 @@ use std::process::{Command, Stdio};
 
 use tiny_http::{Header, Response, Server};
 
-use super::execute::{Opened, elsewhere, kinds_of, open_and_parse};
+use super::execute::{Opened, defer_source, kinds_of, open_and_parse};
 use crate::artifacts::{catalog, page};
 use crate::cli::app::App;
 use crate::cli::progress::Display;
-use crate::cli::{Exit, Outcome, resolve};
-use crate::db::Session;
+use crate::cli::{CommandResult, Exit, resolve};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::engine::Session;
 use crate::envs;
 use crate::graph::{members, read_run_results};
 use crate::invocation::Listener;
 use crate::manifest::Kind;
 use crate::run::{self, Request, Task};
 
-pub fn generate(app: &App) -> Outcome {
+pub fn generate(app: &App) -> CommandResult {
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, false)?;
     let (artifacts, target) = (app.artifacts()?, &parsed.globals.target);
     let selected = app.select(&parsed, &dag, &[kinds_of("generate"), &[Kind::Source]].concat())?;
     let mut outcome =
-        run::Outcome { compiled: vec![None; parsed.manifest.len()], ..Default::default() };
+        run::RunResult { compiled: vec![None; parsed.manifest.len()], ..Default::default() };
     if app.invocation.flag("compile") && !selected.is_clear() {
         let compilable =
             dag.set_of(members(&selected).filter(|id| parsed.manifest[*id].kind != Kind::Source));
         let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, compilable);
-        (request.elsewhere, request.artifacts) =
-            (elsewhere(app, &workspace, &parsed)?, Some(artifacts.clone()));
+        (request.defer_source, request.artifacts) =
+            (defer_source(app, &workspace, &parsed)?, Some(artifacts.clone()));
         outcome = run::execute(request, &Display::new(&app.console, Task::Compile))
             .inspect_err(|_| engine.close())?;
     }
@@ -85,7 +85,7 @@ pub fn generate(app: &App) -> Outcome {
     Ok(Exit::Success)
 }
 
-pub fn serve(app: &App) -> Outcome {
+pub fn serve(app: &App) -> CommandResult {
     let artifacts = app.artifacts()?;
     if !artifacts.folder.join("index.html").is_file() {
         return Err(Diagnostic::error(format!("there is no page in {}", artifacts.shown))

@@ -10,7 +10,7 @@ use crate::HashSet;
 use crate::cli::app::App;
 use crate::cli::flags::words;
 use crate::cli::progress::{BOLD, DIM, RED};
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::envs::matrix::{self, Row};
 use crate::envs::{self, Environment};
@@ -76,7 +76,7 @@ pub fn selected_ids(
     Ok(Some(ids))
 }
 
-pub fn envs(app: &App) -> Outcome {
+pub fn envs(app: &App) -> CommandResult {
     let workspace = app.workspace()?;
     let environments = environments(app, &workspace)?;
     let (ids, kinds) = (

@@ -9,16 +9,16 @@ use super::retry::ALREADY_BUILT;
 use super::{preview, protect};
 use crate::cli::app::App;
 use crate::cli::progress::{self, BOLD, Display};
-use crate::cli::{Exit, Outcome, end_gently_on_signals, resolve};
-use crate::db::{self, Engine};
+use crate::cli::{CommandResult, Exit, end_gently_on_signals, resolve};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::{self, Engine};
 use crate::envs::ownership::{Writes, keep_off_others};
 use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::Listener;
 use crate::manifest::{Checkpoint, Kind, Node, NodeResult, Status};
 use crate::parse::{Parsed, Workspace};
 use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE, text_list};
-use crate::run::{self, Elsewhere, Request, Task};
+use crate::run::{self, DeferSource, Request, Task};
 use crate::{Json, counted, envs};
 
 /// A limit on the selection, beyond what the flags say.
@@ -39,13 +39,13 @@ pub struct Changes {
     pub saved_files: BTreeSet<String>,
 }
 
-pub fn execute(app: &App, narrowing: Narrowing) -> Outcome {
+pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
     let task = task(app)?;
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, task != Task::Compile)?;
     let mut request = Request::new(&parsed, &dag, &engine, task, dag.set_of([]));
     select(app, &mut request, narrowing)?;
     request.tests_gate = app.flags.which == "build";
-    request.elsewhere = elsewhere(app, &workspace, &parsed)?;
+    request.defer_source = defer_source(app, &workspace, &parsed)?;
     request.artifacts = Some(app.artifacts()?);
     if !matches!(task, Task::Compile | Task::Show(_)) {
         announce(app, &parsed);
@@ -240,21 +240,21 @@ fn names_file(location: &str, file: &str) -> bool {
 }
 
 /// The environment to defer to, or to clone.
-pub fn elsewhere(
+pub fn defer_source(
     app: &App,
     workspace: &Workspace,
     parsed: &Parsed,
-) -> Result<Option<Elsewhere>, Diagnostics> {
+) -> Result<Option<DeferSource>, Diagnostics> {
     let flags = &app.flags;
     let is_needed = flags.defer || flags.which == "clone";
-    let mut elsewhere = match (
+    let mut defer_source = match (
         flags.defer_to.as_ref().or(flags.from.as_ref()),
         app.saved_state(flags.defer_state.as_ref().or(flags.state.as_ref()))?,
     ) {
         (Some(name), _) => {
-            Elsewhere::from_target(&workspace.parse(workspace.target(Some(name))?)?, parsed)?
+            DeferSource::from_target(&workspace.parse(workspace.target(Some(name))?)?, parsed)?
         }
-        (None, Some(state)) if is_needed => Elsewhere::from_state(&state, parsed, workspace)?,
+        (None, Some(state)) if is_needed => DeferSource::from_state(&state, parsed, workspace)?,
         (None, None) if is_needed => {
             let other = if flags.which == "clone" { "--from" } else { "--defer-to" };
             return Err(Diagnostic::error("which environment is meant?")
@@ -263,8 +263,8 @@ pub fn elsewhere(
         }
         _ => return Ok(None),
     };
-    elsewhere.is_favoured = flags.favor_state;
-    Ok(Some(elsewhere))
+    defer_source.is_favoured = flags.favor_state;
+    Ok(Some(defer_source))
 }
 
 pub fn announce(app: &App, parsed: &Parsed) {
@@ -286,7 +286,7 @@ fn write_artifacts(
     app: &App,
     parsed: &Parsed,
     dag: &Dag,
-    outcome: &run::Outcome,
+    outcome: &run::RunResult,
     task: Task,
 ) -> Result<()> {
     let artifacts = app.artifacts()?;
@@ -317,7 +317,7 @@ fn write_artifacts(
     results.and(manifest).and(files)
 }
 
-fn report(app: &App, parsed: &Parsed, outcome: &run::Outcome, task: Task) -> Outcome {
+fn report(app: &App, parsed: &Parsed, outcome: &run::RunResult, task: Task) -> CommandResult {
     let (console, results) = (&app.console, &outcome.results);
     if matches!(task, Task::Compile | Task::Show(_)) {
         return preview::show(app, results, task);
@@ -329,7 +329,7 @@ fn report(app: &App, parsed: &Parsed, outcome: &run::Outcome, task: Task) -> Out
         results,
         Timestamp::now().duration_since(app.invocation.started).unsigned_abs(),
     );
-    if db::is_interrupted() {
+    if engine::is_interrupted() {
         return Err(interruption(results).hint("`pintail retry` carries on from here").into());
     }
     Ok(Exit::failing_if(outcome.has_failures()))

@@ -9,14 +9,14 @@ use crate::Json;
 use crate::cli::app::App;
 use crate::cli::progress::{BOLD, DIM};
 use crate::cli::snippet::without_credentials;
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::envs::explain::{self, ConfigStory, NameStory};
 use crate::manifest::{Layer, Manifest, Node, Ref, Setting};
 use crate::parse::Parsed;
 use crate::project::{Input, plain_text};
 
-pub fn explain(app: &App) -> Outcome {
+pub fn explain(app: &App) -> CommandResult {
     let workspace = app.workspace()?;
     let (parsed, _) = app.parse(&workspace)?;
     let node = node_named(&parsed.manifest, &app.flags.names.concat())?;
@@ -61,7 +61,7 @@ fn reading(input: &Input, parsed: &Parsed, node: &Node) -> String {
     let value = match input {
         Input::Env(name) => std::env::var(name).ok(),
         Input::Var(name) => globals
-            .basics(globals.package_index(&node.package), crate::project::Usage::Yaml)
+            .base_context(globals.package_index(&node.package), crate::project::Usage::Yaml)
             .vars
             .get(name)
             .map(|value| value.to_string()),

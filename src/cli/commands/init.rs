@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::cli::app::App;
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::diagnostic::Diagnostic;
 use crate::invocation::Listener;
 
@@ -33,7 +33,7 @@ const FILES: [(&str, &str); 12] = [
     starter!("models/marts/daily_revenue.sql"),
 ];
 
-pub fn init(app: &App) -> Outcome {
+pub fn init(app: &App) -> CommandResult {
     let given = app.flags.names.concat();
     let folder = Path::new(&given);
     // The folder may be called anything, and dbt takes only an identifier for the project.

@@ -3,7 +3,7 @@
 use crate::Json;
 use crate::cli::app::App;
 use crate::cli::flags::words;
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::diagnostic::Diagnostic;
 use crate::graph::{Drawing, draw, members};
 use crate::jinja::{self, Value};
@@ -27,7 +27,7 @@ fn listable() -> Vec<Kind> {
     Kind::all().filter(|kind| !matches!(kind, Kind::Operation | Kind::Inline)).collect()
 }
 
-pub fn list(app: &App) -> Outcome {
+pub fn list(app: &App) -> CommandResult {
     let workspace = app.workspace()?;
     let (parsed, dag) = app.parse(&workspace)?;
     let usual: Vec<Kind> = listable().into_iter().filter(|kind| *kind != Kind::Analysis).collect();
@@ -83,7 +83,7 @@ fn fields(node: &Node, keys: &[&str]) -> Json {
     keys.iter().filter_map(field).collect()
 }
 
-pub fn graph(app: &App) -> Outcome {
+pub fn graph(app: &App) -> CommandResult {
     let workspace = app.workspace()?;
     let (parsed, dag) = app.parse(&workspace)?;
     let usual = [Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Source, Kind::Exposure];

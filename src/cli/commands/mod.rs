@@ -19,10 +19,10 @@ mod retry;
 mod watch;
 
 use super::app::App;
-use super::{Exit, Outcome};
+use super::{CommandResult, Exit};
 use crate::deps;
 
-pub fn dispatch(app: &App) -> Outcome {
+pub fn dispatch(app: &App) -> CommandResult {
     match app.flags.which.as_str() {
         _ if app.flags.watch => watch::watch(app),
         "parse" => parse(app),
@@ -47,7 +47,7 @@ pub fn dispatch(app: &App) -> Outcome {
     }
 }
 
-fn parse(app: &App) -> Outcome {
+fn parse(app: &App) -> CommandResult {
     let workspace = app.workspace()?;
     let (parsed, dag) = app.parse(&workspace)?;
     execute::announce(app, &parsed);
@@ -58,7 +58,7 @@ fn parse(app: &App) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn install_packages(app: &App) -> Outcome {
+fn install_packages(app: &App) -> CommandResult {
     let request = deps::Request {
         upgrade: app.invocation.flag("upgrade"),
         lock_only: app.invocation.flag("lock"),
@@ -69,7 +69,7 @@ fn install_packages(app: &App) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn completions(app: &App) -> Outcome {
+fn completions(app: &App) -> CommandResult {
     let mut script = Vec::new();
     let shell = app.flags.names.concat().parse().unwrap_or(clap_complete::Shell::Bash);
     clap_complete::generate(shell, &mut super::args::grammar(), "pintail", &mut script);

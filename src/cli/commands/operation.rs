@@ -1,16 +1,16 @@
 //! `run-operation`.
 
-use super::execute::{Opened, elsewhere, open_and_parse};
+use super::execute::{Opened, defer_source, open_and_parse};
 use crate::cli::app::App;
-use crate::cli::{Exit, Outcome, progress, resolve};
+use crate::cli::{CommandResult, Exit, progress, resolve};
 use crate::envs::ownership::{Writes, keep_off_others};
 use crate::jinja::Args;
 use crate::run::{self, Request, Task};
 
-pub fn run_operation(app: &App) -> Outcome {
+pub fn run_operation(app: &App) -> CommandResult {
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, false)?;
     let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, dag.set_of([]));
-    request.elsewhere = elsewhere(app, &workspace, &parsed)?;
+    request.defer_source = defer_source(app, &workspace, &parsed)?;
     request.artifacts = Some(app.artifacts()?);
     keep_off_others(&workspace, &parsed, &engine, &Writes::Anything)
         .inspect_err(|_| engine.close())?;

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::cli::app::App;
-use crate::cli::console::Loudness;
+use crate::cli::console::LogLevel;
 use crate::cli::progress::BOLD;
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::context::text_table;
 use crate::diagnostic::Diagnostics;
 use crate::invocation::Listener;
@@ -14,7 +14,7 @@ use crate::project::text_list;
 use crate::run::Task;
 use crate::{Json, counted};
 
-pub fn show(app: &App, results: &[NodeResult], task: Task) -> Outcome {
+pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
     let problems: Vec<_> = results
         .iter()
         .filter(|result| result.status.is_failure())
@@ -75,7 +75,7 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> Outcome {
             app.console.answer(&app.console.paint(BOLD, &format!("-- {}", node.label())));
         }
         let data = || json!({"node_name": node.name, "unique_id": &*node.id, "is_inline": node.kind == Kind::Inline, "preview": value.to_string(), key: value});
-        app.console.event(Loudness::Answer, event, &text, data);
+        app.console.event(LogLevel::Answer, event, &text, data);
     }
     Ok(Exit::Success)
 }

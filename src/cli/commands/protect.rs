@@ -3,14 +3,19 @@
 use std::io::{IsTerminal, Write};
 
 use crate::cli::app::App;
-use crate::db::{Mode, Setup};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::project::{Settings, Target};
+use crate::engine::{Mode, Setup};
+use crate::project::{ProjectSettings, Target};
 
 /// A command that writes has to be confirmed. One that only reads gets the database read-only, so
 /// that no macro or `--inline` statement can write by the way. `diff`, and `prune` without
 /// `--yes`, get every target so.
-pub fn guard(app: &App, target: &Target, settings: &Settings, setup: &mut Setup) -> Result<()> {
+pub fn guard(
+    app: &App,
+    target: &Target,
+    settings: &ProjectSettings,
+    setup: &mut Setup,
+) -> Result<()> {
     if app.flags.which == "diff" || (app.flags.which == "prune" && !app.flags.yes) {
         return crate::run::make_read_only(setup, target);
     }

@@ -5,14 +5,14 @@ use serde_json::json;
 use super::aligned;
 use super::execute::{Opened, open_and_parse};
 use crate::cli::app::App;
-use crate::cli::{Exit, Outcome};
-use crate::db::Session;
+use crate::cli::{CommandResult, Exit};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Session;
 use crate::envs::prune::{Leftover, Pruning};
 use crate::invocation::Listener;
 use crate::{counted, envs};
 
-pub fn prune(app: &App) -> Outcome {
+pub fn prune(app: &App) -> CommandResult {
     let age = |text: &String| {
         humantime::parse_duration(text).map_err(|_| {
             Diagnostic::error(format!("--older-than cannot be `{text}`"))

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::execute::kinds_of;
 use crate::cli::app::App;
 use crate::cli::progress::{self, BOLD, Display, GREEN, RED};
-use crate::cli::{Exit, Outcome, end_gently_on_signals};
+use crate::cli::{CommandResult, Exit, end_gently_on_signals};
 use crate::diagnostic::Diagnostic;
 use crate::envs::rehearse::{Rehearsal, on_duckdb};
 use crate::graph::Dag;
@@ -13,9 +13,9 @@ use crate::invocation::Listener;
 use crate::manifest::{Kind, NodeResult, Status};
 use crate::project::TargetRole;
 use crate::run::Task;
-use crate::{counted, db};
+use crate::{counted, engine};
 
-pub fn rehearse(app: &App) -> Outcome {
+pub fn rehearse(app: &App) -> CommandResult {
     let (workspace, console) = (app.workspace()?, &app.console);
     let prod = workspace
         .profile
@@ -40,12 +40,12 @@ pub fn rehearse(app: &App) -> Outcome {
     let display = || Display::new(console, Task::Execute);
     let mut runs = [rehearsal.build(selected, &display())?, Vec::new(), Vec::new()];
     let again = rehearsal.to_repeat(&runs[0]);
-    if !again.is_clear() && !db::is_interrupted() {
+    if !again.is_clear() && !engine::is_interrupted() {
         console.info("Running the incremental models again");
         runs[1] = rehearsal.build_again(again, &display())?;
     }
     let (copied, unread) = rehearsal.copy_real_tables(&runs[0]);
-    if !copied.is_empty() && !db::is_interrupted() {
+    if !copied.is_empty() && !engine::is_interrupted() {
         console.info(&format!(
             "Running the incremental models and snapshots on copies of the tables that {name} has"
         ));
@@ -86,7 +86,7 @@ pub fn rehearse(app: &App) -> Outcome {
             .collect();
         console.info(&format!("Skipped, since each could write outside the rehearsal:{listed}"));
     }
-    if db::is_interrupted() {
+    if engine::is_interrupted() {
         return Err(Diagnostic::error("interrupted").into());
     }
     let failures = runs.iter().flatten().filter(|result| result.status.is_failure()).count();

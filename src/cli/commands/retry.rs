@@ -7,7 +7,7 @@ use super::operation::run_operation;
 use crate::cli::app::App;
 use crate::cli::flags::FLAGS;
 use crate::cli::resolve::{FIRST_STARTED, as_typed};
-use crate::cli::{Exit, Outcome};
+use crate::cli::{CommandResult, Exit};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::read_run_results;
 use crate::invocation::{Listener, Period, parse_time};
@@ -23,7 +23,7 @@ pub const ALREADY_BUILT: &str = "already_built";
 const REPLAYED: &str = "target profile vars threads full_refresh empty sample event_time_start event_time_end store_failures defer \
     defer_to defer_state favor_state state from fail_fast warn_error warn_error_options args limit target_path";
 
-pub fn retry(app: &App) -> Outcome {
+pub fn retry(app: &App) -> CommandResult {
     let folder = app
         .saved_state(app.flags.state.as_ref())?
         .map_or_else(|| app.artifacts().map(|own| own.folder), |state| Ok(state.folder))?;

@@ -14,16 +14,16 @@ use walkdir::WalkDir;
 use super::execute::{Changes, Narrowing, execute};
 use super::{protect, retry};
 use crate::cli::app::App;
-use crate::cli::{Exit, Outcome, end_gently_on_signals};
-use crate::db;
+use crate::cli::{CommandResult, Exit, end_gently_on_signals};
 use crate::diagnostic::Diagnostic;
+use crate::engine;
 use crate::graph::{SavedState, read_run_results};
 use crate::invocation::Listener;
 
 /// An editor's save is several events, and a checkout is many saves.
 const QUIET: Duration = Duration::from_millis(25);
 
-pub fn watch(app: &App) -> Outcome {
+pub fn watch(app: &App) -> CommandResult {
     let (root, artifacts) = (&app.root()?.root, app.artifacts()?.folder);
     let profile = app.profile()?;
     let target = profile.target(app.flags.target.as_deref(), &app.invocation)?;
@@ -68,7 +68,7 @@ pub fn watch(app: &App) -> Outcome {
         let mut fresh = BTreeSet::new();
         loop {
             match events.recv_timeout(QUIET) {
-                _ if db::is_interrupted() => return Ok(Exit::Success),
+                _ if engine::is_interrupted() => return Ok(Exit::Success),
                 Ok(Ok(event)) if !event.kind.is_access() => {
                     for path in &event.paths {
                         fresh.extend(source_file(root, path));

@@ -11,19 +11,19 @@ use super::macros::{BUILT_IN, MacroInfo};
 use super::relation::Relation;
 use super::table::Table;
 use super::{adapter, config, exceptions, refs, results, text, views};
-use crate::db::{self, Rows, Session};
 use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::engine::{self, Rows, Session};
 use crate::invocation::Period;
 use crate::jinja::{Args, Dict, Host, Interpreter, Macro, Object, Value};
 use crate::manifest::{Kind, Node, NodeId, Ref, Setting};
-use crate::project::{Basics, Usage, render_text};
+use crate::project::{BaseContext, Usage, render_text};
 use crate::{HashMap, lock};
 
 pub struct Scope {
     pub globals: Arc<Globals>,
     pub package: usize,
     pub node: Option<Arc<Node>>,
-    pub basics: Arc<Basics>,
+    pub base_context: Arc<BaseContext>,
     /// Absent while parsing, when `execute` is false.
     pub(super) live: Option<(Arc<Runtime>, Arc<Session>)>,
     /// The period that a microbatch model is being built for, with its name.
@@ -31,7 +31,7 @@ pub struct Scope {
     /// A unit test's stand-ins: for nodes, and for macros and other names.
     pub fixtures: Option<HashMap<NodeId, Relation>>,
     pub stand_ins: Vec<(String, Value)>,
-    pub(super) seen: Mutex<Seen>,
+    pub(super) recorded: Mutex<Recorded>,
     names: Mutex<Vec<(&'static str, Value)>>,
     pub(super) results: Dict,
     pub(super) model: OnceLock<Value>,
@@ -40,7 +40,7 @@ pub struct Scope {
 }
 
 #[derive(Default)]
-pub struct Seen {
+pub struct Recorded {
     pub refs: Vec<(Ref, Place)>,
     pub settings: Vec<Setting>,
     pub macros: Vec<Arc<str>>,
@@ -85,12 +85,12 @@ impl Scope {
             globals: globals.clone(),
             package,
             node: node.cloned(),
-            basics: Arc::new(globals.basics(package, usage)),
+            base_context: Arc::new(globals.base_context(package, usage)),
             live,
             batch: None,
             fixtures: None,
             stand_ins: Vec::new(),
-            seen: Mutex::default(),
+            recorded: Mutex::default(),
             names: Mutex::default(),
             results: Dict::default(),
             model: OnceLock::new(),
@@ -132,22 +132,22 @@ impl Scope {
         }
     }
 
-    pub fn take_seen(&self) -> Seen {
-        std::mem::take(&mut lock(&self.seen))
+    pub fn take_recorded(&self) -> Recorded {
+        std::mem::take(&mut lock(&self.recorded))
     }
 
     /// The ephemeral models that `ref` has named since this was last asked.
     pub fn take_ephemerals(&self) -> Vec<NodeId> {
-        std::mem::take(&mut lock(&self.seen).ephemerals)
+        std::mem::take(&mut lock(&self.recorded).ephemerals)
     }
 
     pub fn take_macros(&self) -> Vec<Arc<str>> {
-        std::mem::take(&mut lock(&self.seen).macros)
+        std::mem::take(&mut lock(&self.recorded).macros)
     }
 
     /// Notes the node's main statement, for `target/run`.
     pub fn write(&self, sql: &str) {
-        lock(&self.seen).written = Some(sql.to_owned());
+        lock(&self.recorded).written = Some(sql.to_owned());
     }
 
     /// Stores rows as `statement` would.
@@ -265,7 +265,7 @@ impl Scope {
             )),
             _ => self
                 .defined(name)
-                .or_else(|| self.basics.lookup(name))
+                .or_else(|| self.base_context.lookup(name))
                 .or_else(|| matches!(name, "sql" | "compiled_code").then_some(Value::None)),
         }
     }
@@ -299,13 +299,13 @@ impl Host for Arc<Scope> {
     fn is_cancelled(&self) -> bool {
         self.live
             .as_ref()
-            .map_or_else(db::is_interrupted, |(runtime, _)| runtime.engine.is_cancelled())
+            .map_or_else(engine::is_interrupted, |(runtime, _)| runtime.engine.is_cancelled())
     }
 
     fn entered(&self, called: &Arc<Macro>, depth: usize) {
         if depth == 0 {
             let id = &self.globals.macros.all()[called.id].id;
-            let macros = &mut lock(&self.seen).macros;
+            let macros = &mut lock(&self.recorded).macros;
             if !macros.contains(id) {
                 macros.push(id.clone());
             }

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::db::{Column, Name, Session};
 use crate::diagnostic::Result;
-use crate::sql::identifier;
+use crate::engine::{Column, Session};
+use crate::sql::{RelationName, identifier};
 
 pub enum Drift {
     /// How many rows it had, and has.
@@ -15,8 +15,8 @@ pub enum Drift {
 
 /// `started` is when the first run began.
 pub fn between(
-    before: &Name,
-    after: &Name,
+    before: &RelationName,
+    after: &RelationName,
     started: Timestamp,
     session: &Session,
 ) -> Result<Option<Drift>> {

@@ -10,14 +10,14 @@ use serde_json::json;
 
 use self::drift::Drift;
 use crate::context::Relation;
-use crate::db::{Column, Engine, Mode, Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Column, Engine, Mode, RelationKind, Session};
 use crate::graph::{Dag, NodeSet, members};
 use crate::manifest::{Kind, Node, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::project::{MEMORY, Target, database_name};
 use crate::run::{self, Progress, Request, Task, attach_statement};
-use crate::sql::{identifier, literal};
+use crate::sql::{RelationName, identifier, literal};
 use crate::{HashMap, HashSet, counted};
 
 /// Holds what the rehearsal keeps for itself.
@@ -216,7 +216,7 @@ impl<'r> Rehearsal<'r> {
             .map(|id| &self.parsed.manifest[id])
             .filter(|node| node.is_incremental());
         let copy = |(at, node): (usize, &Arc<Node>)| {
-            let copy = Name::new(OWN_DATABASE, "main", &format!("first_run_{at}"));
+            let copy = RelationName::new(OWN_DATABASE, "main", &format!("first_run_{at}"));
             session.execute(&format!("create table {copy} as from {}", node.relation()))?;
             Ok((node.id.clone(), copy))
         };
@@ -273,7 +273,7 @@ impl<'r> Rehearsal<'r> {
                 })
             });
             let Some(database) = alias.clone() else { continue };
-            match self.copy_table(&Name { database, ..node.relation() }, &node.relation()) {
+            match self.copy_table(&RelationName { database, ..node.relation() }, &node.relation()) {
                 Ok(columns) => copied.extend(self.parsed.manifest.id_of(&node.id).zip(columns)),
                 Err(error) => problems.push(format!("{}: {}", node.label(), error.message)),
             }
@@ -299,7 +299,7 @@ impl<'r> Rehearsal<'r> {
     }
 
     /// Gives the columns that `ours` had, unless there is no `real` table.
-    fn copy_table(&self, real: &Name, ours: &Name) -> Result<Option<Vec<Column>>> {
+    fn copy_table(&self, real: &RelationName, ours: &RelationName) -> Result<Option<Vec<Column>>> {
         let session = Session::new(&self.engine);
         if session.find(real)?.is_none_or(|found| found.kind != RelationKind::Table) {
             return Ok(None);

@@ -7,8 +7,8 @@ use super::export::Export;
 use super::files::Files;
 use super::{Build, Part, refuse_plugin};
 use crate::context::{Globals, Relation, Scope};
-use crate::db::{Column, Milestone, RelationKind};
 use crate::diagnostic::Result;
+use crate::engine::{Column, Milestone, RelationKind};
 use crate::manifest::{Kind, Node};
 use crate::paths::{FilePattern, is_remote, local_path, real_path};
 use crate::sql::{identifier, literal};
@@ -112,7 +112,7 @@ fn ensure_it_may_replace(build: &Build, path: &Path, format: &str) -> Result<()>
         let open = build.session.query("select path from duckdb_databases() where not internal")?;
         let is_it =
             |[file]: [String; 1]| Path::new(&file).canonicalize().is_ok_and(|it| it == path);
-        Ok(open.texts().any(is_it) || crate::db::is_database_file(path))
+        Ok(open.texts().any(is_it) || crate::engine::is_database_file(path))
     };
     let writer = build.session.engine().claim(path, &build.node.id);
     let why = if writer != *build.node.id {

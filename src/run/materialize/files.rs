@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::Build;
 use crate::context::Scope;
-use crate::db::{Column, Session};
 use crate::diagnostic::Result;
+use crate::engine::{Column, Session};
 use crate::project::{plain_text, render_text, text_list};
 use crate::sql::literal;
 use crate::{Json, JsonMap, bail};

@@ -1,15 +1,15 @@
 //! DuckDB will not drop a table that a foreign key points at, and cannot drop the key alone.
 
 use super::Build;
-use crate::db::{Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::run::work::Work;
-use crate::sql::{self, literal};
+use crate::engine::{RelationKind, Session};
+use crate::run::executor::Executor;
+use crate::sql::{self, RelationName, literal};
 use crate::{Json, lock};
 
 /// A table as it was defined before it gave up its foreign keys.
 pub struct Unkeyed {
-    name: Name,
+    name: RelationName,
     /// Its columns and constraints.
     definitions: Vec<String>,
 }
@@ -26,14 +26,14 @@ pub fn release_children(build: &Build) -> Result<()> {
     let mut children = Vec::new();
     collect_children(&build.name.name, &keys, &mut children);
     for child in children {
-        let name = Name { name: child.clone(), ..build.name.clone() };
+        let name = RelationName { name: child.clone(), ..build.name.clone() };
         ensure_it_is_rebuilt(build, &name)?;
         let definitions = definitions(&name, build.session)?;
         let others: Vec<String> =
             definitions.iter().filter(|text| !is_foreign_key(text)).cloned().collect();
         redefine(&name, &others, build.session)?;
-        if let Some(attempt) = build.attempt {
-            lock(&attempt.work.unkeyed).push(Unkeyed { name, definitions });
+        if let Some(runner) = build.runner {
+            lock(&runner.executor.unkeyed).push(Unkeyed { name, definitions });
         }
     }
     Ok(())
@@ -41,9 +41,10 @@ pub fn release_children(build: &Build) -> Result<()> {
 
 /// At the end of a run, for the tables that were not rebuilt after all. One whose rows no longer fit
 /// its keys stays without them, and its model fails until it is rebuilt.
-pub fn restore_foreign_keys(work: &Work) {
-    for Unkeyed { name, definitions } in std::mem::take(&mut *lock(&work.unkeyed)).iter().rev() {
-        let session = Session::shielded(&work.runtime.engine);
+pub fn restore_foreign_keys(executor: &Executor) {
+    for Unkeyed { name, definitions } in std::mem::take(&mut *lock(&executor.unkeyed)).iter().rev()
+    {
+        let session = Session::shielded(&executor.runtime.engine);
         let restore = || {
             let mut now = self::definitions(name, &session)?;
             now.extend(definitions.iter().filter(|text| is_foreign_key(text)).cloned());
@@ -53,8 +54,9 @@ pub fn restore_foreign_keys(work: &Work) {
             }
             session.commit()
         };
-        restore()
-            .unwrap_or_else(|error| work.runtime.globals.invocation.listener.debug(&error.message));
+        restore().unwrap_or_else(|error| {
+            executor.runtime.globals.invocation.listener.debug(&error.message)
+        });
     }
 }
 
@@ -98,14 +100,14 @@ fn bracketed(statement: &str) -> &str {
         .map_or("", |(opening, closing)| &statement[opening.range.end..closing.range.start])
 }
 
-fn definitions(table: &Name, session: &Session) -> Result<Vec<String>> {
+fn definitions(table: &RelationName, session: &Session) -> Result<Vec<String>> {
     let query = format!("select sql from duckdb_tables() where {}", table.condition("table_name"));
     let statement = session.query(&query)?.scalar().to_string();
     Ok(sql::list_items(bracketed(&statement)).into_iter().map(String::from).collect())
 }
 
 /// Makes the table anew with these columns and constraints, and with the rows and indexes that it has.
-fn redefine(table: &Name, definitions: &[String], session: &Session) -> Result<()> {
+fn redefine(table: &RelationName, definitions: &[String], session: &Session) -> Result<()> {
     let indexes = format!(
         "select index_name, if(is_unique, 'unique', ''), sql from duckdb_indexes() where {}",
         table.condition("table_name")
@@ -139,7 +141,7 @@ fn collect_children<'k>(parent: &str, keys: &'k [[String; 2]], found: &mut Vec<&
     }
 }
 
-fn ensure_it_is_rebuilt(build: &Build, child: &Name) -> Result<()> {
+fn ensure_it_is_rebuilt(build: &Build, child: &RelationName) -> Result<()> {
     let runtime = build.scope.runtime()?;
     let mut selected = runtime.selected.iter().map(|id| &runtime.manifest[*id]);
     let model =

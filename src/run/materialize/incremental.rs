@@ -3,9 +3,9 @@
 use super::keys::Key;
 use super::{Build, foreign_keys, types};
 use crate::context::{ColumnValue, Relation};
-use crate::db::Column;
-use crate::db::RelationKind::Table;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Column;
+use crate::engine::RelationKind::Table;
 use crate::jinja::{Args, Value};
 use crate::sql::identifier;
 
@@ -36,14 +36,14 @@ fn has_rows(build: &Build, condition: &str) -> Result<bool> {
 }
 
 fn render_again(build: &Build) -> Result<Value> {
-    let Some(attempt) = build.attempt.filter(|_| !build.node.is_python()) else {
+    let Some(runner) = build.runner.filter(|_| !build.node.is_python()) else {
         let message = format!(
             "a pre-hook made or dropped {}, after `is_incremental` had answered",
             build.name
         );
         return Err(build.node.config.error("pre-hook", message).hint("do that in `on-run-start`"));
     };
-    Ok(attempt.compile_again()?.sql().into())
+    Ok(runner.compile_again()?.sql().into())
 }
 
 fn strategy_macro(build: &Build) -> Result<String> {

@@ -3,8 +3,8 @@
 
 use super::Build;
 use crate::Json;
-use crate::db::Column;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Column;
 use crate::project::text_list;
 use crate::sql::{self, identifier};
 

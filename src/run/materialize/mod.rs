@@ -15,15 +15,16 @@ use std::sync::Arc;
 pub use external::{export_location, register_export};
 pub use foreign_keys::{Unkeyed, restore_foreign_keys};
 
+use super::executor::NodeRunner;
 pub use super::seed::seed_rows;
-use super::work::Attempt;
 use super::{data_test, seed};
 use crate::context::{Relation, Scope};
-use crate::db::{Found, Milestone, Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{CatalogEntry, Milestone, RelationKind, Session};
 use crate::jinja::{Args, Host, Value};
 use crate::manifest::{Kind, Node};
 use crate::project::text_list;
+use crate::sql::RelationName;
 use crate::{bail, sql};
 
 const BUILT_IN: [&str; 6] =
@@ -48,17 +49,17 @@ pub struct Build<'b> {
     pub scope: &'b Arc<Scope>,
     pub session: &'b Session,
     pub node: &'b Node,
-    pub name: Name,
+    pub name: RelationName,
     pub sql: Value,
     part: Part,
     /// None under a project's own materialization.
-    attempt: Option<&'b Attempt<'b>>,
+    runner: Option<&'b NodeRunner<'b>>,
 }
 
 /// Builds the node and commits. Returns how many rows were written, where that is known.
-pub fn build(attempt: &Attempt, part: Part) -> Result<Option<u64>> {
-    let scope = &attempt.scope;
-    let build = Build { attempt: Some(attempt), ..Build::new(scope, part)? };
+pub fn build(runner: &NodeRunner, part: Part) -> Result<Option<u64>> {
+    let scope = &runner.scope;
+    let build = Build { runner: Some(runner), ..Build::new(scope, part)? };
     let materialized = build.node.materialized();
     let outcome = match scope.globals.macros.materialization(materialized) {
         Some(own) => {
@@ -68,7 +69,7 @@ pub fn build(attempt: &Attempt, part: Part) -> Result<Option<u64>> {
         }
         None => build.built_in(materialized),
     };
-    outcome.inspect_err(|_| build.session.doubt(&build.name))
+    outcome.inspect_err(|_| build.session.invalidate(&build.name))
 }
 
 /// For a project's own materialization that hands over to ours.
@@ -76,7 +77,7 @@ pub fn for_override(scope: &Arc<Scope>, materialized: &str) -> Result<()> {
     let build = Build::new(scope, Part::WHOLE)?;
     let changed = build.built_in(materialized)?;
     if scope.result("main").is_none() {
-        scope.store_rows("main", crate::db::Rows { changed, ..Default::default() })?;
+        scope.store_rows("main", crate::engine::Rows { changed, ..Default::default() })?;
     }
     Ok(())
 }
@@ -86,7 +87,7 @@ impl<'b> Build<'b> {
         let Some(node) = &scope.node else { bail!("a materialization needs a node to build") };
         let sql = scope.defined("sql").unwrap_or_default();
         let (session, name) = (scope.session()?, node.relation());
-        Ok(Build { scope, session, node, name, sql, part, attempt: None })
+        Ok(Build { scope, session, node, name, sql, part, runner: None })
     }
 
     fn built_in(&self, materialized: &str) -> Result<Option<u64>> {
@@ -194,7 +195,7 @@ impl<'b> Build<'b> {
         Value::object(Relation::of(self.node, &self.scope.globals).of_kind(kind.as_str()))
     }
 
-    pub fn existing(&self) -> Result<Option<Found>> {
+    pub fn existing(&self) -> Result<Option<CatalogEntry>> {
         self.session.find(&self.name)
     }
 
@@ -238,8 +239,10 @@ impl<'b> Build<'b> {
         let changed = match self.existing()? {
             // The query may read the old relation, so that stays until the new one is whole.
             Some(old) if old.kind != kind || !is_ours => {
-                let scratch =
-                    Name { name: format!("{}__dbt_tmp", self.name.name), ..self.name.clone() };
+                let scratch = RelationName {
+                    name: format!("{}__dbt_tmp", self.name.name),
+                    ..self.name.clone()
+                };
                 self.session.begin()?;
                 let changed =
                     create(Value::object(Relation::named(&scratch).of_kind(kind.as_str())))?;
@@ -253,11 +256,11 @@ impl<'b> Build<'b> {
             }
             _ => create(self.this(kind))?,
         };
-        self.session.remember(&self.name, kind);
+        self.session.cache_relation(&self.name, kind);
         Ok(changed)
     }
 
-    pub fn drop_existing(&self, old: &Found) -> Result<()> {
+    pub fn drop_existing(&self, old: &CatalogEntry) -> Result<()> {
         self.session.begin()?;
         self.session.execute(&format!("drop {} {}", old.kind.as_str(), old.name)).map(drop)
     }
@@ -293,7 +296,7 @@ impl<'b> Build<'b> {
         }
         foreign_keys::release_children(self)?;
         self.drop_existing(&old)?;
-        self.session.doubt(&self.name);
+        self.session.invalidate(&self.name);
         self.replace(
             RelationKind::Table,
             if reads_itself { "select * from pintail_staged" } else { query },

@@ -3,9 +3,9 @@
 use super::keys::Key;
 use super::{Build, types};
 use crate::context::ColumnValue;
-use crate::db::Column;
-use crate::db::RelationKind::Table;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Column;
+use crate::engine::RelationKind::Table;
 use crate::jinja::{Host, Value};
 use crate::{bail, sql};
 

@@ -1,9 +1,9 @@
 //! A table that is added to keeps its columns' types, unless they cannot hold what arrives.
 
 use super::Build;
-use crate::db::RelationKind::Table;
-use crate::db::{Column, is_text};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::RelationKind::Table;
+use crate::engine::{Column, is_text};
 use crate::jinja::Value;
 
 /// Each of `arriving` that the table has too, beside the table's.

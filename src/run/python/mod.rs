@@ -10,45 +10,45 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::json;
 
+use super::executor::NodeRunner;
 use super::materialize::{self, Part};
-use super::work::Attempt;
 use crate::context::Relation;
-use crate::db::{Name, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Session;
 use crate::jinja::Args;
 use crate::manifest::{NodeResult, Status};
-use crate::sql::{identifier, literal};
+use crate::sql::{RelationName, identifier, literal};
 use crate::{Json, JsonMap, bail};
 
 const RUNNER: &str = include_str!("runner.py");
 /// The child's DuckDB may be older or newer than ours, and every one reads this format.
 const PORTABLE: &str = "(storage_version 'v1.0.0')";
 
-pub fn build(attempt: &mut Attempt) -> Result<NodeResult> {
-    if attempt.session.engine().gate.is_rehearsal() {
-        return Ok(attempt.result(Status::Skipped).saying("a Python model may write anywhere"));
+pub fn build(runner: &mut NodeRunner) -> Result<NodeResult> {
+    if runner.session.engine().gate.is_rehearsal() {
+        return Ok(runner.result(Status::Skipped).saying("a Python model may write anywhere"));
     }
 
-    attempt.compile()?;
+    runner.compile()?;
     let scratch = tempfile::Builder::new()
         .prefix("pintail-python-")
         .tempdir()
         .map_err(|error| Diagnostic::io("make", &std::env::temp_dir(), &error))?;
     let mut handover = Handover {
-        session: Session::new(attempt.session.engine()),
+        session: Session::new(runner.session.engine()),
         folder: scratch.path(),
         tag: uuid::Uuid::new_v4().simple().to_string(),
         databases: IndexMap::new(),
     };
-    let job = handover.prepare(attempt)?;
-    attempt.session.note_lasting_write();
-    run_child(attempt, scratch.path(), &job)?;
+    let job = handover.prepare(runner)?;
+    runner.session.note_lasting_write();
+    run_child(runner, scratch.path(), &job)?;
     let result = handover.attach("result", "result", "(read_only)")?;
-    attempt.scope.define_sql(&format!("select * from {}.main.result", identifier(&result)));
-    let rows = materialize::build(attempt, Part::WHOLE);
-    attempt.session.close();
-    attempt.scope.write(attempt.node.code.text());
-    Ok(attempt.built(rows?))
+    runner.scope.define_sql(&format!("select * from {}.main.result", identifier(&result)));
+    let rows = materialize::build(runner, Part::WHOLE);
+    runner.session.close();
+    runner.scope.write(runner.node.code.text());
+    Ok(runner.built(rows?))
 }
 
 struct Handover<'h> {
@@ -61,8 +61,8 @@ struct Handover<'h> {
 }
 
 impl Handover<'_> {
-    fn prepare(&mut self, attempt: &Attempt) -> Result<Json> {
-        let (runtime, scope, node) = (&attempt.work.runtime, &attempt.scope, attempt.node);
+    fn prepare(&mut self, runner: &NodeRunner) -> Result<Json> {
+        let (runtime, scope, node) = (&runner.executor.runtime, &runner.scope, runner.node);
         let mut inputs = JsonMap::new();
         for (wanted, _) in &node.refs {
             let Some(id) =
@@ -73,11 +73,11 @@ impl Handover<'_> {
             let query =
                 format!("select * from {}", scope.call_ref(&mut scope.interpreter(), wanted)?);
             let name = runtime.manifest[id].relation();
-            self.copy(&name, attempt.work.compiler.with_ephemerals(query, scope)?.sql())?;
+            self.copy(&name, runner.executor.compiler.with_ephemerals(query, scope)?.sql())?;
             inputs.insert(wanted.to_string(), name.to_string().into());
         }
         let this = node.relation();
-        if attempt.session.find(&this)?.is_some() && node.code.text().contains("dbt.this") {
+        if runner.session.find(&this)?.is_some() && node.code.text().contains("dbt.this") {
             self.copy(&this, &format!("select * from {this}"))?;
         }
         self.database(&runtime.globals.target.database)?;
@@ -109,8 +109,8 @@ impl Handover<'_> {
         }))
     }
 
-    fn copy(&mut self, name: &Name, query: &str) -> Result<()> {
-        let copy = Name { database: self.database(&name.database)?, ..name.clone() };
+    fn copy(&mut self, name: &RelationName, query: &str) -> Result<()> {
+        let copy = RelationName { database: self.database(&name.database)?, ..name.clone() };
         self.session.execute(&format!("create schema if not exists {}", copy.quoted_schema()))?;
         self.session
             .execute(&format!("create table if not exists {copy} as (\n{query}\n)"))
@@ -150,8 +150,8 @@ fn path_literal(path: &Path) -> String {
     literal(&path.to_string_lossy())
 }
 
-fn interpreter(attempt: &Attempt) -> PathBuf {
-    let project = &attempt.work.runtime.globals.project;
+fn interpreter(runner: &NodeRunner) -> PathBuf {
+    let project = &runner.executor.runtime.globals.project;
     match (&project.settings.python, std::env::var_os("VIRTUAL_ENV")) {
         (Some(path), _) if path.contains('/') => project.root().root.join(path),
         (Some(command), _) => command.into(),
@@ -160,9 +160,9 @@ fn interpreter(attempt: &Attempt) -> PathBuf {
     }
 }
 
-fn run_child(attempt: &Attempt, folder: &Path, job: &Json) -> Result<()> {
+fn run_child(runner: &NodeRunner, folder: &Path, job: &Json) -> Result<()> {
     let (python, job_path, log_path) =
-        (interpreter(attempt), folder.join("job.json"), folder.join("output.log"));
+        (interpreter(runner), folder.join("job.json"), folder.join("output.log"));
     let wait = || {
         std::fs::write(&job_path, job.to_string())?;
         let log = File::create(&log_path)?;
@@ -176,7 +176,7 @@ fn run_child(attempt: &Attempt, folder: &Path, job: &Json) -> Result<()> {
         loop {
             match child.try_wait()? {
                 Some(status) => return Ok(status),
-                None if attempt.session.engine().is_cancelled() => child.kill()?,
+                None if runner.session.engine().is_cancelled() => child.kill()?,
                 None => std::thread::sleep(Duration::from_millis(2)),
             }
         }
@@ -187,13 +187,13 @@ fn run_child(attempt: &Attempt, folder: &Path, job: &Json) -> Result<()> {
     let output = String::from_utf8_lossy(&std::fs::read(&log_path).unwrap_or_default())
         .trim_end()
         .to_owned();
-    let listener = &attempt.work.runtime.globals.invocation.listener;
+    let listener = &runner.executor.runtime.globals.invocation.listener;
     if status.success() {
         output.lines().for_each(|line| listener.info(line));
         return Ok(());
     }
     listener.debug(&output);
-    if attempt.session.engine().is_cancelled() {
+    if runner.session.engine().is_cancelled() {
         bail!("interrupted");
     }
     let Ok(failure) = crate::graph::read_artifact::<Json>(&folder.join("failure.json")) else {
@@ -204,7 +204,7 @@ fn run_child(attempt: &Attempt, folder: &Path, job: &Json) -> Result<()> {
         ))
         .hint(how_to_choose));
     };
-    let file = crate::diagnostic::Place::whole(&attempt.node.place.file);
+    let file = crate::diagnostic::Place::whole(&runner.node.place.file);
     let mut lines = file
         .text()
         .split_inclusive('\n')

@@ -2,24 +2,24 @@
 //! DuckDB's own reader then loads it.
 
 mod quotes;
-mod survey;
+mod scan;
 mod types;
 
 use std::sync::Arc;
 
-use survey::{SMALL_FILE, Survey};
+use scan::{CsvScan, SMALL_FILE};
 
 use super::materialize::{Build, Part};
 use crate::context::{Globals, Scope};
-use crate::db::{RelationKind, Rows};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{RelationKind, Rows};
 use crate::manifest::Node;
 use crate::project::plain_text;
 use crate::sql::{identifier, literal};
 use crate::{bail, counted};
 
 struct Seed {
-    survey: Survey,
+    scan: CsvScan,
     /// For each column: its name for SQL, its type, and whether `column_types` gave that.
     columns: Vec<(String, String, bool)>,
 }
@@ -28,8 +28,8 @@ impl Seed {
     fn read(build: &Build) -> Result<Seed> {
         let (config, globals) = (&build.node.config, &build.scope.globals);
         let declared = |name: &str| config.value("column_types").get(name).map(plain_text);
-        let survey = survey(build.node, globals)?;
-        survey.remarks.iter().try_for_each(|remark| globals.invocation.warn(remark.clone()))?;
+        let scan = scan(build.node, globals)?;
+        scan.remarks.iter().try_for_each(|remark| globals.invocation.warn(remark.clone()))?;
         let column = |(name, guess): (&String, &types::Guess)| {
             let spelled = if config.flag("quote_columns") == Some(false)
                 && crate::sql::is_plain_name(name.trim())
@@ -53,7 +53,7 @@ impl Seed {
                 declared(name).is_some(),
             )
         };
-        Ok(Seed { columns: survey.names.iter().zip(&survey.guesses).map(column).collect(), survey })
+        Ok(Seed { columns: scan.names.iter().zip(&scan.guesses).map(column).collect(), scan })
     }
 
     fn definitions(&self) -> String {
@@ -66,7 +66,7 @@ impl Seed {
 
     fn copy_into(&self, table: &str) -> String {
         const DUCKDBS_LONGEST_LINE: u64 = 2_000_000;
-        let Survey { delimiter, longest_row, bytes, is_read_in_parallel, .. } = self.survey;
+        let CsvScan { delimiter, longest_row, bytes, is_read_in_parallel, .. } = self.scan;
         let longest = longest_row * 2 + 1024;
         // DuckDB's own buffer costs more than reading a small seed, but its parallel reader needs it.
         let sizes = match bytes <= SMALL_FILE {
@@ -78,9 +78,9 @@ impl Seed {
             guess.may_be_a_local_date()
                 && ["date", "timestamp"].iter().any(|start| kind.to_lowercase().starts_with(start))
         };
-        let quoting = if self.survey.has_single_quotes {
+        let quoting = if self.scan.has_single_quotes {
             "auto_detect true"
-        } else if self.columns.iter().zip(&self.survey.guesses).any(is_local_time) {
+        } else if self.columns.iter().zip(&self.scan.guesses).any(is_local_time) {
             "auto_detect true, quote '\"', escape '\"', comment '', skip 0"
         } else {
             "auto_detect false, quote '\"', escape '\"'"
@@ -90,7 +90,7 @@ impl Seed {
              nullstr ['', 'null', 'NULL', 'Null'], parallel {is_read_in_parallel}, {sizes})",
             // DuckDB reads a path as a pattern.
             literal(
-                &globset::escape(&self.survey.path().to_string_lossy())
+                &globset::escape(&self.scan.path().to_string_lossy())
                     .replace("[{]", "{")
                     .replace("[}]", "}")
             ),
@@ -122,7 +122,7 @@ impl Seed {
             }
             _ => stored.clone(),
         };
-        let mut pairs = stored.iter().zip(&wanted).zip(&self.columns).zip(&self.survey.guesses);
+        let mut pairs = stored.iter().zip(&wanted).zip(&self.columns).zip(&self.scan.guesses);
         Ok(pairs.all(|(((old, wanted), (name, _, is_declared)), guess)| {
             identifier(&old.name).eq_ignore_ascii_case(name)
                 && if *is_declared {
@@ -140,19 +140,19 @@ fn is_type_alone(declared: &str) -> bool {
     !crate::sql::tokens(declared).any(|token| CONSTRAINTS.iter().any(|word| token.is(word)))
 }
 
-fn survey(seed: &Node, globals: &Globals) -> Result<Survey> {
+fn scan(seed: &Node, globals: &Globals) -> Result<CsvScan> {
     let &[delimiter] = seed.config.text("delimiter").unwrap_or(",").as_bytes() else {
         return Err(seed.config.error("delimiter", "`delimiter` must be one character"));
     };
     let path = globals.project.packages[globals.package_index(&seed.package)].root.join(&seed.file);
-    Survey::of(&path, &seed.place.file.name, delimiter, &|name| {
+    CsvScan::of(&path, &seed.place.file.name, delimiter, &|name| {
         seed.config.value("column_types").get(name).is_some()
     })
 }
 
 /// The columns that dbt would fail to load, or round.
 pub fn columns_unlike_dbts(seed: &Node, globals: &Globals) -> Result<Vec<String>> {
-    let Survey { names, guesses, .. } = survey(seed, globals)?;
+    let CsvScan { names, guesses, .. } = scan(seed, globals)?;
     Ok(names
         .into_iter()
         .zip(guesses)
@@ -179,12 +179,12 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
         };
         let rows = build
             .run_main(&format!("{emptied};\n{};", seed.copy_into(&table)))
-            .map_err(|error| seed.survey.explain(error))?;
-        seed.survey
+            .map_err(|error| seed.scan.explain(error))?;
+        seed.scan
             .account_for(rows.unwrap_or(0))?
             .into_iter()
             .try_for_each(|remark| build.scope.globals.invocation.warn(remark))?;
-        build.session.remember(&build.name, RelationKind::Table);
+        build.session.cache_relation(&build.name, RelationKind::Table);
         if !is_kept && !build.node.config.list("indexes").is_empty() {
             build.call("create_indexes", [build.this(RelationKind::Table)])?;
         }

@@ -12,7 +12,8 @@ mod session;
 mod statement;
 
 pub use casts::{is_text, round_trip_differs};
-pub use catalog::{Found, Name, RelationKind};
+pub use catalog::{CatalogEntry, RelationKind};
+
 pub use engine::Engine;
 pub use error::{Cause, SqlError};
 pub use gate::{Admission, Gate, Mode, OffLimits};

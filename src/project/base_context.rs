@@ -42,7 +42,7 @@ pub enum Usage {
     Running,
 }
 
-pub struct Basics {
+pub struct BaseContext {
     pub invocation: Arc<Invocation>,
     pub usage: Usage,
     pub vars: Dict,
@@ -55,7 +55,7 @@ pub struct Basics {
     copies: Mutex<Vec<(Input, Value)>>,
 }
 
-impl Basics {
+impl BaseContext {
     /// Sees the variables of the command line only.
     pub fn new(invocation: &Arc<Invocation>, usage: Usage) -> Self {
         let vars = invocation.vars.clone();
@@ -189,22 +189,22 @@ impl Basics {
     }
 }
 
-impl Host for Arc<Basics> {
+impl Host for Arc<BaseContext> {
     fn is_cancelled(&self) -> bool {
-        crate::db::is_interrupted()
+        crate::engine::is_interrupted()
     }
 
     fn lookup(&self, name: &str) -> Option<Value> {
         let method = |call| {
-            Some(Value::object(Method { basics: self.clone(), is_var: name == "var", call }))
+            Some(Value::object(Method { base_context: self.clone(), is_var: name == "var", call }))
         };
         let function = |call: jinja::NativeFn| Some(Value::Function(call));
         let args = &self.invocation.args;
         match name {
-            "var" => method(Basics::var),
-            "env_var" => method(Basics::env_var),
-            "log" => method(Basics::log),
-            "print" => method(Basics::print),
+            "var" => method(BaseContext::var),
+            "env_var" => method(BaseContext::env_var),
+            "log" => method(BaseContext::log),
+            "print" => method(BaseContext::print),
             "dbt_version" => Some(DBT_VERSION.into()),
             "invocation_id" => Some((&self.invocation.id).into()),
             "run_started_at" => Some(Value::utc_datetime(self.invocation.started)),
@@ -257,9 +257,9 @@ impl Host for Arc<Basics> {
 }
 
 struct Method {
-    basics: Arc<Basics>,
+    base_context: Arc<BaseContext>,
     is_var: bool,
-    call: fn(&Basics, &mut Interpreter, Args) -> Result<Value>,
+    call: fn(&BaseContext, &mut Interpreter, Args) -> Result<Value>,
 }
 
 impl Object for Method {
@@ -268,7 +268,7 @@ impl Object for Method {
     }
 
     fn call(&self, vm: &mut Interpreter, args: Args) -> Result<Value> {
-        (self.call)(&self.basics, vm, args)
+        (self.call)(&self.base_context, vm, args)
     }
 
     fn has_method(&self, name: &str) -> bool {
@@ -277,7 +277,7 @@ impl Object for Method {
 
     fn call_method(&self, _: &mut Interpreter, _: &str, args: Args) -> Result<Value> {
         let [name] = args.bind("has_var", 1, ["var_name"])?;
-        Ok(self.basics.vars.get(&name.unwrap_or_default().to_string()).is_some().into())
+        Ok(self.base_context.vars.get(&name.unwrap_or_default().to_string()).is_some().into())
     }
 }
 

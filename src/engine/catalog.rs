@@ -1,13 +1,12 @@
 //! Which tables and views exist. Each database is listed once, since a listing costs as much for
 //! one relation as for all of them.
 
-use std::fmt;
 use std::sync::Mutex;
 
 use super::session::Session;
 use super::statement::Effect;
 use crate::diagnostic::Result;
-use crate::sql::{self, identifier, literal};
+use crate::sql::{self, RelationName, literal};
 use crate::{HashMap, HashSet, lock};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,30 +24,7 @@ impl RelationKind {
     }
 }
 
-/// The full name of a relation, which prints quoted.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Name {
-    pub database: String,
-    pub schema: String,
-    pub name: String,
-}
-
-impl Name {
-    pub fn new(database: &str, schema: &str, name: &str) -> Name {
-        Name { database: database.into(), schema: schema.into(), name: name.into() }
-    }
-
-    /// DuckDB takes names that differ only in the case of ASCII letters to be the same.
-    pub fn folded(&self) -> Name {
-        let [database, schema, name] =
-            [&self.database, &self.schema, &self.name].map(|part| part.to_ascii_lowercase());
-        Name { database, schema, name }
-    }
-
-    pub fn quoted_schema(&self) -> String {
-        format!("{}.{}", identifier(&self.database), identifier(&self.schema))
-    }
-
+impl RelationName {
     /// A condition on the columns of `duckdb_tables()` and its like, where `column` holds the name.
     pub fn condition(&self, column: &str) -> String {
         let same =
@@ -62,16 +38,10 @@ impl Name {
     }
 }
 
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.quoted_schema(), identifier(&self.name))
-    }
-}
-
 /// A relation that exists, with its name as the database spells it.
 #[derive(Clone, Debug)]
-pub struct Found {
-    pub name: Name,
+pub struct CatalogEntry {
+    pub name: RelationName,
     pub kind: RelationKind,
 }
 
@@ -81,9 +51,9 @@ pub(super) struct Catalog(Mutex<Listing>);
 #[derive(Default)]
 struct Listing {
     /// By database, then by folded name.
-    databases: HashMap<String, HashMap<Name, Found>>,
+    databases: HashMap<String, HashMap<RelationName, CatalogEntry>>,
     /// The words of statements that may have made, dropped or renamed a relation.
-    distrusted: HashSet<String>,
+    stale: HashSet<String>,
     /// A database that was made as it was opened, while no statement can have put anything in it.
     /// It needs no listing, and DuckDB's first takes as long as building a dozen small models.
     untouched: Option<String>,
@@ -118,13 +88,13 @@ impl Catalog {
             }
             Effect::Define => {
                 let words: Vec<String> = opening().collect();
-                let distrusted = &mut lock(&self.0).distrusted;
+                let stale = &mut lock(&self.0).stale;
                 match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
                     // Marked, so that making a relation does not cast doubt on its whole schema.
                     ["drop" | "alter", "schema", ..] => {
-                        distrusted.extend(words.iter().map(|word| format!("{word}.")))
+                        stale.extend(words.iter().map(|word| format!("{word}.")))
                     }
-                    _ => distrusted.extend(words),
+                    _ => stale.extend(words),
                 }
             }
             _ => {}
@@ -133,7 +103,7 @@ impl Catalog {
 }
 
 impl Session {
-    pub fn find(&self, name: &Name) -> Result<Option<Found>> {
+    pub fn find(&self, name: &RelationName) -> Result<Option<CatalogEntry>> {
         let key = name.folded();
         self.engine.open()?;
         let is_private = self.has_unknown_effects();
@@ -142,8 +112,8 @@ impl Session {
             listing.databases.insert(empty.to_ascii_lowercase(), HashMap::default());
         }
         if is_private
-            || listing.distrusted.contains(&key.name)
-            || listing.distrusted.contains(&format!("{}.", key.schema))
+            || listing.stale.contains(&key.name)
+            || listing.stale.contains(&format!("{}.", key.schema))
         {
             drop(listing);
             return Ok(self.list(&name.condition("name"))?.pop());
@@ -161,11 +131,11 @@ impl Session {
 
     /// As `find`, where taking a relation for absent would lose its rows: then the database itself
     /// has the last word.
-    pub fn find_for_certain(&self, name: &Name) -> Result<Option<Found>> {
+    pub fn find_for_certain(&self, name: &RelationName) -> Result<Option<CatalogEntry>> {
         let is_there = || self.sibling().query(&format!("from {name} limit 0")).is_ok();
         match self.find(name)? {
             None if is_there() => {
-                self.doubt(name);
+                self.invalidate(name);
                 self.find(name)
             }
             found => Ok(found),
@@ -178,37 +148,37 @@ impl Session {
     }
 
     /// Records what a statement of ours has made.
-    pub fn remember(&self, name: &Name, kind: RelationKind) {
+    pub fn cache_relation(&self, name: &RelationName, kind: RelationKind) {
         let key = name.folded();
         let mut listing = lock(&self.engine.catalog.0);
         match listing.databases.get_mut(&key.database) {
-            Some(all) => drop(all.insert(key, Found { name: name.clone(), kind })),
-            None => drop(listing.distrusted.insert(key.name)),
+            Some(all) => drop(all.insert(key, CatalogEntry { name: name.clone(), kind })),
+            None => drop(listing.stale.insert(key.name)),
         }
     }
 
     /// What is known of this relation may be wrong: it was dropped, or its making rolled back.
-    pub fn doubt(&self, name: &Name) {
-        lock(&self.engine.catalog.0).distrusted.insert(name.name.to_ascii_lowercase());
+    pub fn invalidate(&self, name: &RelationName) {
+        lock(&self.engine.catalog.0).stale.insert(name.name.to_ascii_lowercase());
     }
 
     /// The relations that meet a condition on `database_name`, `schema_name` and `name`.
-    pub fn list(&self, condition: &str) -> Result<Vec<Found>> {
+    pub fn list(&self, condition: &str) -> Result<Vec<CatalogEntry>> {
         let rows = self.query(&format!(
             "from (select database_name, schema_name, table_name as name, 'table' from duckdb_tables() union all \
              select database_name, schema_name, view_name, 'view' from duckdb_views() where not internal) where {condition}"
         ))?;
-        let found = rows.texts().map(|[database, schema, name, kind]| Found {
-            name: Name { database, schema, name },
+        let found = rows.texts().map(|[database, schema, name, kind]| CatalogEntry {
+            name: RelationName { database, schema, name },
             kind: if kind == "view" { RelationKind::View } else { RelationKind::Table },
         });
         Ok(found.collect())
     }
 
     /// Makes these schemas, which are all of one database.
-    pub fn create_schemas(&self, schemas: &[&Name]) -> Result<()> {
+    pub fn create_schemas(&self, schemas: &[&RelationName]) -> Result<()> {
         let create =
-            |name: &&Name| format!("create schema if not exists {};", name.quoted_schema());
+            |name: &&RelationName| format!("create schema if not exists {};", name.quoted_schema());
         let statements: String = schemas.iter().map(create).collect();
         self.run(&format!("begin; {statements} commit"), false).map(drop)
     }

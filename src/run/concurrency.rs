@@ -11,7 +11,7 @@ const WINDOW: Duration = Duration::from_millis(40);
 const QUICK_NODES_IN_A_WINDOW: usize = 12;
 const BUSY_SHARE: f64 = 0.8;
 
-pub struct Pace {
+pub struct ConcurrencyLimit {
     threads: usize,
     cores: usize,
     limit: usize,
@@ -20,10 +20,16 @@ pub struct Pace {
     window_start: (Instant, Duration),
 }
 
-impl Pace {
-    pub fn new(threads: usize) -> Pace {
+impl ConcurrencyLimit {
+    pub fn new(threads: usize) -> ConcurrencyLimit {
         let cores = rayon::current_num_threads();
-        Pace { threads, cores, limit: threads.min(cores), finished: 0, window_start: now() }
+        ConcurrencyLimit {
+            threads,
+            cores,
+            limit: threads.min(cores),
+            finished: 0,
+            window_start: now(),
+        }
     }
 
     pub fn limit(&self) -> usize {

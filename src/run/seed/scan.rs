@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, Result};
 pub const SMALL_FILE: u64 = 1 << 20;
 const ROWS_IN_A_BATCH: usize = 2048;
 
-pub struct Survey {
+pub struct CsvScan {
     pub names: Vec<String>,
     pub guesses: Vec<Guess>,
     pub delimiter: u8,
@@ -34,13 +34,13 @@ pub struct Survey {
     tidied: Option<tempfile::NamedTempFile>,
 }
 
-impl Survey {
+impl CsvScan {
     pub fn of(
         path: &Path,
         shown: &str,
         delimiter: u8,
         is_declared: &dyn Fn(&str) -> bool,
-    ) -> Result<Survey> {
+    ) -> Result<CsvScan> {
         let mut reader = reader(path, delimiter).map_err(|error| unreadable(shown, &error))?;
         let mut record = StringRecord::new();
         if !reader.read_record(&mut record).map_err(|error| unreadable(shown, &error))? {
@@ -48,7 +48,7 @@ impl Survey {
         }
         check_header(&record, shown, delimiter)?;
         let names = column_names(&record);
-        let mut survey = Survey {
+        let mut scan = CsvScan {
             guesses: names.iter().map(|name| Guess::new(is_declared(name))).collect(),
             longest_row: reader.position().byte(),
             names,
@@ -63,51 +63,50 @@ impl Survey {
             original: path.to_owned(),
             tidied: None,
         };
-        let mut guesses = std::mem::take(&mut survey.guesses);
+        let mut guesses = std::mem::take(&mut scan.guesses);
         let (mut batch, mut next) = (Vec::new(), Vec::new());
-        survey.read_batch(&mut reader, &mut batch)?;
+        scan.read_batch(&mut reader, &mut batch)?;
         // Other cores look at the values of one batch, a column each, while the next is read.
         while batch.len() == ROWS_IN_A_BATCH {
             let see = |(at, guess)| see_column(guess, at, &batch);
             let (read, ()) = rayon::join(
-                || survey.read_batch(&mut reader, &mut next),
+                || scan.read_batch(&mut reader, &mut next),
                 || guesses.par_iter_mut().enumerate().for_each(see),
             );
             read?;
             std::mem::swap(&mut batch, &mut next);
         }
         guesses.iter_mut().enumerate().for_each(|(at, guess)| see_column(guess, at, &batch));
-        survey.guesses = guesses;
-        survey.bytes = reader.position().byte();
-        let has_line_breaks = reader.position().line() > survey.rows + 2;
-        survey.is_read_in_parallel = survey.bytes > SMALL_FILE && !has_line_breaks;
-        let remarks = survey
+        scan.guesses = guesses;
+        scan.bytes = reader.position().byte();
+        let has_line_breaks = reader.position().line() > scan.rows + 2;
+        scan.is_read_in_parallel = scan.bytes > SMALL_FILE && !has_line_breaks;
+        let remarks = scan
             .names
             .iter()
-            .zip(&survey.guesses)
+            .zip(&scan.guesses)
             .filter_map(|(name, guess)| guess.remark(name, shown));
-        survey.remarks.extend(remarks);
+        scan.remarks.extend(remarks);
         let empty = |line| {
             Diagnostic::warning(
                 "Seed",
                 format!("{shown}:{line}: a blank row is loaded as a row of NULLs, as in dbt"),
             )
         };
-        survey.remarks.extend(
-            survey
-                .first_empty_row
+        scan.remarks.extend(
+            scan.first_empty_row
                 .map(|line| empty(line).hint("delete it if it is only a spreadsheet's padding")),
         );
         let is_untidy =
-            reader.get_ref().is_untidy() || survey.guesses.iter().any(Guess::needs_tidying);
+            reader.get_ref().is_untidy() || scan.guesses.iter().any(Guess::needs_tidying);
         // Otherwise DuckDB sees the file as it is, and its parallel reader refuses such a quote.
-        if is_untidy || survey.has_single_quotes || !survey.is_read_in_parallel {
-            survey.misplaced_quote().map_or(Ok(()), Err)?;
+        if is_untidy || scan.has_single_quotes || !scan.is_read_in_parallel {
+            scan.misplaced_quote().map_or(Ok(()), Err)?;
         }
         if is_untidy {
-            survey.tidy().map_err(|error| unreadable(shown, &error))?;
+            scan.tidy().map_err(|error| unreadable(shown, &error))?;
         }
-        Ok(survey)
+        Ok(scan)
     }
 
     /// Fills `batch` with the next rows. It falls short only at the end of the file.

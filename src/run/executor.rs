@@ -10,17 +10,18 @@ use super::compile::Compiler;
 use super::materialize::{Part, Unkeyed};
 use super::shared_scan::{self, ScanTimes};
 use super::{
-    Elsewhere, Task, clone, data_test, freshness, locate, materialize, microbatch, python,
+    DeferSource, Task, clone, data_test, freshness, locate, materialize, microbatch, python,
     unit_test,
 };
 use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
-use crate::db::{Milestone, Name, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Milestone, Session};
 use crate::jinja::{Args, Value};
 use crate::manifest::{Checkpoint, Compiled, Kind, Node, NodeId, NodeResult, Status, Timing};
+use crate::sql::RelationName;
 use crate::{HashMap, HashSet, Json, sql};
 
-pub struct Work {
+pub struct Executor {
     pub runtime: Arc<Runtime>,
     pub compiler: Compiler,
     pub task: Task,
@@ -30,7 +31,7 @@ pub struct Work {
     pub in_other_files: HashSet<NodeId>,
     /// `external` parents whose files an earlier run wrote, and whose views went with its memory.
     pub unbuilt_exports: Vec<NodeId>,
-    pub to_clone: Option<Elsewhere>,
+    pub to_clone: Option<DeferSource>,
     pub checkpoints: HashMap<NodeId, Checkpoint>,
     /// The tables that gave up their foreign keys, so that a parent could be rebuilt.
     pub unkeyed: Mutex<Vec<Unkeyed>>,
@@ -38,8 +39,8 @@ pub struct Work {
 }
 
 /// One node on its way through a worker.
-pub struct Attempt<'a> {
-    pub work: &'a Work,
+pub struct NodeRunner<'a> {
+    pub executor: &'a Executor,
     pub id: NodeId,
     pub node: &'a Arc<Node>,
     pub session: Arc<Session>,
@@ -53,16 +54,16 @@ pub struct Attempt<'a> {
     compiled_at: Timestamp,
 }
 
-impl Work {
+impl Executor {
     pub fn task_for(&self, id: NodeId) -> Task {
         if self.only_built.contains(&id) { Task::Execute } else { self.task }
     }
 
-    pub fn attempt(&self, id: NodeId, session: &Arc<Session>) -> Attempt<'_> {
+    pub fn runner(&self, id: NodeId, session: &Arc<Session>) -> NodeRunner<'_> {
         let (node, now) = (&self.runtime.manifest[id], Timestamp::now());
         let scope = Arc::new(Scope::running(&self.runtime, session, Some(node)));
-        Attempt {
-            work: self,
+        NodeRunner {
+            executor: self,
             id,
             node,
             session: session.clone(),
@@ -96,10 +97,10 @@ impl Work {
         let checkpoint = checkpoint.filter(|checkpoint| self.still_holds(checkpoint, id));
         let milestones = checkpoint.map(|checkpoint| checkpoint.milestones.clone());
         let session = Session::resuming(&self.runtime.engine, milestones.unwrap_or_default());
-        let mut attempt = Attempt { checkpoint, ..self.attempt(id, &Arc::new(session)) };
-        let outcome = catch_unwind(AssertUnwindSafe(|| attempt.perform()));
-        attempt.session.close();
-        attempt.conclude(outcome.unwrap_or_else(|_| {
+        let mut runner = NodeRunner { checkpoint, ..self.runner(id, &Arc::new(session)) };
+        let outcome = catch_unwind(AssertUnwindSafe(|| runner.perform()));
+        runner.session.close();
+        runner.conclude(outcome.unwrap_or_else(|_| {
             Err(Diagnostic::error("pintail hit a fault of its own here; please report it"))
         }))
     }
@@ -120,7 +121,7 @@ impl Work {
         NodeResult { milestones, batches, ..NodeResult::new(node, Status::Skipped) }
     }
 
-    pub fn create_schema_by_macro(&self, schema: &Name) -> Result<()> {
+    pub fn create_schema_by_macro(&self, schema: &RelationName) -> Result<()> {
         let session = self.session();
         let scope = Arc::new(Scope::running(&self.runtime, &session, None));
         scope.call(
@@ -136,22 +137,22 @@ impl Work {
         let ephemerals =
             self.runtime.selected.iter().filter(|id| self.runtime.manifest[**id].is_ephemeral());
         for id in ephemerals.filter(|id| !self.compiler.has_compiled(**id)) {
-            self.attempt(*id, &self.session()).compile().ok();
+            self.runner(*id, &self.session()).compile().ok();
         }
     }
 
     pub fn register_export(&self, id: NodeId) -> Result<()> {
-        materialize::register_export(&self.attempt(id, &self.session()).scope)
+        materialize::register_export(&self.runner(id, &self.session()).scope)
     }
 }
 
-impl Attempt<'_> {
+impl NodeRunner<'_> {
     pub fn result(&self, status: Status) -> NodeResult {
         NodeResult::new(self.node, status)
     }
 
     pub fn compile(&mut self) -> Result<Arc<Compiled>> {
-        let compiled = self.work.compiler.compile(self.id, &self.scope)?;
+        let compiled = self.executor.compiler.compile(self.id, &self.scope)?;
         self.scope.define_sql(compiled.sql());
         self.compiled_at = Timestamp::now();
         Ok(self.compiled.insert(compiled).clone())
@@ -159,7 +160,7 @@ impl Attempt<'_> {
 
     /// A pre-hook has made or dropped the table, so `is_incremental()` now says otherwise.
     pub fn compile_again(&self) -> Result<Arc<Compiled>> {
-        let compiled = self.work.compiler.compile(self.id, &self.scope)?;
+        let compiled = self.executor.compiler.compile(self.id, &self.scope)?;
         self.scope.define_sql(compiled.sql());
         self.recompiled.replace(Some(compiled.clone()));
         Ok(compiled)
@@ -172,7 +173,7 @@ impl Attempt<'_> {
         if self.task_keeps_history() {
             self.session.find_for_certain(&self.node.relation())?;
         }
-        match (self.work.task_for(self.id), self.node.kind) {
+        match (self.executor.task_for(self.id), self.node.kind) {
             (_, Kind::Exposure | Kind::SavedQuery | Kind::Metric | Kind::SemanticModel) => {
                 Ok(NodeResult { failures: Some(0), ..self.result(Status::NoOp).saying("NO-OP") })
             }
@@ -196,7 +197,7 @@ impl Attempt<'_> {
     }
 
     fn task_keeps_history(&self) -> bool {
-        self.work.task_for(self.id) == Task::Execute
+        self.executor.task_for(self.id) == Task::Execute
             && (self.node.is_incremental() || self.node.kind == Kind::Snapshot)
     }
 
@@ -223,7 +224,7 @@ impl Attempt<'_> {
     }
 
     fn warn_if_view_needs_another_file(&self) -> Result<()> {
-        let manifest = &self.work.runtime.manifest;
+        let manifest = &self.executor.runtime.manifest;
         let inlined = self
             .compiled
             .iter()
@@ -234,7 +235,7 @@ impl Attempt<'_> {
             .parents
             .iter()
             .chain(inlined)
-            .find(|parent| self.work.in_other_files.contains(parent));
+            .find(|parent| self.executor.in_other_files.contains(parent));
         if let Some(parent) =
             borrowed.filter(|_| matches!(self.node.materialized(), "view" | "table_function"))
         {
@@ -244,7 +245,7 @@ impl Attempt<'_> {
             );
             let warning = Diagnostic::warning("DeferredView", message)
                 .hint(format!("`pintail clone` copies `{parent}` into this file"));
-            self.work.runtime.globals.invocation.warn(warning)?;
+            self.executor.runtime.globals.invocation.warn(warning)?;
         }
         Ok(())
     }
@@ -276,8 +277,8 @@ impl Attempt<'_> {
 
     /// Adds the times and the SQL, notes the file for `target/run`, and turns an error into a result.
     pub fn conclude(&self, outcome: Result<NodeResult>) -> NodeResult {
-        if let Some(sql) = self.scope.take_seen().written {
-            self.work.compiler.hold_back("run", self.node, sql);
+        if let Some(sql) = self.scope.take_recorded().written {
+            self.executor.compiler.hold_back("run", self.node, sql);
         }
         let mut result = outcome.unwrap_or_else(|error| self.failure(error));
         result.compiled = self.recompiled.take().or(self.compiled.clone());
@@ -304,14 +305,14 @@ impl Attempt<'_> {
     pub fn failure(&self, error: Diagnostic) -> NodeResult {
         let error = hide_built_in_frames(locate::in_source(error, self), &self.node.place);
         let message =
-            self.work.runtime.globals.invocation.secrets.mask(&error.to_string()).into_owned();
+            self.executor.runtime.globals.invocation.secrets.mask(&error.to_string()).into_owned();
         let status =
             if self.node.kind == Kind::Source { Status::RuntimeError } else { Status::Error };
         NodeResult { problem: Some(error), ..self.result(status).saying(message) }
     }
 }
 
-fn preview(result: NodeResult, rows: crate::db::Rows) -> Result<NodeResult> {
+fn preview(result: NodeResult, rows: crate::engine::Rows) -> Result<NodeResult> {
     let cell = |value: &Value| match value.as_f64().filter(|_| value.type_name() == "Decimal") {
         Some(number) if number.to_string().len() < 16 => Json::from(number),
         _ => value.to_json(),

@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::Name;
 use super::engine::Engine;
 use super::error::Cause;
 use super::raw::{Connection, Rows};
 use super::statement::{Destination, Effect};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::sql::RelationName;
 use crate::{lock, sql};
 
 /// Connects at its first statement. Temporary tables and variables end with it, as in dbt.
@@ -18,7 +18,7 @@ pub struct Session {
     /// Whether it runs on after an interruption.
     is_shielded: bool,
     state: Mutex<State>,
-    committed: Mutex<Work>,
+    committed: Mutex<Writes>,
 }
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ struct State {
 
 #[derive(Default)]
 struct Transaction {
-    work: Work,
+    writes: Writes,
     /// DuckDB answers the commit of a transaction that has failed by rolling it back in silence.
     has_had_an_error: bool,
     /// Whether it may have made or dropped relations that no statement named.
@@ -43,7 +43,7 @@ struct Transaction {
 }
 
 #[derive(Default)]
-struct Work {
+struct Writes {
     has_written: bool,
     milestones: Vec<Milestone>,
 }
@@ -77,7 +77,7 @@ impl Session {
             engine: engine.clone(),
             is_shielded: false,
             state: Mutex::default(),
-            committed: Mutex::new(Work { has_written: false, milestones }),
+            committed: Mutex::new(Writes { has_written: false, milestones }),
         }
     }
 
@@ -132,7 +132,7 @@ impl Session {
     }
 
     /// For a statement that builds `relation`, or for one that a project has put before that.
-    pub fn execute_for(&self, relation: &Name, statement: &str) -> Result<Rows> {
+    pub fn execute_for(&self, relation: &RelationName, statement: &str) -> Result<Rows> {
         const ENOUGH_FOR_THE_NAME: usize = 16;
         let opening: Vec<_> = sql::tokens(statement).take(ENOUGH_FOR_THE_NAME).collect();
         let written = Destination::of(&opening).and_then(|mut written| written.parts.pop());
@@ -209,14 +209,14 @@ impl Session {
     /// It counts once the writes before it are committed.
     pub fn pass(&self, milestone: Milestone) {
         match &mut lock(&self.state).transaction {
-            Some(open) if open.work.has_written => open.work.milestones.push(milestone),
+            Some(open) if open.writes.has_written => open.writes.milestones.push(milestone),
             _ => lock(&self.committed).milestones.push(milestone),
         }
     }
 
     /// Whether or not that is committed yet.
     pub fn has_passed(&self, milestone: &Milestone) -> bool {
-        self.in_open_transaction(|open| open.work.milestones.contains(milestone))
+        self.in_open_transaction(|open| open.writes.milestones.contains(milestone))
             || self.has_committed(milestone)
     }
 
@@ -229,7 +229,7 @@ impl Session {
     }
 
     pub fn has_uncommitted_writes(&self) -> bool {
-        self.in_open_transaction(|open| open.work.has_written)
+        self.in_open_transaction(|open| open.writes.has_written)
     }
 
     /// Whether it has written anything that no rollback takes back.
@@ -272,10 +272,10 @@ impl Session {
             (Effect::Begin, transaction) => *transaction = Some(Transaction::default()),
             (Effect::Rollback, transaction) => *transaction = None,
             (Effect::Commit, transaction) => {
-                let Transaction { work, has_unknown_effects, .. } =
+                let Transaction { writes, has_unknown_effects, .. } =
                     transaction.take().unwrap_or_default();
-                committed.has_written |= work.has_written;
-                committed.milestones.extend(work.milestones);
+                committed.has_written |= writes.has_written;
+                committed.milestones.extend(writes.milestones);
                 drop((state, committed));
                 // Others may have listed the catalog while those effects were hidden from them.
                 if has_unknown_effects {
@@ -285,7 +285,7 @@ impl Session {
             (Effect::None | Effect::Configure, _) => {}
             (Effect::WriteFile, _) | (_, None) => committed.has_written = true,
             (_, Some(open)) => {
-                open.work.has_written = true;
+                open.writes.has_written = true;
                 open.has_unknown_effects |= effect == Effect::Unknown;
             }
         }

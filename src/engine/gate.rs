@@ -6,14 +6,13 @@ use std::sync::{Mutex, OnceLock};
 
 use duckdb::ffi;
 
-use super::catalog::Name;
 use super::error::SqlError;
 use super::raw::{Connection, Rows};
 use super::statement::{self, Copy, Destination, Effect};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::paths::{FilePattern, real_path};
 use crate::project::{MEMORY, database_name};
-use crate::sql::{self, Token, TokenKind};
+use crate::sql::{self, RelationName, Token, TokenKind};
 use crate::{HashMap, lock};
 
 #[derive(Clone, Default, PartialEq)]
@@ -31,7 +30,7 @@ pub enum Mode {
 #[derive(Default)]
 pub struct OffLimits {
     /// By folded name.
-    pub relations: HashMap<Name, String>,
+    pub relations: HashMap<RelationName, String>,
     pub files: Vec<(FilePattern, String)>,
     /// The database of a relation that a statement names without one.
     pub default_database: String,
@@ -86,7 +85,7 @@ impl Gate {
         lock(&self.skipped).clone()
     }
 
-    pub fn admit_relation(&self, name: &Name) -> Result<()> {
+    pub fn admit_relation(&self, name: &RelationName) -> Result<()> {
         let owner = self.off_limits.get().and_then(|all| all.relations.get(&name.folded()));
         owner.map_or(Ok(()), |owner| Err(owned_by(owner, name)))
     }
@@ -122,18 +121,18 @@ impl Gate {
         }
         let home = off_limits.default_database.as_str();
         let in_schema = |database: &str, schema: &str| {
-            let schema = Name::new(database, schema, "").folded().quoted_schema();
+            let schema = RelationName::new(database, schema, "").folded().quoted_schema();
             let mut relations = off_limits.relations.keys();
             relations.find(|name| name.quoted_schema() == schema).cloned().into_iter().collect()
         };
-        let meant: Vec<Name> = match (&destination.parts[..], destination.is_schema) {
+        let meant: Vec<RelationName> = match (&destination.parts[..], destination.is_schema) {
             ([schema], true) => in_schema(home, schema),
             ([database, schema], true) => in_schema(database, schema),
-            ([name], _) => vec![Name::new(home, "main", name)],
+            ([name], _) => vec![RelationName::new(home, "main", name)],
             ([first, name], _) => {
-                vec![Name::new(home, first, name), Name::new(first, "main", name)]
+                vec![RelationName::new(home, first, name), RelationName::new(first, "main", name)]
             }
-            ([database, schema, name, ..], _) => vec![Name::new(database, schema, name)],
+            ([database, schema, name, ..], _) => vec![RelationName::new(database, schema, name)],
             ([], _) => Vec::new(),
         };
         meant.iter().try_for_each(|name| self.admit_relation(name))

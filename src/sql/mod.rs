@@ -1,6 +1,10 @@
 //! The little that pintail knows of SQL as text: quoting, tokens, and where a CTE goes.
 
+mod name;
+
 use std::ops::Range;
+
+pub use name::RelationName;
 
 use crate::Json;
 

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 
 use super::connect::{access_statements, attach_statement, extension_statements};
-use crate::db::{Name, RelationKind, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{RelationKind, Session};
 use crate::graph::SavedState;
 use crate::manifest::{Manifest, NodeId};
 use crate::parse::{Parsed, Workspace};
 use crate::project::{Target, TargetRole};
+use crate::sql::RelationName;
 use crate::{HashMap, bail, sql};
 
-pub struct Elsewhere {
+pub struct DeferSource {
     /// Where each of our nodes stands in the other environment.
-    pub names: HashMap<NodeId, Name>,
+    pub names: HashMap<NodeId, RelationName>,
     /// The targets that may own those databases, the likeliest first.
     owners: Vec<Target>,
     /// Saved state names databases, and not the files that they were in.
@@ -22,16 +23,20 @@ pub struct Elsewhere {
     pub is_favoured: bool,
 }
 
-impl Elsewhere {
+impl DeferSource {
     pub fn from_state(
         state: &SavedState,
         ours: &Parsed,
         workspace: &Workspace,
-    ) -> Result<Elsewhere> {
+    ) -> Result<DeferSource> {
         let saved = state.nodes()?;
         let name = |id: &str| {
             let node = saved.get(id).filter(|node| node.relation_name.is_some())?;
-            Some(Name::new(node.database.as_ref()?, node.schema.as_ref()?, node.alias.as_ref()?))
+            Some(RelationName::new(
+                node.database.as_ref()?,
+                node.schema.as_ref()?,
+                node.alias.as_ref()?,
+            ))
         };
         let others = workspace
             .profile
@@ -43,7 +48,7 @@ impl Elsewhere {
         owners.sort_by_key(|target| {
             workspace.project.settings.role(&target.name) != TargetRole::Prod
         });
-        Ok(Elsewhere {
+        Ok(DeferSource {
             names: names_of(&ours.manifest, name),
             owners,
             is_owner_known: false,
@@ -51,7 +56,7 @@ impl Elsewhere {
         })
     }
 
-    pub fn from_target(other: &Parsed, ours: &Parsed) -> Result<Elsewhere> {
+    pub fn from_target(other: &Parsed, ours: &Parsed) -> Result<DeferSource> {
         let target = &other.globals.target;
         if !target.is_duckdb() || target.is_in_memory(&target.database) {
             let place =
@@ -66,7 +71,7 @@ impl Elsewhere {
                 .filter(|node| node.has_relation())
                 .map(|node| node.relation())
         };
-        Ok(Elsewhere {
+        Ok(DeferSource {
             names: names_of(&ours.manifest, name),
             owners: vec![target.clone()],
             is_owner_known: true,
@@ -78,11 +83,11 @@ impl Elsewhere {
     /// Also says whether that is a file which our own target does not know.
     pub fn reach(
         &self,
-        theirs: &Name,
-        ours: &Name,
+        theirs: &RelationName,
+        ours: &RelationName,
         own: &Target,
         session: &Session,
-    ) -> Result<(Name, bool)> {
+    ) -> Result<(RelationName, bool)> {
         let database = &theirs.database;
         let is_ours_too = own.path_of(database).is_some();
         let is_elsewhere =
@@ -108,7 +113,7 @@ impl Elsewhere {
         let file = owner.and_then(|owner| owner.file_of(database));
         let mut attached = own.attachments().map(|(name, _)| name);
         if let Some(name) = attached.find(|name| file.is_some() && own.file_of(name) == file) {
-            return Ok((Name { database: name, ..theirs.clone() }, false));
+            return Ok((RelationName { database: name, ..theirs.clone() }, false));
         }
         let beside_ours = || {
             Some(
@@ -151,7 +156,7 @@ impl Elsewhere {
             run(&load).or_else(|_| run(&format!("{install}; {load}"))).ok();
         }
         statements.iter().try_for_each(|statement| session.engine().run_once(statement))?;
-        let reached = Name { database: alias, ..theirs.clone() };
+        let reached = RelationName { database: alias, ..theirs.clone() };
         if is_ours_too && is_view_over(&reached, database, session)? {
             let path = attachment["path"].as_str().unwrap_or_default();
             let error = Diagnostic::error(format!(
@@ -166,7 +171,7 @@ impl Elsewhere {
 }
 
 /// Whether it is a view that names `database`, itself or through the other views of its file.
-fn is_view_over(relation: &Name, database: &str, session: &Session) -> Result<bool> {
+fn is_view_over(relation: &RelationName, database: &str, session: &Session) -> Result<bool> {
     if session.find(relation)?.is_none_or(|found| found.kind != RelationKind::View) {
         return Ok(false);
     }
@@ -190,7 +195,10 @@ fn is_view_over(relation: &Name, database: &str, session: &Session) -> Result<bo
     Ok(false)
 }
 
-fn names_of(manifest: &Manifest, name: impl Fn(&str) -> Option<Name>) -> HashMap<NodeId, Name> {
+fn names_of(
+    manifest: &Manifest,
+    name: impl Fn(&str) -> Option<RelationName>,
+) -> HashMap<NodeId, RelationName> {
     manifest
         .iter()
         .filter(|(_, node)| node.has_relation())
