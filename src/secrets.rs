@@ -28,6 +28,8 @@ struct Secret {
     spellings: Vec<String>,
     origin: Origin,
     reach: Reach,
+    /// Whether a relation of the project has it in its name.
+    names_a_relation: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,10 +84,21 @@ impl Secrets {
             _ if OUR_WORDS.split(' ').any(|word| word == value) => Reach::AsCredential,
             ..=5 if is_number => Reach::AsCredential,
             1 => Reach::AsCredential,
+            ..=8 if value.bytes().all(|byte| byte.is_ascii_lowercase()) => Reach::AsWord,
             length if is_number || length < 5 => Reach::AsWord,
             _ => Reach::Everywhere,
         };
-        all.push(Secret { value: value.to_owned(), spellings: spellings(value), origin, reach });
+        all.push(Secret {
+            value: value.to_owned(),
+            spellings: spellings(value),
+            origin,
+            reach,
+            names_a_relation: false,
+        });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        crate::read(&self.0).is_empty()
     }
 
     /// Keeps these names whole, against the secrets of `origins`.
@@ -104,6 +117,13 @@ impl Secrets {
                     Reach::AsWord
                 });
             }
+        }
+    }
+
+    /// Keeps these parts of relations' names whole in JSON, where `--defer` reads them.
+    pub fn spare_relations<'n>(&self, parts: impl Iterator<Item = &'n str> + Clone) {
+        for secret in crate::write(&self.0).iter_mut() {
+            secret.names_a_relation |= parts.clone().any(|part| part.contains(&secret.value));
         }
     }
 
@@ -144,12 +164,13 @@ impl Secrets {
                     && !text.contains('\'');
             let is_secret_whole =
                 || is_sensitive(own_key) && present.iter().any(|secret| secret.value == text);
-            let shown = match is_key || names_a_relation {
-                true => {
-                    masked(&text, present.iter().copied().filter(|secret| secret.is_unmistakable()))
-                }
-                false if is_secret_whole() => Cow::Owned(MASK.to_owned()),
-                false => masked(&text, present.iter().copied()),
+            let applies = |secret: &&Secret| match is_key {
+                true => secret.is_unmistakable(),
+                false => !(names_a_relation && secret.names_a_relation),
+            };
+            let shown = match !is_key && is_secret_whole() {
+                true => Cow::Owned(MASK.to_owned()),
+                false => masked(&text, present.iter().copied().filter(applies)),
             };
             out += before;
             match shown {
@@ -225,7 +246,10 @@ fn is_whole_word(text: &str, start: usize, end: usize) -> bool {
     let follows_a_colour = before.strip_suffix('m').is_some_and(|code| {
         code.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with("\x1b[")
     });
-    (follows_a_colour || !before.ends_with(is_word_character))
+    let is_a_fraction =
+        before.strip_suffix('.').is_some_and(|whole| whole.ends_with(|c: char| c.is_ascii_digit()));
+    !is_a_fraction
+        && (follows_a_colour || !before.ends_with(is_word_character))
         && !text[end..].starts_with(is_word_character)
 }
 

@@ -8,10 +8,9 @@ pub fn is_text(data_type: &str) -> bool {
     matches!(data_type, "VARCHAR" | "JSON")
 }
 
-fn is_exact_number(data_type: &str) -> bool {
-    data_type.ends_with("INT")
-        || data_type.ends_with("INTEGER")
-        || decimal_scale(data_type).is_some()
+fn is_number(data_type: &str) -> bool {
+    let is_whole = data_type.ends_with("INT") || data_type.ends_with("INTEGER");
+    is_whole || matches!(data_type, "FLOAT" | "DOUBLE") || decimal_scale(data_type).is_some()
 }
 
 fn decimal_scale(data_type: &str) -> Option<u8> {
@@ -21,17 +20,36 @@ fn decimal_scale(data_type: &str) -> Option<u8> {
 /// A condition that holds where `value`, of the type `from`, would not be itself as a `to`.
 pub fn round_trip_differs(value: &str, from: &str, to: &str) -> String {
     let stored = format!("try_cast({value} as {to})");
-    let differs_as = |wider: &str| {
-        format!("try_cast({stored} as {wider}) is distinct from try_cast({value} as {wider})")
-    };
-    // Text has many spellings for one value, so it is compared by what it says.
-    let differs = match to {
-        _ if !is_text(from) => format!("try_cast({stored} as {from}) is distinct from {value}"),
-        "DATE" | "TIMESTAMP_S" | "TIMESTAMP_MS" => differs_as("TIMESTAMP"),
-        _ if is_exact_number(to) => differs_as("DOUBLE"),
-        _ => "false".to_owned(),
+    let differs = match is_text(from) {
+        true => text_differs(value, &stored, to),
+        false => format!("try_cast({stored} as {from}) is distinct from {value}"),
     };
     format!("({value} is not null and ({stored} is null or {differs}))")
+}
+
+/// Text has many spellings for one value, so it is compared by what it says.
+fn text_differs(text: &str, stored: &str, to: &str) -> String {
+    const OFFSET: &str = r":\d\d(\.\d+)? ?[+-]0*:?0*[1-9]";
+    const NANOSECONDS: &str = r"\.\d{6}0*[1-9]";
+    let is_cut =
+        format!("try_cast({stored} as timestamp) is distinct from try_cast({text} as timestamp)");
+    // Rounding changes a digit other than 0, and no spelling does, exponents and the order of fields aside.
+    let digits = |text: &str| {
+        format!(
+            "list_sort(string_split(regexp_replace({text}, '[eE][+-]?[0-9]+|[^1-9]', '', 'g'), ''))"
+        )
+    };
+    let is_nested = to.ends_with(']') || to.starts_with("STRUCT") || to.starts_with("MAP");
+    match to {
+        "DATE" | "TIMESTAMP_S" | "TIMESTAMP_MS" | "TIMESTAMP" => {
+            format!("{is_cut} or regexp_matches({text}, '{OFFSET}|{NANOSECONDS}')")
+        }
+        "TIMESTAMP WITH TIME ZONE" | "TIME" => format!("regexp_matches({text}, '{NANOSECONDS}')"),
+        _ if is_number(to) || (is_nested && !to.contains("TIME") && !to.contains("BOOLEAN")) => {
+            format!("{} != {}", digits(text), digits(&format!("{stored}::varchar")))
+        }
+        _ => "false".to_owned(),
+    }
 }
 
 impl Session {
@@ -47,7 +65,7 @@ impl Session {
         }
         let name = identifier(&column.name);
         let mut is_lost = round_trip_differs(&name, &column.data_type, data_type);
-        if is_text(&column.data_type) && is_exact_number(data_type) {
+        if is_text(&column.data_type) && is_number(data_type) {
             is_lost += &format!(" or regexp_matches({name}, '^0[0-9]')");
         }
         let rows =

@@ -32,8 +32,6 @@ pub struct OffLimits {
     /// By folded name.
     pub relations: HashMap<RelationName, String>,
     pub files: Vec<(FilePattern, String)>,
-    /// The database of a relation that a statement names without one.
-    pub default_database: String,
 }
 
 #[derive(Default)]
@@ -104,22 +102,29 @@ impl Gate {
     }
 
     /// For a statement that a project wrote, which may name any destination.
-    pub(super) fn admit_statement(&self, statement: &str, effect: Effect) -> Result<()> {
+    pub(super) fn admit_statement(
+        &self,
+        statement: &str,
+        effect: Effect,
+        current_schema: impl FnOnce() -> Result<RelationName>,
+    ) -> Result<()> {
         let Some(off_limits) = self.off_limits.get() else { return Ok(()) };
-        if !effect.is_write() {
-            return Ok(());
-        }
         let tokens: Vec<Token> = sql::tokens(statement).collect();
+        let tokens = statement::inner(&tokens);
         if effect == Effect::WriteFile {
-            let Copy::ToFile(Some(path)) = Copy::of(&tokens) else { return Ok(()) };
+            let Copy::ToFile(Some(path)) = Copy::of(tokens) else { return Ok(()) };
             return self.admit_file(&path).map(drop);
         }
-        let Some(destination) = Destination::of(&tokens) else { return Ok(()) };
+        let Some(destination) = Destination::of(tokens) else { return Ok(()) };
         let keeps_what_exists = tokens.iter().take(6).any(|token| token.is("exists"));
         if destination.is_created && keeps_what_exists {
             return Ok(());
         }
-        let home = off_limits.default_database.as_str();
+        let current = match destination.parts.len() {
+            0..3 => current_schema()?,
+            _ => RelationName::new("", "", ""),
+        };
+        let home = current.database.as_str();
         let in_schema = |database: &str, schema: &str| {
             let schema = RelationName::new(database, schema, "").folded().quoted_schema();
             let mut relations = off_limits.relations.keys();
@@ -128,7 +133,7 @@ impl Gate {
         let meant: Vec<RelationName> = match (&destination.parts[..], destination.is_schema) {
             ([schema], true) => in_schema(home, schema),
             ([database, schema], true) => in_schema(database, schema),
-            ([name], _) => vec![RelationName::new(home, "main", name)],
+            ([name], _) => vec![RelationName::new(home, &current.schema, name)],
             ([first, name], _) => {
                 vec![RelationName::new(home, first, name), RelationName::new(first, "main", name)]
             }

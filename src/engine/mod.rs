@@ -8,8 +8,10 @@ mod error;
 mod gate;
 mod instance;
 mod raw;
+mod script;
 mod session;
 mod statement;
+mod tables;
 
 pub use casts::{is_text, round_trip_differs};
 pub use catalog::{CatalogEntry, RelationKind};
@@ -19,12 +21,17 @@ pub use error::{Cause, SqlError};
 pub use gate::{Admission, Gate, Mode, OffLimits};
 pub use instance::Setup;
 pub use raw::{Rows, library_version};
+pub use script::Skip;
 pub use session::{Column, Milestone, Session};
+pub use tables::TableDefinition;
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Where pintail keeps what it notes in a database.
+pub const OWN_SCHEMA: &str = "_pintail";
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 

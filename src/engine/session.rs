@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::engine::Engine;
 use super::error::Cause;
 use super::raw::{Connection, Rows};
-use super::statement::{Destination, Effect};
+use super::script::Scripts;
+use super::statement::Effect;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::sql::RelationName;
-use crate::{lock, sql};
+use crate::lock;
 
 /// Connects at its first statement. Temporary tables and variables end with it, as in dbt.
 pub struct Session {
@@ -19,18 +19,17 @@ pub struct Session {
     is_shielded: bool,
     state: Mutex<State>,
     committed: Mutex<Writes>,
+    /// The statements that an earlier session committed, and that this one has not passed over yet.
+    inherited: Mutex<Vec<Milestone>>,
+    pub(super) scripts: Mutex<Scripts>,
 }
 
 #[derive(Default)]
 struct State {
     connection: Option<Connection>,
     transaction: Option<Transaction>,
-    /// Its statements that have set the instance up.
-    configured: Vec<String>,
     /// Whether the open transaction must stay so, whatever asks to commit.
     holds_commits: bool,
-    /// The post-hook that is running, and how many of its writes have been reached.
-    hook: Option<(String, usize)>,
 }
 
 #[derive(Default)]
@@ -56,7 +55,7 @@ pub enum Milestone {
     Rows,
     /// The post-hook with this digest has run.
     Hook(String),
-    /// One of its writes has, counted from 0.
+    /// A write of a post-hook that has not ended, by its digest and how often it came before.
     Statement(String, usize),
 }
 
@@ -77,6 +76,8 @@ impl Session {
             engine: engine.clone(),
             is_shielded: false,
             state: Mutex::default(),
+            scripts: Mutex::default(),
+            inherited: Mutex::new(milestones.clone()),
             committed: Mutex::new(Writes { has_written: false, milestones }),
         }
     }
@@ -108,65 +109,9 @@ impl Session {
         self.run(sql, true)
     }
 
-    /// For SQL that a project wrote, which may do anything. Gives the last statement's rows.
-    pub fn execute_script(&self, script: &str, fetch: bool) -> Result<Rows> {
-        let mut rows = Rows::default();
-        let statements = sql::statements(script);
-        for (at, statement) in statements.iter().enumerate() {
-            let effect = Effect::of(statement);
-            self.engine.gate.admit_statement(statement, effect)?;
-            let milestone = if effect.is_write() { self.next_write_of_hook() } else { None };
-            if milestone.as_ref().is_some_and(|milestone| self.has_committed(milestone)) {
-                rows = Rows::default();
-                continue;
-            }
-            let outcome = self.change(statement, effect, fetch && at + 1 == statements.len());
-            self.engine.catalog.invalidate_after(statement, effect);
-            rows = outcome?;
-            milestone.into_iter().for_each(|milestone| self.pass(milestone));
-            if effect == Effect::Configure {
-                lock(&self.state).configured.push((*statement).to_owned());
-            }
-        }
-        Ok(rows)
-    }
-
-    /// For a statement that builds `relation`, or for one that a project has put before that.
-    pub fn execute_for(&self, relation: &RelationName, statement: &str) -> Result<Rows> {
-        const ENOUGH_FOR_THE_NAME: usize = 16;
-        let opening: Vec<_> = sql::tokens(statement).take(ENOUGH_FOR_THE_NAME).collect();
-        let written = Destination::of(&opening).and_then(|mut written| written.parts.pop());
-        match written.as_deref().and_then(|name| name.strip_prefix(&relation.name)) {
-            Some("" | "__dbt_tmp") => self.execute(statement),
-            _ => self.execute_script(statement, false),
-        }
-    }
-
     /// For a write that is thrown away if the node fails, and so leaves nothing lasting.
     pub fn write_scratch(&self, sql: &str) -> Result<Rows> {
         self.run(sql, false)
-    }
-
-    /// Runs the post-hook with this digest, but for what an earlier session committed of it.
-    pub fn run_hook(&self, digest: String, run: impl FnOnce() -> Result<()>) -> Result<()> {
-        if self.has_committed(&Milestone::Hook(digest.clone())) {
-            return Ok(());
-        }
-        let outer = lock(&self.state).hook.replace((digest, 0));
-        let outcome = run();
-        let hook = std::mem::replace(&mut lock(&self.state).hook, outer);
-        // One that wrote nothing may have set up the connection for the next, and runs again.
-        if let (Ok(()), Some((digest, 1..))) = (&outcome, hook) {
-            self.pass(Milestone::Hook(digest));
-        }
-        outcome
-    }
-
-    fn next_write_of_hook(&self) -> Option<Milestone> {
-        let mut state = lock(&self.state);
-        let (digest, writes) = state.hook.as_mut()?;
-        *writes += 1;
-        Some(Milestone::Statement(digest.clone(), *writes - 1))
     }
 
     /// The columns of a relation or a query.
@@ -202,8 +147,9 @@ impl Session {
 
     /// Ends the connection, which rolls back what was not committed. A later statement starts anew.
     pub fn close(&self) {
-        let state = std::mem::take(&mut *lock(&self.state));
-        lock(&self.engine.configured).extend(state.configured);
+        *lock(&self.state) = State::default();
+        let scripts = std::mem::take(&mut *lock(&self.scripts));
+        lock(&self.engine.configured).extend(scripts.configured);
     }
 
     /// It counts once the writes before it are committed.
@@ -225,7 +171,24 @@ impl Session {
     }
 
     pub fn committed_milestones(&self) -> Vec<Milestone> {
-        lock(&self.committed).milestones.clone()
+        let mut milestones = lock(&self.committed).milestones.clone();
+        // A hook that has ended stands for its statements, which a later hook may have too.
+        let ended =
+            milestones.iter().rposition(|milestone| matches!(milestone, Milestone::Hook(_)));
+        let unfinished = milestones.split_off(ended.unwrap_or(0));
+        milestones.retain(|milestone| !matches!(milestone, Milestone::Statement(..)));
+        milestones.extend(unfinished);
+        milestones
+    }
+
+    /// What an earlier session committed no longer counts: the node is built anew.
+    pub fn start_over(&self) {
+        lock(&self.committed).milestones.clear();
+        self.inherited_statements().clear();
+    }
+
+    pub(super) fn inherited_statements(&self) -> MutexGuard<'_, Vec<Milestone>> {
+        lock(&self.inherited)
     }
 
     pub fn has_uncommitted_writes(&self) -> bool {
@@ -251,8 +214,10 @@ impl Session {
         lock(&self.state).transaction.as_ref().is_some_and(is_so)
     }
 
-    fn change(&self, sql: &str, effect: Effect, fetch: bool) -> Result<Rows> {
-        if matches!(effect, Effect::Begin | Effect::Commit) && lock(&self.state).holds_commits {
+    pub(super) fn change(&self, sql: &str, effect: Effect, fetch: bool) -> Result<Rows> {
+        if matches!(effect, Effect::Begin | Effect::Commit | Effect::Checkpoint)
+            && lock(&self.state).holds_commits
+        {
             return Ok(Rows::default());
         }
         if effect == Effect::Commit && self.in_open_transaction(|open| open.has_had_an_error) {
@@ -282,7 +247,7 @@ impl Session {
                     self.engine.catalog.forget_listings();
                 }
             }
-            (Effect::None | Effect::Configure, _) => {}
+            (Effect::None | Effect::Checkpoint | Effect::Configure, _) => {}
             (Effect::WriteFile, _) | (_, None) => committed.has_written = true,
             (_, Some(open)) => {
                 open.writes.has_written = true;
@@ -302,7 +267,7 @@ impl Session {
             state.transaction.iter_mut().for_each(|open| open.has_had_an_error = true);
             // One of its settings may be the cause, so they are not for a new instance.
             if Cause::of(&error.message) == Cause::Fatal {
-                state.configured.clear();
+                lock(&self.scripts).configured.clear();
             }
         })
     }

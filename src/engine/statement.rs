@@ -9,6 +9,7 @@ pub enum Effect {
     Begin,
     Commit,
     Rollback,
+    Checkpoint,
     /// It sets up the open instance, and stores nothing: `set`, `load`, `attach`, a secret.
     Configure,
     WriteRows,
@@ -45,7 +46,12 @@ impl Effect {
             "begin" | "start" => Effect::Begin,
             "commit" | "end" => Effect::Commit,
             "rollback" | "abort" => Effect::Rollback,
-            "use" | "checkpoint" | "force" | "analyze" | "vacuum" | "prepare" => Effect::None,
+            "use" | "analyze" | "vacuum" => Effect::None,
+            "checkpoint" | "force" => Effect::Checkpoint,
+            // It counts as its statement, since nothing can be told of the `execute` that follows.
+            "prepare" if Destination::of(inner(&all())).is_some() => Effect::WriteRows,
+            "prepare" => Effect::None,
+            "pragma" | "call" if opening.get(1).is_some_and(is_known_to_read) => Effect::None,
             "set" | "reset" | "load" | "install" | "attach" | "detach" => Effect::Configure,
             "create" if opens_with(&["secret"]) => Effect::Configure,
             "create" if is_temporary(&opening) => Effect::None,
@@ -66,6 +72,37 @@ impl Effect {
 
     pub fn is_write(self) -> bool {
         matches!(self, Effect::WriteRows | Effect::Define | Effect::WriteFile | Effect::Unknown)
+    }
+}
+
+fn is_known_to_read(function: &Token) -> bool {
+    const STARTS: [&str; 12] = [
+        "table_info",
+        "show",
+        "database_",
+        "storage_info",
+        "version",
+        "duckdb_",
+        "pragma_",
+        "threads",
+        "memory_limit",
+        "enable_progress",
+        "disable_",
+        "enable_object_cache",
+    ];
+    STARTS.iter().any(|start| function.text.to_ascii_lowercase().starts_with(start))
+}
+
+/// The statement that a `prepare` or an `explain analyze` holds, or else the whole.
+pub fn inner<'t>(tokens: &'t [Token<'t>]) -> &'t [Token<'t>] {
+    match tokens {
+        [first, _, third, rest @ ..] if first.is("prepare") && third.is("as") => rest,
+        [first, second, rest @ ..]
+            if first.is("explain") && second.is_any(&["analyze", "analyse"]) =>
+        {
+            rest
+        }
+        whole => whole,
     }
 }
 
@@ -152,8 +189,8 @@ impl Destination {
             "insert", "update", "delete", "merge", "create", "drop", "alter", "truncate", "comment", "copy",
         ];
         #[rustfmt::skip]
-        const BEFORE_THE_NAME: [&str; 19] = [
-            "or", "replace", "ignore", "into", "from", "on", "if", "not", "exists", "unique", "table", "view",
+        const BEFORE_THE_NAME: [&str; 21] = [
+            "temp", "temporary", "or", "replace", "ignore", "into", "from", "on", "if", "not", "exists", "unique", "table", "view",
             "column", "schema", "sequence", "macro", "function", "type", "index",
         ];
         let has_ctes = tokens.first()?.is("with");
@@ -166,8 +203,10 @@ impl Destination {
         if verb.is("create") && rest.iter().take(2).any(|token| token.is("index")) {
             rest = &rest[rest.iter().position(|token| token.is("on"))?..];
         }
-        let (keywords, name) =
-            rest.split_at(rest.iter().position(|token| !token.is_any(&BEFORE_THE_NAME))?);
+        let is_qualifier = |at: usize| rest.get(at + 1).is_some_and(|next| next.is("."));
+        let start =
+            (0..rest.len()).find(|at| !rest[*at].is_any(&BEFORE_THE_NAME) || is_qualifier(*at))?;
+        let (keywords, name) = rest.split_at(start);
         let mut parts = Vec::new();
         for pair in name.chunks(2).take_while(|pair| pair[0].kind != TokenKind::Symbol) {
             parts.push(pair[0].string().unwrap_or_else(|| sql::unquoted(pair[0].text)));

@@ -1,24 +1,31 @@
 //! What protected and prod targets own where another target can reach it. The records tell what
 //! pintail built for them; for what dbt built, and for exports, the project is parsed as they have it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+
+use jiff::Timestamp;
+use walkdir::WalkDir;
 
 use super::records::{self, PROTECTED, Record};
 use crate::diagnostic::Result;
 use crate::engine::{Engine, OffLimits, Session};
+use crate::jinja::has_jinja;
 use crate::manifest::Node;
 use crate::parse::{Parsed, Workspace};
-use crate::paths::{FilePattern, is_remote, local_path};
+use crate::paths::{FilePattern, is_remote, local_path, real_path};
 use crate::project::{ProjectSettings, Target, TargetRole, database_name};
 use crate::sql::RelationName;
 use crate::{HashMap, HashSet, run};
 
-/// What a command may write.
-pub enum Writes<'w> {
-    /// These nodes, for which it opens the database in any case.
-    Nodes(Vec<&'w Node>),
-    /// Whatever its templates or SQL say.
-    Anything,
+/// When a command opens the database.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Opens {
+    Always,
+    /// If its templates or SQL need it. It is asked what exists only if another target shares it.
+    Perhaps,
+    /// As `Perhaps`, and it must work while another program has the database.
+    Seldom,
 }
 
 struct Ownership<'o> {
@@ -35,7 +42,7 @@ pub fn keep_off_others(
     workspace: &Workspace,
     parsed: &Parsed,
     engine: &Arc<Engine>,
-    writes: &Writes,
+    opens: Opens,
 ) -> Result<()> {
     let (ours, settings) = (&parsed.globals.target, &workspace.project.settings);
     if settings.is_protected(&ours.name) {
@@ -48,54 +55,103 @@ pub fn keep_off_others(
         owners: Vec::new(),
         workspace,
     };
-    let outranking =
-        workspace.profile.target_names().into_iter().filter(|name| ownership.is_outranked_by(name));
-    ownership.owners = outranking
-        .filter_map(|name| workspace.target(Some(name)).ok())
-        .filter(Target::is_duckdb)
+    let outranking: Vec<&str> = workspace
+        .profile
+        .target_names()
+        .into_iter()
+        .filter(|name| ownership.is_outranked_by(name))
         .collect();
-    let shares_a_database = ownership.owners.iter().any(|owner| {
+    let resolved = outranking.iter().filter_map(|name| workspace.target(Some(name)).ok());
+    ownership.owners = resolved.filter(Target::is_duckdb).collect();
+    let is_shared = |owner: &Target| {
         owner.databases().any(|theirs| ownership.our_name_for(owner, &theirs).is_some())
-    });
-    let has_exports =
-        || parsed.manifest.nodes().iter().any(|node| node.materialized() == "external");
+    };
+    let shares_a_database = ownership.owners.iter().any(is_shared);
+    let has_exports = !outranking.is_empty() && exports(parsed).next().is_some();
+    let asks_the_database =
+        opens == Opens::Always || (opens == Opens::Perhaps && shares_a_database);
 
     let session = Session::new(engine);
-    let mut off_limits =
-        OffLimits { default_database: ours.database.clone(), ..OffLimits::default() };
-    let mut recorded = HashSet::default();
-    if shares_a_database || matches!(writes, Writes::Nodes(_)) {
-        for (name, record) in ownership.records(&session, shares_a_database)? {
-            if ownership.is_anothers(&record) && session.find(&name)?.is_some() {
+    let mut off_limits = OffLimits::default();
+    // By relation, when a target that does not outrank ours last built it.
+    let mut built_by_peers = HashMap::default();
+    if asks_the_database {
+        for (name, record) in ownership.records(&session, shares_a_database || has_exports)? {
+            if !ownership.is_anothers(&record) {
+                built_by_peers.insert(name.folded(), record.built_at);
+            } else if session.find(&name)?.is_some() {
                 off_limits.relations.insert(name.folded(), record.owner.target);
             }
-            recorded.insert(name.folded());
         }
     }
-    let is_unexplained = |name: &RelationName| {
-        !recorded.contains(&name.folded()) && session.find(name).is_ok_and(|found| found.is_some())
-    };
-    let may_meet_theirs = shares_a_database
-        && match writes {
-            Writes::Nodes(nodes) => {
-                nodes.iter().any(|node| node.has_relation() && is_unexplained(&node.relation()))
-            }
-            Writes::Anything => true,
-        };
-    if may_meet_theirs || (!ownership.owners.is_empty() && has_exports()) {
-        for theirs in
-            ownership.owners.iter().filter_map(|owner| workspace.parse(owner.clone()).ok())
-        {
-            let owner = &theirs.globals.target.name;
-            let relations = ownership.shared_relations(&theirs).filter(is_unexplained);
-            off_limits.relations.extend(relations.map(|name| (name.folded(), owner.clone())));
-            off_limits
-                .files
-                .extend(ownership.exports(&theirs).into_iter().map(|files| (files, owner.clone())));
+    if !shares_a_database && !has_exports {
+        engine.gate.keep_off(off_limits);
+        return Ok(());
+    }
+    let our_relations: HashSet<RelationName> =
+        built(parsed).map(|node| node.relation().folded()).collect();
+    let is_theirs = |name: &RelationName| match asks_the_database {
+        true => {
+            !built_by_peers.contains_key(name)
+                && session.find(name).is_ok_and(|found| found.is_some())
         }
+        false => !our_relations.contains(name),
+    };
+    let our_exports = our_exports(parsed, &built_by_peers);
+    for name in outranking {
+        let locations = match workspace
+            .target(Some(name))
+            .map(|target| target.is_duckdb().then(|| workspace.parse(target)))
+        {
+            Ok(None) => continue,
+            Ok(Some(Ok(theirs))) => {
+                let relations =
+                    ownership.shared_relations(&theirs).map(|relation| relation.folded());
+                off_limits.relations.extend(
+                    relations.filter(is_theirs).map(|relation| (relation, name.to_owned())),
+                );
+                ownership.exports_of(&theirs)
+            }
+            Ok(Some(Err(_))) | Err(_) => ownership.exports_for_every_target(name, parsed),
+        };
+        let is_there = |location: &String| is_remote(location) || local_path(location).exists();
+        let locations = locations
+            .into_iter()
+            .filter(|location| is_there(location) && !our_exports.contains(&real_path(location)));
+        off_limits
+            .files
+            .extend(locations.map(|location| (FilePattern::new(&location), name.to_owned())));
     }
     engine.gate.keep_off(off_limits);
     Ok(())
+}
+
+fn built(parsed: &Parsed) -> impl Iterator<Item = &Arc<Node>> {
+    parsed.manifest.nodes().iter().filter(|node| node.has_relation())
+}
+
+/// Each `external` model with its location.
+fn exports(parsed: &Parsed) -> impl Iterator<Item = (&Arc<Node>, String)> {
+    let models = built(parsed).filter(|node| node.materialized() == "external");
+    models.filter_map(|node| Some((node, run::export_location(node, &parsed.globals).ok()?)))
+}
+
+/// The files and folders that nobody has written since we did.
+fn our_exports(parsed: &Parsed, built_at: &HashMap<RelationName, Timestamp>) -> HashSet<PathBuf> {
+    let is_ours = |node: &Node, path: &PathBuf| {
+        let modified = |entry: walkdir::DirEntry| {
+            Timestamp::try_from(entry.metadata().ok()?.modified().ok()?).ok()
+        };
+        let last_written = WalkDir::new(path).into_iter().flatten().filter_map(modified).max();
+        last_written
+            .zip(built_at.get(&node.relation().folded()))
+            .is_some_and(|(written, built)| written <= *built)
+    };
+    exports(parsed)
+        .map(|(node, location)| (node, real_path(&location)))
+        .filter(|(node, path)| is_ours(node, path))
+        .map(|(_, path)| path)
+        .collect()
 }
 
 /// A target of no known role that has prod's own database and schema is prod by another name.
@@ -203,18 +259,30 @@ impl Ownership<'_> {
         })
     }
 
-    fn exports(&self, theirs: &Parsed) -> Vec<FilePattern> {
+    fn exports_of(&self, theirs: &Parsed) -> Vec<String> {
         let target = &theirs.globals.target;
         let has_never_run = target.file_of(&target.database).is_some_and(|file| !file.exists());
         if has_never_run && !self.settings.is_protected(&target.name) {
             return Vec::new();
         }
-        let exports =
-            theirs.manifest.nodes().iter().filter(|node| node.materialized() == "external");
-        exports
-            .filter_map(|node| run::export_location(node, &theirs.globals).ok())
-            .filter(|location| is_remote(location) || local_path(location).exists())
-            .map(|location| FilePattern::new(&location))
-            .collect()
+        exports(theirs).map(|(_, location)| location).collect()
+    }
+
+    /// For a target that cannot be resolved here, as when it reads a variable that only its own machine
+    /// has: those of our exports whose place nothing tells apart from its own.
+    fn exports_for_every_target(&self, theirs: &str, ours: &Parsed) -> Vec<String> {
+        let written = |target: &str, key: &str| {
+            Some(self.workspace.profile.output(target).ok()?.value.get(key)?.to_json())
+        };
+        if written(theirs, "type").is_some_and(|adapter| adapter != *self.ours.adapter) {
+            return Vec::new();
+        }
+        let has_same_root =
+            written(theirs, "external_root") == written(&self.ours.name, "external_root");
+        let is_constant = |node: &Node| match node.config.origin("location") {
+            Some(setting) => setting.inputs.is_empty() && !has_jinja(&setting.value.to_string()),
+            None => has_same_root && node.naming_inputs.iter().all(|(part, _)| *part != "alias"),
+        };
+        exports(ours).filter(|(node, _)| is_constant(node)).map(|(_, location)| location).collect()
     }
 }

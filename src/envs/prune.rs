@@ -138,13 +138,11 @@ impl Pruning<'_> {
             *owner != own && owner.project == own.project && owner.profile == own.profile
         }) {
             let settings = &globals.project.settings;
-            let is_disposable = |role| matches!(role, Some(TargetRole::Dev | TargetRole::Ci));
-            let (then, now) =
-                (TargetRole::from_name(&record.role), settings.known_role(&record.owner.target));
-            if !is_disposable(then)
-                || !is_disposable(now)
-                || settings.is_protected(&record.owner.target)
-            {
+            let was_disposable = matches!(
+                TargetRole::from_name(&record.role),
+                Some(TargetRole::Dev | TargetRole::Ci)
+            );
+            if !was_disposable || !settings.is_disposable(&record.owner.target) {
                 lasting.insert(&record.owner);
             }
             last_runs
@@ -340,14 +338,20 @@ impl Reader {
         )?;
         let reader = |[database, schema, name, text]: [String; 4]| {
             let name = RelationName { database, schema, name }.folded();
+            // A string may name a table too, as in `query_table('marts.orders')`.
+            let spelled = |token: sql::Token| match token.string() {
+                Some(inner) => sql::tokens(&inner).map(|token| sql::unquoted(token.text)).collect(),
+                None => vec![sql::unquoted(token.text)],
+            };
             let words: Vec<_> = sql::tokens(&text)
-                .map(|token| sql::unquoted(token.text).to_ascii_lowercase())
+                .flat_map(spelled)
+                .map(|word| word.to_ascii_lowercase())
                 .collect();
             let mut reads = Vec::new();
             for three in words.windows(3) {
                 let qualifiers = match three[1].as_str() {
                     "." => vec![three[0].as_str()],
-                    "from" | "join" | "," => vec![name.schema.as_str(), "main"],
+                    "from" | "join" | "," | "(" => vec![name.schema.as_str(), "main"],
                     _ => Vec::new(),
                 };
                 reads.extend(

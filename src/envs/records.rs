@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::context::Globals;
 use crate::diagnostic::Result;
-use crate::engine::{Engine, Session};
+use crate::engine::{Engine, OWN_SCHEMA, Session};
 use crate::jinja::Value;
 use crate::manifest::{Node, NodeResult, Status};
 use crate::parse::Parsed;
@@ -15,7 +15,6 @@ use crate::project::{Input, Target, md5_hex};
 use crate::sql::{RelationName, identifier, literal};
 use crate::{HashMap, JsonMap, bail};
 
-const SCHEMA: &str = "_pintail";
 /// The format's version is part of the name, so that a release never writes another's rows.
 const TABLE: &str = "built_v2";
 const COLUMNS: &str = "project, target, target_database, target_schema, role, database, schema, name, unique_id, shape, \
@@ -134,7 +133,9 @@ struct Stored {
 impl Stored {
     fn in_database(database: &str, session: &Session) -> Result<Stored> {
         let find = |table| {
-            session.find(&RelationName::new(database, SCHEMA, table)).map(|found| Some(found?.name))
+            session
+                .find(&RelationName::new(database, OWN_SCHEMA, table))
+                .map(|found| Some(found?.name))
         };
         Ok(Stored { current: find(TABLE)?, first: find(FIRST_TABLE)? })
     }
@@ -284,7 +285,7 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
     );
     let (stored, table) = (
         Stored::in_database(&target.database, &session)?,
-        RelationName::new(&target.database, SCHEMA, TABLE),
+        RelationName::new(&target.database, OWN_SCHEMA, TABLE),
     );
     let script = match stored.rows() {
         // Made anew, since DuckDB keeps the space of deleted rows in so small a table.
@@ -293,7 +294,7 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
             is_same_record()
         ),
         None => format!(
-            "begin; create schema if not exists {}.{SCHEMA}; create table {table} as {new}; commit",
+            "begin; create schema if not exists {}.{OWN_SCHEMA}; create table {table} as {new}; commit",
             identifier(&target.database)
         ),
     };
@@ -306,7 +307,7 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
 /// All of them, or an error if a later release keeps some that this one cannot read.
 pub fn read(database: &str, session: &Session) -> Result<Vec<Record>> {
     let tables = session.list(&format!(
-        "lower(database_name) = lower({}) and schema_name = '{SCHEMA}'",
+        "lower(database_name) = lower({}) and schema_name = '{OWN_SCHEMA}'",
         literal(database)
     ))?;
     for table in

@@ -196,8 +196,13 @@ impl<'r> Reach<'r> {
             call.positional.get(at).or(named)?.as_ref().and_then(Value::as_str).map(String::from)
         };
         for call in &calls {
+            if call.callee == "render" {
+                self.add_uses_in(&literal(call, 0, "string").into(), uses);
+            }
             uses.extend(match call.callee.as_str() {
-                "var" | "var.has_var" => Some(Use::Var(literal(call, 0, "var_name"))),
+                "var" | "var.has_var" | "builtins.var" | "context.var" => {
+                    Some(Use::Var(literal(call, 0, "var_name")))
+                }
                 "adapter.dispatch" => Some(Use::Dispatch {
                     name: literal(call, 0, "macro_name"),
                     namespace: literal(call, 1, "macro_namespace"),
@@ -215,6 +220,12 @@ impl<'r> Reach<'r> {
         for (name, member) in names {
             uses.extend(match (name.as_str(), member) {
                 ("context", Some(method)) if matches!(&*method, "get" | "update") => None,
+                ("context", Some(name))
+                    if name == "var" && !calls.iter().any(|call| call.callee == "context.var") =>
+                {
+                    Some(Use::Var(None))
+                }
+                ("adapter", None) => Some(Use::Dispatch { name: None, namespace: None }),
                 ("context", member) => Some(self.use_of(member, None)),
                 // Some of its methods run the macro of the same name.
                 ("adapter", method) => method.map(|method| Use::named(&method)),

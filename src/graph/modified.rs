@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::manifest::{Kind, Layer, Node, Setting};
 use crate::parse::Parsed;
 use crate::project::Input;
-use crate::secrets::MASK;
+use crate::secrets::{MASK, Secrets};
 use crate::{HashSet, Json, JsonMap, bail};
 
 pub(super) struct Comparison<'c> {
@@ -17,6 +17,7 @@ pub(super) struct Comparison<'c> {
     digests: Digests,
     edited_macros: Reach<'c>,
     edited_vars: Reach<'c>,
+    secrets: &'c Secrets,
     /// The names in `--vars`.
     given_vars: &'c crate::jinja::Dict,
     wanted: &'c str,
@@ -45,6 +46,7 @@ impl<'c> Comparison<'c> {
         Ok(Comparison {
             edited_macros: Reach::new(globals, edited_macros(saved, parsed, &digests)),
             edited_vars: Reach::new(globals, edited_vars(saved, parsed, &digests)),
+            secrets: &globals.invocation.secrets,
             given_vars: &globals.invocation.vars,
             saved,
             digests,
@@ -162,7 +164,9 @@ impl<'c> Comparison<'c> {
                         .is_some_and(|old| large(old) != large(&self.digests))
             }
             "body" => {
-                node.generic_test().is_none() && !is_same_text(node.code.text(), &old.raw_code)
+                node.generic_test().is_none()
+                    && !is_same_code(node.code.text(), &old.raw_code, self.secrets)
+                    || has_other_columns_to_read(node, old)
             }
             "configs" => {
                 config_keys(node, &old.unrendered_config).any(|key| {
@@ -190,6 +194,7 @@ impl<'c> Comparison<'c> {
                     && (!same_constraints(node.table_constraints(), &old.constraints)
                         || has_changed_column(|new, old| {
                             new.data_type != old.data_type
+                                || new.quote != old.quote
                                 || !same_constraints(&new.constraints, &old.constraints)
                         }))
             }
@@ -207,7 +212,11 @@ fn edited_macros(saved: &SavedManifest, parsed: &Parsed, digests: &Digests) -> E
         parsed.globals.macros.all().iter().filter(|info| !info.is_built_in()).collect();
     let changed = own.iter().filter(|info| {
         saved.macros.get(&*info.id).is_none_or(|old| {
-            !is_same_text(info.definition.whole.text().trim(), old.macro_sql.trim())
+            !is_same_code(
+                info.definition.whole.text().trim(),
+                old.macro_sql.trim(),
+                &parsed.globals.invocation.secrets,
+            )
         })
     });
     let present: HashSet<&str> = own.iter().map(|info| &*info.id).collect();
@@ -250,17 +259,31 @@ fn differing_keys<V: PartialEq>(
     old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).cloned().collect()
 }
 
-/// Line endings aside, and whatever was masked as `saved` was written.
+/// Line endings aside, and the secrets that were masked as `saved` was written.
+fn is_same_code(code: &str, saved: &str, secrets: &Secrets) -> bool {
+    code.lines().eq(saved.lines()) || secrets.mask(code).lines().eq(saved.lines())
+}
+
+/// For a config's value, in which a mask stands for one word.
 fn is_same_text(text: &str, saved: &str) -> bool {
-    if text.lines().eq(saved.lines()) {
-        return true;
-    }
-    let Some((start, masked)) = saved.split_once(MASK) else { return false };
-    let (middle, end) = masked.rsplit_once(MASK).unwrap_or(("", masked));
-    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-    between.is_some_and(|between| {
-        middle.split(MASK).try_fold(between, |rest, part| Some(rest.split_once(part)?.1)).is_some()
-    })
+    let Some((start, masked)) = saved.split_once(MASK) else {
+        return text.lines().eq(saved.lines());
+    };
+    let Some(rest) = text.strip_prefix(start) else { return text == saved };
+    let word = rest.find([' ', '\n', '\'', '"']).unwrap_or(rest.len());
+    let next = masked.split(MASK).next().unwrap_or_default();
+    let end = (1..=word).find(|at| {
+        rest.get(*at..)
+            .is_some_and(|after| after.starts_with(next) && (!next.is_empty() || *at == word))
+    });
+    end.is_some_and(|end| is_same_text(&rest[end..], masked))
+}
+
+/// For a model whose SQL is made from the columns that its properties list.
+fn has_other_columns_to_read(node: &Node, old: &SavedNode) -> bool {
+    node.code.text().contains("model.columns")
+        && (node.columns.len() != old.columns.len()
+            || node.columns.iter().any(|column| !old.columns.contains_key(&column.name)))
 }
 
 fn same_constraints(new: &[Json], old: &[Json]) -> bool {

@@ -48,6 +48,7 @@ pub struct SavedNode {
 pub(super) struct SavedColumn {
     pub(super) description: String,
     pub data_type: Option<String>,
+    pub quote: Option<bool>,
     pub constraints: Vec<Json>,
 }
 

@@ -133,10 +133,20 @@ impl Workspace {
 fn spare_names(manifest: &Manifest, globals: &Globals) {
     let (secrets, nodes) = (&globals.invocation.secrets, || manifest.nodes().iter());
     let packages = globals.project.packages.iter().map(|package| &*package.name);
-    // A generic test's name is made from its arguments, which may be anything.
-    let named = nodes().filter(|node| node.generic_test().is_none());
-    let written =
-        named.flat_map(|node| node.fqn.iter().map(String::as_str).chain([node.file.as_str()]));
+    let names_of = |node: &'_ Arc<Node>| {
+        let columns = node.columns.iter().map(|column| column.name.clone());
+        let own = node.fqn.iter().chain(&node.tags).chain([&node.file]).cloned();
+        own.chain(columns).chain(node.group().map(String::from)).collect::<Vec<_>>()
+    };
+    if secrets.is_empty() {
+        return;
+    }
+    let written: Vec<String> =
+        nodes().flat_map(names_of).chain(manifest.groups.keys().cloned()).collect();
+    let written = written.iter().map(String::as_str);
+    secrets.spare_relations(
+        nodes().flat_map(|node| [node.database.as_str(), &node.schema, &node.alias]),
+    );
     let macros = globals.macros.all().iter().map(|info| info.definition.name.as_str());
     secrets.spare(&[Origin::Profile, Origin::Environment], packages.chain(written).chain(macros));
     secrets

@@ -1,7 +1,9 @@
 //! Tells which parts of a profile are passwords, tokens and keys.
 
-use super::base_context::{Input, plain_text};
-use super::yaml::{Entry, Yaml};
+use std::sync::Arc;
+
+use super::base_context::{BaseContext, Input, plain_text};
+use super::yaml::{Entry, Shape, Yaml};
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::secrets::{MASK, Origin, SECRET_PREFIX, Secrets, is_sensitive};
@@ -55,6 +57,8 @@ pub fn register(key: &str, value: &Json, secrets: &Secrets) {
             fields.iter().for_each(|(key, value)| register(key, value, secrets))
         }
         Json::Null | Json::Bool(_) => {}
+        // A word that only says whose key is meant.
+        _ if key.ends_with("_id") && plain_text(value).chars().all(char::is_alphabetic) => {}
         // An option of an attachment has quotes of its own.
         _ if is_sensitive(key) => {
             let text = plain_text(value);
@@ -64,6 +68,20 @@ pub fn register(key: &str, value: &Json, secrets: &Secrets) {
         }
         _ => embedded_secrets(value.as_str().unwrap_or_default())
             .for_each(|secret| secrets.add(secret, Origin::Profile)),
+    }
+}
+
+/// Value by value, so that one that cannot be rendered here hides no other.
+pub fn register_written(key: &str, yaml: &Yaml, context: &Arc<BaseContext>) {
+    match &yaml.shape {
+        Shape::List(items) => items.iter().for_each(|item| register_written(key, item, context)),
+        Shape::Map(entries) => {
+            entries.iter().for_each(|entry| register_written(&entry.name, &entry.value, context))
+        }
+        _ => context
+            .render(yaml)
+            .iter()
+            .for_each(|value| register(key, value, &context.invocation.secrets)),
     }
 }
 

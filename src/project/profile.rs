@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::base_context::{BaseContext, Usage, plain_text};
+use super::base_context::{BaseContext, Usage};
 use super::credentials;
 use super::files::read_text;
 use super::package::Package;
@@ -102,10 +102,9 @@ impl Profile {
         let base_context = Arc::new(BaseContext::new(invocation, Usage::Credentials));
         let mut public = Vec::new();
         for field in self.outputs().iter().flat_map(|output| output.value.entries()) {
-            let Ok(value) = base_context.render(&field.value) else { continue };
-            credentials::register(&field.name, &value, &invocation.secrets);
+            credentials::register_written(&field.name, &field.value, &base_context);
             if matches!(&*field.name, "type" | "database" | "dbname" | "catalog" | "schema") {
-                public.push(plain_text(&value));
+                public.extend(base_context.text(&field.value));
             }
         }
         invocation.secrets.spare(&[Origin::Profile], public.iter().map(String::as_str));

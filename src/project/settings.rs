@@ -171,6 +171,16 @@ impl ProjectSettings {
         self.roles.get(target).copied().or_else(|| TargetRole::suggested_by(target))
     }
 
+    /// Whether it is known to be a developer's or CI's. A name such as `ci_prod` leaves that in doubt.
+    pub fn is_disposable(&self, target: &str) -> bool {
+        let lower = target.to_lowercase();
+        let is_in_doubt = !self.roles.contains_key(target)
+            && ["prod", "prd", "live"].iter().any(|word| lower.contains(word));
+        matches!(self.known_role(target), Some(TargetRole::Dev | TargetRole::Ci))
+            && !is_in_doubt
+            && !self.is_protected(target)
+    }
+
     pub fn is_protected(&self, target: &str) -> bool {
         self.protected.iter().any(|name| name == target)
     }

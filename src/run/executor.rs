@@ -15,7 +15,7 @@ use super::{
 };
 use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Milestone, Session};
+use crate::engine::{Milestone, Session, Skip};
 use crate::jinja::{Args, Value};
 use crate::manifest::{Checkpoint, Compiled, Kind, Node, NodeId, NodeResult, Status, Timing};
 use crate::sql::RelationName;
@@ -105,12 +105,15 @@ impl Executor {
         }))
     }
 
-    /// What is built anew each time is built anew after an edit, and so is what is no longer there.
+    /// A project's own materialization may write anything but its relation, so only memory tells of it.
     fn still_holds(&self, checkpoint: &Checkpoint, id: NodeId) -> bool {
-        let node = &self.runtime.manifest[id];
+        let (node, globals) = (&self.runtime.manifest[id], &self.runtime.globals);
         let checksum = node.checksum.as_ref().map(|(_, sum)| sum);
-        let is_gone = || matches!(self.session().find(&node.relation()), Ok(None));
-        (node.accumulates() || checkpoint.checksum.as_ref() == checksum) && !is_gone()
+        let is_gone = match globals.macros.materialization(node.materialized()) {
+            Some(_) => globals.target.is_in_memory(&node.database),
+            None => matches!(self.session().find(&node.relation()), Ok(None)),
+        };
+        !is_gone && (node.kind != Kind::Seed || checkpoint.checksum.as_ref() == checksum)
     }
 
     /// The result of a node that was not tried. It keeps what an earlier try had committed.
@@ -168,7 +171,10 @@ impl NodeRunner<'_> {
 
     fn perform(&mut self) -> Result<NodeResult> {
         if self.session.has_committed(&Milestone::Rows) {
-            return self.finish_hooks();
+            if !self.would_build_other_rows()? {
+                return self.finish_hooks();
+            }
+            self.session.start_over();
         }
         if self.task_keeps_history() {
             self.session.find_for_certain(&self.node.relation())?;
@@ -201,6 +207,25 @@ impl NodeRunner<'_> {
             && (self.node.is_incremental() || self.node.kind == Kind::Snapshot)
     }
 
+    /// What is built anew each time is built anew if an edit or a variable has changed its SQL since.
+    fn would_build_other_rows(&mut self) -> Result<bool> {
+        let is_retry = self
+            .checkpoint
+            .zip(self.executor.checkpoints.get(&self.id))
+            .is_some_and(|(ours, saved)| std::ptr::eq(ours, saved));
+        let is_refreshed = self.node.is_incremental()
+            && !self.node.is_microbatch()
+            && self.scope.globals.invocation.options.full_refresh;
+        if !is_retry || self.node.kind == Kind::Seed || (self.node.accumulates() && !is_refreshed) {
+            return Ok(false);
+        }
+        let scope =
+            Arc::new(Scope::running(&self.executor.runtime, &self.session, Some(self.node)));
+        let render = || self.executor.compiler.compile(self.id, &scope);
+        let compiled = self.session.skipping(Some(Skip::AllWrites), render)?;
+        Ok(self.checkpoint.and_then(|checkpoint| checkpoint.sql.as_deref()) != Some(compiled.sql()))
+    }
+
     /// For a node whose rows an earlier try committed.
     fn finish_hooks(&mut self) -> Result<NodeResult> {
         let Checkpoint { batches, sql, .. } = self.checkpoint.cloned().unwrap_or_default();
@@ -208,7 +233,9 @@ impl NodeRunner<'_> {
             self.scope.define_sql(&body);
             self.compiled = Some(Arc::new(Compiled { body, ..Compiled::default() }));
         }
-        let finished = materialize::Build::new(&self.scope, Part::WHOLE)?.run_post_hooks();
+        let finished =
+            materialize::Build::new(&self.scope, Part { is_resumed: true, ..Part::WHOLE })?
+                .run_remaining_hooks();
         let result = finished.map_or_else(|error| self.failure(error), |()| self.built(None));
         Ok(NodeResult { batches, ..result })
     }

@@ -10,7 +10,7 @@ use super::executor::NodeRunner;
 use super::materialize::{self, Build, Part};
 use crate::context::{Scope, constant_macro};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Milestone, RelationKind, Session};
+use crate::engine::{Milestone, OWN_SCHEMA, RelationKind, Session};
 use crate::invocation::{Period, parse_time};
 use crate::manifest::{Batches, NodeResult, Status};
 use crate::project::plain_text;
@@ -44,12 +44,14 @@ pub fn build(runner: &mut NodeRunner) -> Result<NodeResult> {
         Some(earlier) => earlier.failed.clone(),
         None => periods(runner, course)?,
     };
-    if course == Course::First && periods.len() > 1 {
+    if (course == Course::First && periods.len() > 1)
+        || (marker.is_dry && matches!(course, Course::First | Course::Refresh))
+    {
         marker.set()?;
     }
     let (mut batches, outcome) = build_batches(runner, periods, course);
     let has_built = !batches.successful.is_empty();
-    if !runner.session.engine().is_cancelled() && (has_built || course == Course::First) {
+    if batches.failed.is_empty() {
         // One that stays costs the next run only time, and an error here would hide the batches'.
         marker.clear().ok();
     }
@@ -83,7 +85,9 @@ fn build_batches(
     while let Some(&period) = periods.get(at) {
         let part = Part {
             is_first: at == 0,
-            is_last: at + 1 == periods.len(),
+            // The post-hooks wait for the try that completes the table.
+            is_last: at + 1 == periods.len() && first_error.is_none(),
+            is_resumed: course == Course::Retry,
             shares_transaction: course == Course::Refresh,
         };
         at += 1;
@@ -120,34 +124,40 @@ fn build_batches(
     (batches, first_error.map_or(Ok(rows), Err))
 }
 
-/// A table that stands beside the model's during its first build. One that is left there by a kill
-/// tells the next run to go back to `begin`, and not only to the latest periods.
+/// A table in pintail's own schema that says that a model's first build is not whole yet. It tells the
+/// next run to go back to `begin`, and not only to the latest periods.
 struct BackfillMarker {
     name: RelationName,
     session: Session,
-    /// A run for chosen periods, or without rows, neither needs nor ends a backfill.
+    /// A run for chosen periods neither needs nor ends a backfill, and memory keeps nothing.
     applies: bool,
+    /// A run without all of its rows leaves one to be done.
+    is_dry: bool,
 }
 
 impl BackfillMarker {
     fn of(runner: &NodeRunner) -> BackfillMarker {
-        let options = &runner.scope.globals.invocation.options;
+        let (node, globals) = (runner.node, &runner.scope.globals);
+        let options = &globals.invocation.options;
         BackfillMarker {
-            name: RelationName {
-                name: format!("{}__dbt_backfill", runner.node.alias),
-                ..runner.node.relation()
-            },
+            name: RelationName::new(
+                &node.database,
+                OWN_SCHEMA,
+                &format!("backfill {}.{}", node.schema, node.alias),
+            ),
             session: runner.session.sibling(),
-            applies: options.event_time.is_none() && !options.reads_in_part(),
+            applies: options.event_time.is_none() && !globals.target.is_in_memory(&node.database),
+            is_dry: options.reads_in_part(),
         }
     }
 
     fn is_set(&self) -> Result<bool> {
-        Ok(self.applies && self.session.find(&self.name)?.is_some())
+        Ok(self.applies && !self.is_dry && self.session.find(&self.name)?.is_some())
     }
 
     fn set(&self) -> Result<()> {
         if self.applies {
+            self.session.create_schemas(&[&self.name])?;
             self.session.execute(&format!(
                 "create table if not exists {} (unfinished boolean)",
                 self.name

@@ -143,12 +143,22 @@ fn typed_cell(value: &Json, column: &Column) -> String {
 
 /// As text. A value that the column's type would round or lose stays as it was written, and so is not met.
 fn expected_cell(value: &Json, column: &Column) -> String {
-    let (typed, written) = (typed_cell(value, column), plain_text(value));
-    let is_plain = value.is_string() || (value.is_number() && column.data_type != "BOOLEAN");
-    if !is_plain || written.trim().is_empty() || written.eq_ignore_ascii_case("null") {
+    let typed = typed_cell(value, column);
+    let is_null = value.as_str().map_or(value.is_null(), |text| {
+        text.trim().is_empty() || text.eq_ignore_ascii_case("null")
+    });
+    // The nearest double is what any long spelling of one means.
+    let is_a_double = column.data_type == "DOUBLE";
+    if is_null
+        || (is_a_double && plain_text(value).trim().parse::<f64>().is_ok())
+        || value.is_boolean()
+    {
         return format!("{typed}::varchar");
     }
-    let written = sql::literal(&written);
+    let written = match value {
+        Json::Array(_) | Json::Object(_) => format!("({})::varchar", sql::of_json(value)),
+        plain => sql::literal(&plain_text(plain)),
+    };
     format!(
         "if({}, {written}, {typed}::varchar)",
         round_trip_differs(&written, "VARCHAR", &column.data_type)
@@ -218,7 +228,12 @@ fn compare(runner: &NodeRunner, actual: &str, expected: &Json) -> Result<NodeRes
     let names: Vec<String> =
         all.iter().filter(is_named).map(|column| column.name.clone()).collect();
     let listed = names.iter().map(|name| identifier(name)).collect::<Vec<_>>().join(", ");
-    // The union brings both sides to the same types.
+    // Listed rows are text already. The union brings a query's to the model's types.
+    let actual = if expected.is_array() {
+        &format!("select columns(*)::varchar from (\n{actual}\n)")
+    } else {
+        actual
+    };
     let query = format!(
         "select columns(*)::varchar from (\nselect 1, {listed} from (\n{actual}\n) union all select 0, {listed} from (\n{expected_sql}\n))"
     );

@@ -144,8 +144,8 @@ fn a_first_microbatch_build_that_was_killed_is_finished_by_the_next_run() {
     sandbox.run("run").assert_exit(0);
     assert_eq!(sandbox.rows(ROUNDS), ["1 | 6"]);
     assert_eq!(
-        sandbox.rows("select table_name from duckdb_tables() where schema_name = 'main'"),
-        ["days", "feed"]
+        sandbox.rows("select table_name from duckdb_tables()"),
+        ["built_v2", "days", "feed"]
     );
 }
 
@@ -171,4 +171,90 @@ fn an_export_stays_once_its_view_is_committed() {
     assert_eq!(sandbox.rows("from a"), ["1"]);
     sandbox.run("run --vars '{n: 3, hook: commit; select nothing}'").assert_exit(1);
     assert_eq!(sandbox.rows("from a"), ["3"]);
+}
+
+/// Fails at `n` until the table `blocked` is emptied.
+const BLOCKED: &str = "create table audit (n int); create table blocked as select 1 as n";
+
+fn unless_blocked(n: &str) -> String {
+    format!("insert into audit select if({n} in (from blocked), error(current_schema()), {n})")
+}
+
+#[test]
+fn a_hook_that_is_carried_on_has_its_connection_as_before() {
+    let hook = format!(
+        "create temp table t (n int); insert into t select getvariable(\\'n\\'); {} from t",
+        unless_blocked("n")
+    );
+    let config = format!(
+        "pre_hook=['set variable n = 1', 'insert into audit values (0)'], post_hook=after_commit('{hook}')"
+    );
+    let sandbox =
+        project(&[("models/a.sql", &format!("{{{{ config({config}) }}}} select 1 as n"))]);
+    sandbox.execute(BLOCKED);
+    sandbox.run("run").assert_exit(1);
+    sandbox.execute("delete from blocked");
+    sandbox.run("retry").assert_exit(0);
+    assert_eq!(sandbox.rows("from audit"), ["0", "1"]);
+}
+
+#[test]
+fn a_hook_that_works_through_what_is_pending_leaves_nothing_out() {
+    let insert = unless_blocked("{{ row[0] }}");
+    let pending = format!(
+        "{{% macro pending() %}}{{% if execute %}}{{% for row in run_query('from range(3) where range not in (from audit) order by 1') %}}
+         {insert};{{% endfor %}}{{% endif %}}{{% endmacro %}}"
+    );
+    let sandbox = project(&[
+        ("models/a.sql", &appending("after_commit('{{ pending() }}')")),
+        ("macros/pending.sql", &pending),
+    ]);
+    sandbox.execute(BLOCKED);
+    sandbox.run("run").assert_exit(1);
+    sandbox.execute("delete from blocked");
+    sandbox.run("retry").assert_exit(0);
+    assert_eq!(sandbox.rows("from audit"), ["0", "1", "2"]);
+}
+
+#[test]
+fn mending_a_hook_repeats_none_of_its_statements() {
+    let hook = "after_commit('insert into audit values (2); insert into adit values (3)')";
+    let sandbox = project(&[("models/a.sql", &appending(hook))]);
+    sandbox.execute(BLOCKED);
+    sandbox.run("run").assert_exit(1);
+    sandbox.edit("models/a.sql", "adit", "audit");
+    sandbox.run("retry").assert_exit(0);
+    assert_eq!(sandbox.rows("from audit, a"), ["2 | 1", "3 | 1"]);
+}
+
+#[test]
+fn retry_rebuilds_a_table_whose_sql_has_changed_since_its_commit() {
+    let model = format!(
+        "{{{{ config(post_hook=after_commit('{}')) }}}} select {{{{ var('n') }}}} as n",
+        unless_blocked("1")
+    );
+    let sandbox = project(&[("models/a.sql", &model)]);
+    sandbox.execute(BLOCKED);
+    sandbox.run("run --vars '{n: 1}'").assert_exit(1);
+    sandbox.execute("delete from blocked");
+    sandbox.run("retry --vars '{n: 2}'").assert_exit(0);
+    assert_eq!(sandbox.rows("from a"), ["2"]);
+}
+
+#[test]
+fn a_failed_batch_is_made_up_for_with_each_hook_run_once() {
+    for command in ["retry", "run"] {
+        let sandbox = batches();
+        let hooks =
+            "pre_hook='insert into audit values (0)', post_hook='insert into audit values (1)',";
+        sandbox.edit("models/days.sql", "batch_size=", &format!("{hooks} batch_size="));
+        sandbox.execute(&format!(
+            "{BLOCKED}; update feed set round = 'x' where day = (select min(day) + 1 from feed)"
+        ));
+        sandbox.run("run").assert_exit(1);
+        sandbox.execute("update feed set round = '1'");
+        sandbox.run(command).assert_exit(0);
+        assert_eq!(sandbox.rows(ROUNDS), ["1 | 6"]);
+        assert_eq!(sandbox.rows("from audit").len(), if command == "retry" { 2 } else { 3 });
+    }
 }

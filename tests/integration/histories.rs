@@ -247,3 +247,97 @@ fn a_partitioned_export_keeps_its_view_through_a_run_with_no_rows() {
         assert_eq!(sandbox.rows("select count(*) from kept"), ["3"]);
     }
 }
+
+#[test]
+fn a_row_without_a_key_takes_no_other_with_it() {
+    let by_source = "merge_clauses={'when_not_matched': [{'action': 'insert'}, {'by': 'source', 'action': 'delete'}]}";
+    for config in [
+        "unique_key='id'".to_owned(),
+        format!("unique_key='id', incremental_strategy='merge', {by_source}"),
+    ] {
+        let sandbox = incremental(&config);
+        for v in 1..=2 {
+            assert_eq!(
+                feed(
+                    &sandbox,
+                    &format!("from (values (1, {v}, 3), (null, 0, 3)) as t(id, v, rowid)")
+                ),
+                0
+            );
+        }
+        assert_eq!(sandbox.rows("select v from kept"), ["0", "2"]);
+    }
+}
+
+#[test]
+fn a_dry_run_deletes_nothing_by_a_key_that_stands_for_many_rows_or_by_a_hook() {
+    let sandbox = incremental(
+        "unique_key='part', pre_hook='{% if is_incremental() %}delete from {{ this }} where id = 0{% endif %}'",
+    );
+    assert_eq!(
+        feed(
+            &sandbox,
+            "select range as id, 1 as part, date '2024-03-01' + range::int as day from range(3)"
+        ),
+        0
+    );
+    for flag in ["--sample '{start: 2024-03-02, end: 2024-03-03}'", "--empty"] {
+        sandbox.run(&format!("run {flag}")).assert_exit(0);
+        assert_eq!(sandbox.rows("select id from kept"), ["0", "1", "2"], "{flag}");
+    }
+}
+
+#[test]
+fn stored_text_is_not_retyped_to_what_would_change_it() {
+    let pairs = [
+        ("007", "1.5::double"),
+        ("12345678901234567891", "1.5::double"),
+        ("2024-01-01 10:00:00+05:00", "now()::timestamp"),
+    ];
+    for (text, later) in pairs {
+        let sandbox = incremental("on_schema_change='sync_all_columns'");
+        assert_eq!(feed(&sandbox, &format!("select 1 as id, '{text}' as v")), 0);
+        assert_eq!(feed(&sandbox, &format!("select 2 as id, {later} as v")), 0);
+        assert_eq!(sandbox.rows("select v from kept where id = 1"), [text]);
+    }
+}
+
+#[test]
+fn a_merge_takes_the_one_row_that_its_condition_leaves() {
+    let sandbox = incremental(
+        "unique_key='id', incremental_strategy='merge', merge_update_condition='DBT_INTERNAL_SOURCE.v > DBT_INTERNAL_DEST.v'",
+    );
+    assert_eq!(feed(&sandbox, "select 1 as id, 1 as v"), 0);
+    assert_eq!(feed(&sandbox, "select 1 as id, unnest([1, 2]) as v"), 0);
+    assert_eq!(sandbox.rows("from kept"), ["1 | 2"]);
+}
+
+#[test]
+fn a_unit_test_meets_no_value_that_its_column_cannot_hold() {
+    let cases = [
+        ("[1.23]::decimal(5, 2)[]", "[1.23]", "[1.234]"),
+        ("{'x': 1}", "{x: 1}", "{x: 1.4}"),
+        ("16777216::float", "16777216", "16777217"),
+        (
+            "timestamp '2024-01-01 10:00:00'",
+            "'2024-01-01T10:00:00Z'",
+            "'2024-01-01 10:00:00+05:00'",
+        ),
+        ("null::int", "null", "abc"),
+    ];
+    for (actual, right, wrong) in cases {
+        let test = |name: &str, value: &str| {
+            format!("{{name: {name}, model: a, given: [], expect: {{rows: [{{v: {value}}}]}}}}")
+        };
+        let tests = format!("unit_tests: [{}, {}]", test("right", right), test("wrong", wrong));
+        let sandbox = project(&[
+            ("models/a.sql", &format!("select {actual} as v")),
+            ("models/tests.yml", &tests),
+        ]);
+        let output = sandbox.run("test").output();
+        assert!(
+            output.contains("PASS=1") && output.contains("`wrong` got other rows"),
+            "{actual}: {output}"
+        );
+    }
+}

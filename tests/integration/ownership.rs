@@ -47,8 +47,15 @@ fn dev_replaces_no_table_of_prods_whoever_built_it() {
         );
         sandbox.run("run-operation wipe").assert_exit(1);
         sandbox.run("show --inline 'drop schema marts cascade'").assert_exit(2);
-        assert_eq!(sandbox.rows("from marts.orders"), ["prod_eu"]);
+        for hook in ["use marts; delete from orders", "explain analyze delete from marts.orders"] {
+            sandbox.write(
+                "models/hooked.sql",
+                format!("{{{{ config(pre_hook='{hook}') }}}} select 1 as n"),
+            );
+            sandbox.run("run --select hooked").assert_one_error("belongs to");
+        }
         sandbox.run("run --select first").assert_exit(0);
+        assert_eq!(sandbox.rows("from marts.orders"), ["prod_eu"]);
     }
 }
 
@@ -209,4 +216,31 @@ fn clean_spares_settings_local_packages_and_the_files_of_sources() {
     sandbox.write("pintail.yml", "protected: []");
     sandbox.edit("dbt_project.yml", "vendor", "pintail.yml");
     sandbox.run("clean").assert_one_error("the project's own files");
+}
+
+#[test]
+fn compiling_for_dev_writes_no_table_of_prods() {
+    let sandbox = colliding();
+    sandbox.run("run --target prod_eu").assert_exit(0);
+    sandbox.write(
+        "models/first.sql",
+        "{% do run_query('delete from eu.first') if execute %} select 1 as n",
+    );
+    for command in ["compile", "docs generate"] {
+        sandbox.run(command).assert_one_error("belongs to the target `prod_eu`");
+    }
+    assert_eq!(sandbox.rows("from eu.first"), ["1"]);
+}
+
+#[test]
+fn an_export_is_devs_own_until_prod_writes_it_even_if_prod_does_not_resolve_here() {
+    let profiles = "shop: {target: dev, outputs: {dev: {type: duckdb, path: dev.duckdb},
+        prod: {type: duckdb, path: \"{{ env_var('PROD_PATH') }}\"}}}";
+    let model = "{{ config(materialized='external', format='csv') }} select '{{ target.name }}' as built_by";
+    let sandbox = project(&[("profiles.yml", profiles), ("models/a.sql", model)]);
+    sandbox.run("run").assert_exit(0);
+    sandbox.run("run").assert_exit(0);
+    sandbox.shell("PROD_PATH=prod.duckdb \"$0\" run --target prod").assert_exit(0);
+    sandbox.run("run").assert_exit(2);
+    assert_eq!(sandbox.read("a.csv"), "built_by\nprod\n");
 }

@@ -55,3 +55,17 @@ fn a_rehearsal_of_a_warehouse_says_where_it_ran() {
         with_prod("{type: snowflake, database: d, schema: s}", &[("models/a.sql", KEYED)]);
     sandbox.run("rehearse").assert_exit(0).assert_says("It ran on DuckDB, and not on snowflake");
 }
+
+#[test]
+fn prods_own_rows_and_types_meet_the_tests_and_the_children() {
+    let appended = "{{ config(materialized='incremental') }} select '5' as amount, null::int as n";
+    let sandbox = with_prod(FILE, &[("models/a.sql", appended)]);
+    sandbox.run("run --target prod").assert_exit(0);
+    let mended = "{{ config(materialized='incremental') }} select 5 as amount, 1 as n where not {{ is_incremental() }}";
+    sandbox.write("models/a.sql", mended);
+    sandbox.write("models/b.sql", "select sum(amount) as total from {{ ref('a') }}");
+    sandbox.run("rehearse").assert_one_error("sum(VARCHAR)");
+    sandbox
+        .write("models/a.yml", "models: [{name: a, columns: [{name: n, data_tests: [not_null]}]}]");
+    sandbox.run("rehearse").assert_one_error("not_null_a_n");
+}

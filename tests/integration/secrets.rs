@@ -152,3 +152,27 @@ fn a_secret_rewrites_no_number_and_no_name() {
         .run("compile --inline 'host=h port=5432 password=orders'")
         .assert_says("port=***** password=*****");
 }
+
+#[test]
+fn a_password_that_is_a_word_hides_no_failure_and_no_edit() {
+    let profiles = profile("path: dev.duckdb")
+        + "    prod: {type: postgres, password: admin, secrets: [{key_id: \"{{ env_var('UNSET') }}\", secret: zq9-secret}]}\n";
+    let sandbox = project(&[
+        ("profiles.yml", &profiles),
+        (
+            "models/a.sql",
+            "select null as admin_id, 'admin' as role, 'zq9' || '' as b -- {{ 'zq9-' ~ 'secret' }}",
+        ),
+        (
+            "models/a.yml",
+            "models: [{name: a, columns: [{name: admin_id, data_tests: [not_null]}]}]",
+        ),
+    ]);
+    sandbox.run("build").assert_exit(1);
+    sandbox.run("retry").assert_exit(1);
+    assert_eq!(sandbox.statuses(), ["not_null_a_admin_id fail 1"]);
+    assert!(sandbox.read("target/compiled/shop/models/a.sql").ends_with("-- *****"));
+    sandbox.run("parse --target-path saved").assert_exit(0);
+    sandbox.edit("models/a.sql", "'admin'", "'guest'");
+    sandbox.run("ls --select state:modified --state saved").assert_says("shop.a");
+}

@@ -106,17 +106,38 @@ struct Cleaner<'c> {
     installed_packages: PathBuf,
     /// Those inside the project.
     local_packages: Vec<PathBuf>,
-    /// None if the project cannot be parsed. Most cleans meet no file that makes it worth trying.
-    read_by_sources: OnceCell<Option<Vec<FilePattern>>>,
+    /// Most cleans meet no file that makes it worth parsing the project for this.
+    read_by_sources: OnceCell<SourceFiles>,
+}
+
+#[derive(Default)]
+struct SourceFiles {
+    patterns: Vec<FilePattern>,
+    /// Whether the project could be parsed for every target.
+    is_complete: bool,
 }
 
 impl<'c> Cleaner<'c> {
     fn new(app: &'c App, root: &'c Path) -> Result<Cleaner<'c>> {
         let base_context = app.base_context();
-        let declared =
-            project::declared_packages(root, &mut Diagnostics::default()).unwrap_or_default();
-        let local = declared.iter().filter_map(|entry| base_context.field(entry, "local").ok()?);
-        let local = local.map(|path| real_path(&root.join(path).to_string_lossy()));
+        let (mut packages, mut at) = (vec![root.to_owned()], 0);
+        while let Some(package) = packages.get(at).cloned() {
+            at += 1;
+            let declared = project::declared_packages(&package, &mut Diagnostics::default())
+                .unwrap_or_default();
+            for path in
+                declared.iter().filter_map(|entry| base_context.field(entry, "local").ok()?)
+            {
+                // A package's own local packages are found from its folder or from the root's.
+                for folder in [&package, &packages[0].clone()]
+                    .map(|from| real_path(&from.join(&path).to_string_lossy()))
+                {
+                    if folder.is_dir() && !packages.contains(&folder) {
+                        packages.push(folder);
+                    }
+                }
+            }
+        }
         Ok(Cleaner {
             app,
             root,
@@ -125,7 +146,10 @@ impl<'c> Cleaner<'c> {
                 root,
                 &project::install_path(app.root()?, &base_context).unwrap_or_default(),
             ),
-            local_packages: local.filter(|path| path.starts_with(root) && path != root).collect(),
+            local_packages: packages
+                .into_iter()
+                .filter(|path| path.starts_with(root) && path != root)
+                .collect(),
             read_by_sources: OnceCell::new(),
         })
     }
@@ -172,15 +196,13 @@ impl<'c> Cleaner<'c> {
         } else if self.is_generated(path) {
             return None;
         }
-        match self.read_by_sources.get_or_init(|| self.files_of_sources()) {
-            Some(patterns) => {
-                patterns.iter().any(|files| files.matches(path)).then_some("a source reads")
-            }
-            None => {
-                let is_data =
-                    DATA.iter().any(|ending| path.extension().is_some_and(|own| own == *ending));
-                is_data.then_some("a source may read; the project must parse to tell")
-            }
+        let read = self.read_by_sources.get_or_init(|| self.files_of_sources());
+        let is_data = DATA.iter().any(|ending| path.extension().is_some_and(|own| own == *ending));
+        if read.patterns.iter().any(|files| files.matches(path)) {
+            Some("a source reads")
+        } else {
+            (is_data && !read.is_complete)
+                .then_some("a source may read; the project must parse for every target to tell")
         }
     }
 
@@ -193,11 +215,9 @@ impl<'c> Cleaner<'c> {
             || path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("dbt.log"))
     }
 
-    /// For every target that resolves here.
-    fn files_of_sources(&self) -> Option<Vec<FilePattern>> {
-        let workspace = self.app.workspace().ok()?;
+    fn files_of_sources(&self) -> SourceFiles {
+        let Ok(workspace) = self.app.workspace() else { return SourceFiles::default() };
         let environments = envs::resolve(&workspace, &workspace.profile.target_names());
-        envs::resolved(&environments).next()?;
         let mut patterns = Vec::new();
         for (_, parsed) in envs::resolved(&environments) {
             let sources = parsed
@@ -212,6 +232,9 @@ impl<'c> Cleaner<'c> {
             patterns
                 .extend(files.flat_map(|files| FilePattern::all_in(&files.render(), self.root)));
         }
-        Some(patterns)
+        // With no source that is a file here, another target is not likely to have one.
+        let resolved = envs::resolved(&environments).count();
+        let is_complete = resolved == environments.len() || (resolved > 0 && patterns.is_empty());
+        SourceFiles { patterns, is_complete }
     }
 }

@@ -13,6 +13,7 @@ use crate::cli::{CommandResult, Exit, resolve};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::Session;
 use crate::envs;
+use crate::envs::ownership::{Opens, keep_off_others};
 use crate::graph::{members, read_run_results};
 use crate::invocation::Listener;
 use crate::manifest::Kind;
@@ -25,6 +26,7 @@ pub fn generate(app: &App) -> CommandResult {
     let mut outcome =
         run::RunResult { compiled: vec![None; parsed.manifest.len()], ..Default::default() };
     if app.invocation.flag("compile") && !selected.is_clear() {
+        keep_off_others(&workspace, &parsed, &engine, Opens::Seldom)?;
         let compilable =
             dag.set_of(members(&selected).filter(|id| parsed.manifest[*id].kind != Kind::Source));
         let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, compilable);

@@ -12,7 +12,7 @@ use crate::cli::progress::{self, BOLD, Display};
 use crate::cli::{CommandResult, Exit, end_gently_on_signals, resolve};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::{self, Engine};
-use crate::envs::ownership::{Writes, keep_off_others};
+use crate::envs::ownership::{Opens, keep_off_others};
 use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::Listener;
 use crate::manifest::{Checkpoint, Kind, Node, NodeResult, Status};
@@ -50,14 +50,13 @@ pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
     if !matches!(task, Task::Compile | Task::Show(_)) {
         announce(app, &parsed);
     }
-    if task != Task::Compile && !request.selected.is_clear() {
-        let writes = match task {
-            Task::Show(_) => Writes::Anything,
-            _ => {
-                Writes::Nodes(members(&request.selected).map(|id| &*parsed.manifest[id]).collect())
-            }
+    if !request.selected.is_clear() {
+        let opens = match task {
+            Task::Compile => Opens::Seldom,
+            Task::Show(_) => Opens::Perhaps,
+            _ => Opens::Always,
         };
-        keep_off_others(&workspace, &parsed, &engine, &writes).inspect_err(|_| engine.close())?;
+        keep_off_others(&workspace, &parsed, &engine, opens).inspect_err(|_| engine.close())?;
     }
 
     let outcome =
@@ -216,7 +215,13 @@ fn changed(app: &App, request: &Request, changes: &Changes) -> Result<NodeSet> {
             node.relation_name.as_ref().is_some_and(|location| names_file(location, file))
         }
         Kind::Test => node.generic_test().is_none() && node.file == *file,
-        kind => kind.is_refable() && node.file == *file,
+        // An export names its own file, and would be built over and over.
+        kind => {
+            kind.is_refable()
+                && (node.file == *file
+                    || (node.materialized() != "external"
+                        && node.code.text().contains(file.as_str())))
+        }
     };
     changed.extend(
         parsed
@@ -225,6 +230,10 @@ fn changed(app: &App, request: &Request, changes: &Changes) -> Result<NodeSet> {
             .filter(|(_, node)| files.iter().any(|file| reads(node, file)))
             .map(|(id, _)| id.index()),
     );
+    // What a project's hook sets up, any node may use.
+    if members(&changed).any(|id| parsed.manifest[id].kind == Kind::Operation) {
+        changed.insert_range(..);
+    }
     let mut due = dag.with_descendants(&changed, usize::MAX);
     due.extend(unfinished.iter().filter_map(|id| parsed.manifest.id_of(id)).map(|id| id.index()));
     Ok(dag.set_of(members(&due)))

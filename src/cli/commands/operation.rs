@@ -3,7 +3,7 @@
 use super::execute::{Opened, defer_source, open_and_parse};
 use crate::cli::app::App;
 use crate::cli::{CommandResult, Exit, progress, resolve};
-use crate::envs::ownership::{Writes, keep_off_others};
+use crate::envs::ownership::{Opens, keep_off_others};
 use crate::jinja::Args;
 use crate::run::{self, Request, Task};
 
@@ -12,7 +12,7 @@ pub fn run_operation(app: &App) -> CommandResult {
     let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, dag.set_of([]));
     request.defer_source = defer_source(app, &workspace, &parsed)?;
     request.artifacts = Some(app.artifacts()?);
-    keep_off_others(&workspace, &parsed, &engine, &Writes::Anything)
+    keep_off_others(&workspace, &parsed, &engine, Opens::Perhaps)
         .inspect_err(|_| engine.close())?;
     let given = app.given.get("args").map(|args| resolve::dict("args", args)).transpose()?;
     let given = given.unwrap_or_default().entries().into_iter();

@@ -49,7 +49,7 @@ pub fn rehearse(app: &App) -> CommandResult {
         console.info(&format!(
             "Running the incremental models and snapshots on copies of the tables that {name} has"
         ));
-        runs[2] = rehearsal.build_on_copies(&copied, &display())?;
+        runs[2] = rehearsal.build_on_copies(&copied, &runs[0], &display())?;
     }
     for why in unread {
         let message =
@@ -57,9 +57,7 @@ pub fn rehearse(app: &App) -> CommandResult {
         app.invocation.warn(Diagnostic::warning("UnreadTables", message))?;
     }
     for (number, results) in runs.iter_mut().enumerate() {
-        results
-            .iter_mut()
-            .for_each(|result| explain_failure(result, number > 0, warehouse.as_deref()));
+        results.iter_mut().for_each(|result| explain_failure(result, number, warehouse.as_deref()));
         progress::show_problems(console, results);
     }
     let python = runs[0]
@@ -105,7 +103,7 @@ pub fn rehearse(app: &App) -> CommandResult {
     Ok(Exit::failing_if(!has_passed))
 }
 
-fn explain_failure(result: &mut NodeResult, is_second_run: bool, warehouse: Option<&str>) {
+fn explain_failure(result: &mut NodeResult, earlier_runs: usize, warehouse: Option<&str>) {
     let Some(problem) = &mut result.problem else { return };
     let is_dialect =
         ["Parser Error", "Function with name", "Type with name", "No function matches"]
@@ -117,8 +115,11 @@ fn explain_failure(result: &mut NodeResult, is_second_run: bool, warehouse: Opti
             result.node.name
         ));
     }
-    if is_second_run && problem.hint.is_none() {
-        problem.hint =
-            Some("this happened on the second run, when is_incremental() is true".into());
+    let when = [
+        "on the second run, when is_incremental() is true",
+        "on copies of the target's own tables",
+    ];
+    if let Some(when) = earlier_runs.checked_sub(1).and_then(|at| when.get(at)) {
+        problem.hint.get_or_insert_with(|| format!("this happened {when}"));
     }
 }

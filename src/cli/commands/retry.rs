@@ -36,12 +36,29 @@ pub fn retry(app: &App) -> CommandResult {
         bail!("the last command was `{which}`, which cannot be retried");
     }
     let unfinished: Vec<&Json> = unfinished(&saved).collect();
+    if unfinished.iter().any(|result| id(result).contains(MASK)) {
+        bail!("the last results name a node by an id that was masked, so run the command again");
+    }
     if unfinished.is_empty() {
+        let mut results = saved["results"].as_array().into_iter().flatten();
+        if let Some(hook) = results.find(|result| result["status"] == "error") {
+            let error = Diagnostic::error(format!(
+                "only the hook `{}` failed, and `retry` does not run one by itself",
+                id(hook)
+            ));
+            app.console.diagnostic(&error.hint("run the command again"));
+            return Ok(Exit::Failures);
+        }
         app.console.info("The last command left nothing to retry");
         return Ok(Exit::Success);
     }
     let given = flags(app, which, &saved)?;
-    let checkpoints = unfinished.iter().map(|result| (id(result), checkpoint(result)));
+    let starts_over = given
+        .get("full_refresh")
+        .is_some_and(|is_on| *is_on == true && saved["args"]["full_refresh"] != true);
+    let checkpoints = unfinished
+        .iter()
+        .map(|result| (id(result), if starts_over { None } else { checkpoint(result) }));
     let narrowing = Narrowing::Exactly(checkpoints.collect());
     app.console.flush();
     Ok(App::run_with(given, |app| {

@@ -19,6 +19,7 @@ use crate::diagnostic::Diagnostic;
 use crate::engine;
 use crate::graph::{SavedState, read_run_results};
 use crate::invocation::Listener;
+use crate::project::PROFILES_FILE;
 
 /// An editor's save is several events, and a checkout is many saves.
 const QUIET: Duration = Duration::from_millis(25);
@@ -50,6 +51,9 @@ pub fn watch(app: &App) -> CommandResult {
             watcher.watch(&folder, RecursiveMode::Recursive).map_err(unwatchable)?;
         }
     }
+    if let Some(folder) = profile.path.parent().filter(|folder| !folder.starts_with(root)) {
+        watcher.watch(folder, RecursiveMode::NonRecursive).map_err(unwatchable)?;
+    }
     end_gently_on_signals();
     let mut changes: Option<Changes> = None;
     loop {
@@ -72,6 +76,7 @@ pub fn watch(app: &App) -> CommandResult {
                 Ok(Ok(event)) if !event.kind.is_access() => {
                     for path in &event.paths {
                         fresh.extend(source_file(root, path));
+                        fresh.extend((*path == profile.path).then(|| PROFILES_FILE.to_owned()));
                         // A checkout may bring a folder, with files that were saved unseen.
                         let is_new = matches!(event.kind, Create(_) | Modify(ModifyKind::Name(_)));
                         if is_new && is_source_folder(path, &artifacts) {
@@ -110,8 +115,8 @@ fn source_file(root: &Path, path: &Path) -> Option<String> {
     let relative = path.strip_prefix(root).ok()?.to_str()?;
     let is_hidden = relative.split('/').any(|part| part.starts_with(['.', '#']));
     let is_read = [
-        "sql", "yml", "yaml", "py", "csv", "md", "json", "parquet", "tsv", "jsonl", "ndjson",
-        "xlsx", "gz", "zst",
+        "sql", "yml", "yaml", "py", "csv", "md", "json", "parquet", "tsv", "txt", "jsonl",
+        "ndjson", "xlsx", "gz", "zst",
     ]
     .contains(&path.extension()?.to_str()?);
     (is_read && !is_hidden).then(|| relative.to_owned())

@@ -34,7 +34,8 @@
   {%- if adapter.get_hard_deletes_behavior(config) != 'ignore' -%}
     {%- set since = 'least(' ~ since ~ ', ' ~ snapshotted_rel ~ '.' ~ meta.dbt_updated_at ~ ')' -%}
   {%- endif -%}
-  {{ return(pintail_strategy(updated_at, since ~ ' < ' ~ current_rel ~ '.' ~ updated_at)) }}
+  {%- set now = current_rel ~ '.' ~ updated_at -%}
+  {{ return(pintail_strategy(updated_at, since ~ ' < ' ~ now ~ ' or (' ~ since ~ ' is null and ' ~ now ~ ' is not null)')) }}
 {%- endmacro %}
 
 {% macro snapshot_check_strategy(node, snapshotted_rel, current_rel, model_config, target_exists) -%}
@@ -150,7 +151,7 @@ where history.{{ meta.dbt_scd_id }} = pintail_replaces and {{ is_current }} and 
 {% endfor %}
 insert into {{ history }} {{ written }}
 select {{ columns | join(', ', attribute='quoted') }},
-  if(pintail_is_late, {{ snapshot_hash_arguments([strategy.scd_id, 'pintail_replaces', snapshot_get_time()]) }}, {{ strategy.scd_id }}),
+  if(pintail_is_late or {{ strategy.scd_id }} = pintail_replaces, {{ snapshot_hash_arguments([strategy.scd_id, 'pintail_replaces', snapshot_get_time()]) }}, {{ strategy.scd_id }}),
   pintail_time, pintail_since, {{ pintail_open_end('pintail_time') }}{{ ", 'False'" if records_deletes }}
 from pintail_changes
 where pintail_present;

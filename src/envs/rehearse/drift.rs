@@ -28,10 +28,11 @@ pub fn between(
     if old_count != new_count {
         return Ok(Some(Drift::Count(old_count, new_count)));
     }
-    let new_rows = |columns: &[&Column]| {
+    let rows_only_in = |one: &RelationName, other: &RelationName, columns: &[&Column]| {
         let listed = columns.iter().map(|column| comparable(column)).collect::<Vec<_>>().join(", ");
-        format!("(select {listed} from {after} except all select {listed} from {before})")
+        format!("(select {listed} from {one} except all select {listed} from {other})")
     };
+    let new_rows = |columns: &[&Column]| rows_only_in(after, before, columns);
     let (old_columns, columns) =
         (session.describe(&before.to_string())?, session.describe(&after.to_string())?);
     let columns: Vec<&Column> =
@@ -41,11 +42,15 @@ pub fn between(
     }
     let (mut compared, mut changed) = (Vec::new(), Vec::new());
     for column in columns {
-        let new_values = format!("{} as new(value)", new_rows(&[column]));
-        if count(&new_values)? == 0 {
+        let values = format!(
+            "({} union all {}) as changed(value)",
+            new_rows(&[column]),
+            rows_only_in(before, after, &[column])
+        );
+        if count(&values)? == 0 {
             compared.push(column);
         } else if count(&format!(
-            "{new_values} where ({}) is not true",
+            "{values} where ({}) is not true",
             is_time_of_run(column, started)
         ))? > 0
         {
@@ -65,8 +70,8 @@ pub fn between(
 fn comparable(column: &Column) -> String {
     let name = identifier(&column.name);
     match column.data_type.as_str() {
-        "DOUBLE" => format!("printf('%.10e', {name})"),
-        "FLOAT" => format!("printf('%.5e', {name})"),
+        "DOUBLE" => format!("if({name} = trunc({name}), {name}::varchar, printf('%.10e', {name}))"),
+        "FLOAT" => format!("if({name} = trunc({name}), {name}::varchar, printf('%.5e', {name}))"),
         _ => name,
     }
 }
@@ -86,8 +91,21 @@ fn is_time_of_run(column: &Column, started: Timestamp) -> String {
     let as_number = ["1", "1e3", "1e6", "1e9"].map(|unit| {
         format!("try_cast(value::varchar as double) / {unit} between {first} and {last}")
     });
+    let today = started.strftime("%Y-?%m-?%d");
     match column.data_type.as_str() {
-        "TIME" | "TIME WITH TIME ZONE" => "true".to_owned(),
-        _ => format!("{as_moment} or {}", as_number.join(" or ")),
+        "TIME" | "TIME WITH TIME ZONE" => {
+            format!(
+                "(epoch(value::time) - {} + {QUARTER_HOUR}) % {QUARTER_HOUR} <= {}",
+                first % QUARTER_HOUR,
+                last - first
+            )
+        }
+        // Most likely an age, which grows with the clock.
+        "INTERVAL" => "true".to_owned(),
+        kind if kind.starts_with("TIMESTAMP") || kind == "DATE" => as_moment,
+        _ => format!(
+            "{as_moment} or regexp_matches(value::varchar, '{today}') or {}",
+            as_number.join(" or ")
+        ),
     }
 }

@@ -39,6 +39,7 @@ pub struct Rehearsal<'r> {
     sources: HashMap<NodeId, Relation>,
     /// The name under which each real database is attached, by its identity.
     attached: HashMap<String, String>,
+    reads_its_own_sources: bool,
     _scratch: tempfile::TempDir,
 }
 
@@ -150,6 +151,7 @@ impl<'r> Rehearsal<'r> {
             engine: Engine::new(setup, invocation),
             sources,
             attached,
+            reads_its_own_sources: target.name == data_target.name,
             _scratch: scratch,
         };
         rehearsal.set_search_path(&alias(&data_target.database))?;
@@ -305,17 +307,51 @@ impl<'r> Rehearsal<'r> {
             return Ok(None);
         }
         let columns = session.describe(&ours.to_string())?;
-        session.execute(&format!("create or replace table {ours} as from {real}"))?;
+        // Foreign keys go: the parents that are not copied have other rows here.
+        session.begin()?;
+        for child in session.referencing_tables(ours)? {
+            session.redefine_table(
+                &child,
+                &session.table_definition(&child)?.without_foreign_keys(),
+            )?;
+        }
+        let definition = session.table_definition(real)?.without_foreign_keys();
+        session.replace_table(ours, &definition, &real.to_string())?;
+        session.commit()?;
         Ok(Some(columns))
     }
 
-    /// Runs the nodes that `copy_real_tables` gave. One that still lacks a column has failed.
+    /// Of what `first` ran, the nodes below the copies. On another target's sources, only those tests
+    /// that look at each row by itself: the copies' rows need not fit that target's.
+    fn below(&self, copied: &NodeSet, first: &[NodeResult]) -> NodeSet {
+        let is_run_again = |node: &Node| match node.kind {
+            Kind::Test => {
+                self.reads_its_own_sources
+                    || node
+                        .generic_test()
+                        .is_some_and(|test| matches!(&*test.name, "not_null" | "accepted_values"))
+            }
+            kind => kind.is_refable(),
+        };
+        let passed = first.iter().filter(|result| {
+            matches!(result.status, Status::Success | Status::Pass | Status::Warn)
+                && is_run_again(&result.node)
+        });
+        let passed = self
+            .dag
+            .set_of(passed.filter_map(|result| self.parsed.manifest.id_of(&result.node.id)));
+        &passed & &self.dag.with_descendants(copied, usize::MAX)
+    }
+
+    /// Runs the nodes that `copy_real_tables` gave, and what lies below. One that still lacks a column has failed.
     pub fn build_on_copies(
         &self,
         copied: &HashMap<NodeId, Vec<Column>>,
+        first: &[NodeResult],
         progress: &dyn Progress,
     ) -> Result<Vec<NodeResult>> {
-        let mut results = self.build(self.dag.set_of(copied.keys().copied()), progress)?;
+        let mut results =
+            self.build(self.below(&self.dag.set_of(copied.keys().copied()), first), progress)?;
         let target = &self.parsed.globals.target.name;
         for result in &mut results {
             let Some(wanted) =

@@ -30,7 +30,7 @@ fn write(build: &Build, export: &mut Option<Export>) -> Result<Option<u64>> {
     session.engine().gate.admit_file(&files.location)?;
     let keeps_others = files.is_on("append") || files.is_on("overwrite_or_ignore");
     let replaces = !(keeps_others && files.is_folder());
-    if replaces {
+    if !(files.is_on("append") && files.is_folder()) {
         ensure_no_source_is_replaced(build, &files.location)?;
     }
     build.run_header()?;

@@ -2,12 +2,22 @@
 
 use super::keys::Key;
 use super::{Build, foreign_keys, types};
+use crate::Json;
 use crate::context::{ColumnValue, Relation};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Column;
 use crate::engine::RelationKind::Table;
+use crate::engine::{Column, is_text};
 use crate::jinja::{Args, Value};
+use crate::project::text_list;
 use crate::sql::identifier;
+
+const STRATEGY_MACROS: [&str; 5] = [
+    "get_merge_sql",
+    "get_delete_insert_merge_sql",
+    "get_incremental_default_sql",
+    "get_incremental_merge_sql",
+    "get_incremental_delete_insert_sql",
+];
 
 pub fn build(build: &Build) -> Result<Option<u64>> {
     // Looked up first, so that a wrong name fails the first run and not the second.
@@ -99,18 +109,28 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     if !config.has_contract() {
         types::make_room(build, &staged_name, &shared)?;
     }
+    // A batch's bounds would be compared with text as text, and meet no row.
+    let is_event_time = |column: &Column| {
+        build.scope.batch.is_some()
+            && config.text("event_time").is_some_and(|name| name.eq_ignore_ascii_case(&column.name))
+    };
+    if let Some((new, old)) = shared.iter().find(|(new, old)| {
+        is_event_time(new) && new.data_type != old.data_type && is_text(&new.data_type)
+    }) {
+        build.session.execute(&format!(
+            "alter table {staged_name} alter {} type {}",
+            identifier(&new.name),
+            old.data_type
+        ))?;
+    }
     let key = checked_key(build, &staged_name, &shared)?;
 
-    let predicates = config
-        .get("predicates")
-        .filter(|given| Value::from_json(given).is_true())
-        .or(config.get("incremental_predicates"));
     let arguments = Value::dict([
         ("target_relation", this),
         ("temp_relation", staged),
         ("unique_key", key),
         ("dest_columns", columns),
-        ("incremental_predicates", predicates.map_or(Value::None, Value::from_json)),
+        ("incremental_predicates", Value::from_json(predicates(build))),
     ]);
     let strategy = if is_dry { "get_incremental_append_sql" } else { strategy };
     build.run_main(&build.scope.call(strategy, Args::of([arguments]))?.to_string())
@@ -162,7 +182,21 @@ fn checked_key(build: &Build, staged: &str, shared: &[(&Column, &Column)]) -> Re
         _ => None,
     };
     let Some(key) = key else { return Ok(given) };
-    key.drop_known_keyless((staged, "true"), &build.name.to_string(), shared, build)?;
+    // What deletes by more than the key would take the stored row, and leave none in its place.
+    let by_source =
+        config.value("merge_clauses")["when_not_matched"].as_array().into_iter().flatten();
+    let deletes_by_key_alone = by_source
+        .filter_map(|clause| clause["by"].as_str())
+        .all(|by| !by.eq_ignore_ascii_case("source"))
+        && STRATEGY_MACROS
+            .iter()
+            .all(|name| build.scope.globals.macros.is_ours(build.scope.package, name));
+    let compared = if deletes_by_key_alone { shared } else { &[] };
+    key.drop_known_keyless((staged, "true"), &build.name.to_string(), compared, build)?;
+    // A sample may hold only some of the rows that a stored key stands for.
+    if build.reads_in_part() {
+        key.drop_known(staged, build)?;
+    }
     if strategy == "merge" {
         refuse_rival_updates(build, &key, staged, shared)?;
     }
@@ -182,18 +216,42 @@ fn refuse_rival_updates(
     staged: &str,
     shared: &[(&Column, &Column)],
 ) -> Result<()> {
-    let clauses = build.node.config.value("merge_clauses")["when_matched"].as_array();
-    let updates = clauses.is_none_or(|all| all.iter().any(|clause| clause["action"] == "update"));
-    if !updates || key.repeated_in(staged, build)?.is_none() {
+    let config = &build.node.config;
+    let all_of = |conditions: &Json| {
+        text_list(conditions)
+            .iter()
+            .fold("true".to_owned(), |all, one| format!("{all} and ({one})"))
+    };
+    let updates: Vec<String> = match config.value("merge_clauses")["when_matched"].as_array() {
+        Some(clauses) => clauses
+            .iter()
+            .filter(|clause| clause["action"] == "update")
+            .map(|clause| all_of(&clause["condition"]))
+            .collect(),
+        None => vec![all_of(config.value("merge_update_condition"))],
+    };
+    if updates.is_empty() || key.repeated_in(staged, build)?.is_none() {
         return Ok(());
     }
+    let (source, dest) = ("DBT_INTERNAL_SOURCE", "DBT_INTERNAL_DEST");
     let columns: Vec<_> = shared.iter().map(|(column, _)| identifier(&column.name)).collect();
     let is_same =
-        build.call("pintail_same_key", [key.0.iter().collect(), "new".into(), "old".into()])?;
+        build.call("pintail_same_key", [key.0.iter().collect(), source.into(), dest.into()])?;
     let matched = format!(
-        "(select distinct {} from {staged} as new semi join {} as old on {is_same})",
+        "(select distinct {} from {staged} as {source} semi join {} as {dest} on {is_same} and {} and ({}))",
         columns.join(", "),
-        build.name
+        build.name,
+        all_of(predicates(build)),
+        updates.join(" or "),
     );
     key.repeated_in(&matched, build)?.map_or(Ok(()), |value| Err(key.repeated(&value, build)))
+}
+
+fn predicates<'b>(build: &'b Build) -> &'b Json {
+    let older = build.node.config.value("predicates");
+    if Value::from_json(older).is_true() {
+        older
+    } else {
+        build.node.config.value("incremental_predicates")
+    }
 }

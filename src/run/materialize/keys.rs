@@ -77,15 +77,26 @@ impl Key {
         }
         let names: Vec<_> = columns.iter().map(|(column, _)| identifier(&column.name)).collect();
         let numbered =
-            format!("{0}, row_number() over (partition by {0}) as pintail_copy", names.join(", "));
+            format!("*, row_number() over (partition by {}) as pintail_copy", names.join(", "));
         let is_same: String = names
             .iter()
             .map(|name| format!(" and new.{name} is not distinct from old.{name}"))
             .collect();
-        let known = format!(
-            "select pintail_row from (select rowid as pintail_row, {numbered} {keyless}) as new \
-             semi join (select {numbered} from {stored} where {is_absent}) as old on new.pintail_copy = old.pintail_copy{is_same}"
+        let replacement = format!(
+            "create or replace temporary table {staged} as from {staged} where ({is_absent} and {is_arriving}) is not true \
+             union all select * exclude (pintail_copy) from (select {numbered} {keyless}) as new \
+             anti join (select {numbered} from {stored} where {is_absent}) as old on new.pintail_copy = old.pintail_copy{is_same}"
         );
-        build.session.execute(&format!("delete from {staged} where rowid in ({known})")).map(drop)
+        build.session.execute(&replacement).map(drop)
+    }
+
+    /// Takes from the table `staged` each row whose key the node's table has.
+    pub fn drop_known(&self, staged: &str, build: &Build) -> Result<()> {
+        let key = format!("({})", self.listed());
+        let delete = format!(
+            "with known as (select {key} from {}) delete from {staged} where {key} in (from known)",
+            build.name
+        );
+        build.session.execute(&delete).map(drop)
     }
 }

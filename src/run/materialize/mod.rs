@@ -20,7 +20,7 @@ pub use super::seed::seed_rows;
 use super::{data_test, seed};
 use crate::context::{Relation, Scope};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{CatalogEntry, Milestone, RelationKind, Session};
+use crate::engine::{CatalogEntry, Milestone, RelationKind, Session, Skip};
 use crate::jinja::{Args, Host, Value};
 use crate::manifest::{Kind, Node};
 use crate::project::text_list;
@@ -36,12 +36,15 @@ pub struct Part {
     /// The first runs the pre-hooks, and the last the post-hooks.
     pub is_first: bool,
     pub is_last: bool,
+    /// Whether an earlier try has committed the pre-hooks.
+    pub is_resumed: bool,
     /// Whether the parts are committed together.
     pub shares_transaction: bool,
 }
 
 impl Part {
-    pub const WHOLE: Part = Part { is_first: true, is_last: true, shares_transaction: false };
+    pub const WHOLE: Part =
+        Part { is_first: true, is_last: true, is_resumed: false, shares_transaction: false };
 }
 
 #[derive(Clone)]
@@ -161,7 +164,7 @@ impl<'b> Build<'b> {
         Ok(built)
     }
 
-    pub fn run_post_hooks(&self) -> Result<()> {
+    fn run_post_hooks(&self) -> Result<()> {
         self.run_hooks("post-hook", true, self.part.is_last)?;
         self.session.commit()?;
         self.run_hooks("post-hook", false, self.part.is_last)?;
@@ -170,13 +173,32 @@ impl<'b> Build<'b> {
 
     fn run_hooks(&self, key: &str, inside_transaction: bool, is_due: bool) -> Result<()> {
         let Some(setting) = self.node.config.origin(key).filter(|_| is_due) else { return Ok(()) };
-        let called = self.call(
-            "run_hooks",
-            [Value::from_json(self.node.config.value(key)), inside_transaction.into()],
-        );
+        let hooks = Value::from_json(self.node.config.value(key));
+        let called = self.session.skipping(self.skipped_in(key)?, || {
+            self.call("run_hooks", [hooks, inside_transaction.into()])
+        });
         called
             .map(drop)
             .map_err(|error| crate::context::hide_built_in_frames(error, &setting.place))
+    }
+
+    fn skipped_in(&self, hooks: &str) -> Result<Option<Skip>> {
+        if self.part.is_resumed && hooks == "pre-hook" {
+            return Ok(Some(Skip::AllWrites));
+        }
+        // A hook may clear the way for rows that a dry run does not bring.
+        let keeps_rows = self.reads_in_part()
+            && (self.node.kind == Kind::Snapshot
+                || (self.node.is_incremental() && !self.is_full_refresh()?));
+        Ok(keeps_rows.then(|| Skip::Deletions(self.name.clone())))
+    }
+
+    /// For a node whose rows are committed. What came before them only sets up the connection again.
+    pub fn run_remaining_hooks(&self) -> Result<()> {
+        self.run_hooks("pre-hook", false, true)?;
+        self.run_hooks("pre-hook", true, true)?;
+        self.session.skipping(Some(Skip::AllWrites), || self.run_header())?;
+        self.run_post_hooks()
     }
 
     /// For the paths on which no macro puts `sql_header` before the statement.

@@ -48,11 +48,22 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
         return Err(key.repeated(&value, build));
     }
     // What was not read has not changed or gone.
-    if build.reads_in_part() {
-        let is_empty = build.scope.globals.invocation.options.empty;
+    let options = &build.scope.globals.invocation.options;
+    if options.reads_in_part() {
+        let is_empty = options.empty;
         session.execute(&format!(
             "delete from {CHANGES} where {is_empty} or pintail_replaces is not null"
         ))?;
+    }
+    let timeless = format!(
+        "select 1 from {CHANGES} where pintail_present and pintail_replaces is not null and pintail_time is null limit 1"
+    );
+    if !session.query(&timeless)?.rows.is_empty() {
+        let error = build
+            .node
+            .config
+            .error("updated_at", "a row has changed, and its `updated_at` is NULL");
+        return Err(error.hint("nothing was changed; give each row a time, as with coalesce()"));
     }
     let mut shared = types::paired(&columns, &stored);
     let current =

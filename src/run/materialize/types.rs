@@ -33,7 +33,17 @@ pub fn make_room(build: &Build, staged: &str, pairs: &[(&Column, &Column)]) -> R
     }
     if !retyped.is_empty() {
         let none = || Value::from(Vec::new());
-        build.call("pintail_alter_columns", [build.this(Table), none(), none(), retyped.into()])?;
+        let wanted: Vec<String> = retyped
+            .iter()
+            .filter_map(|change| {
+                Some(format!("`{}` to {}", change.attr("column_name")?, change.attr("new_type")?))
+            })
+            .collect();
+        let altered = build
+            .call("pintail_alter_columns", [build.this(Table), none(), none(), retyped.into()]);
+        altered.map_err(|error| {
+            error.hint(format!("to hold the new values, the table must widen {}; drop what stands in the way, or cast in the query", wanted.join(", ")))
+        })?;
     }
     Ok(())
 }

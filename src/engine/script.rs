@@ -1,0 +1,172 @@
+//! SQL that a project wrote, which may do anything. Each statement passes the gate, and those of a
+//! post-hook are noted, so that none is done twice.
+
+use jiff::tz::TimeZone;
+use md5::{Digest, Md5};
+
+use super::raw::Rows;
+use super::session::{Milestone, Session};
+use super::statement::{Destination, Effect};
+use crate::diagnostic::Result;
+use crate::lock;
+use crate::sql::{self, RelationName, Token};
+
+/// What a connection's scripts have left, and how the next are run.
+#[derive(Default)]
+pub(super) struct Scripts {
+    /// The statements that have set the instance up.
+    pub configured: Vec<String>,
+    /// In lower case. Writing to one leaves nothing.
+    temporary_tables: Vec<String>,
+    /// While a post-hook runs, the digests of its writes so far.
+    hook_writes: Option<Vec<String>>,
+    skip: Option<Skip>,
+}
+
+/// The statements of a hook that are passed over.
+#[derive(Clone)]
+pub enum Skip {
+    /// It has run before, and now only sets up the connection.
+    AllWrites,
+    /// Those that would take rows from this table, or change them.
+    Deletions(RelationName),
+}
+
+fn opening(statement: &str) -> Vec<Token<'_>> {
+    const ENOUGH_FOR_THE_NAME: usize = 16;
+    sql::tokens(statement).take(ENOUGH_FOR_THE_NAME).collect()
+}
+
+fn written_name(statement: &str) -> Option<String> {
+    Destination::of(&opening(statement))?.parts.pop()
+}
+
+impl Session {
+    /// Gives the last statement's rows.
+    pub fn execute_script(&self, script: &str, fetch: bool) -> Result<Rows> {
+        let mut rows = Rows::default();
+        let statements = sql::statements(script);
+        for (at, statement) in statements.iter().enumerate() {
+            rows = self.execute_statement(statement, fetch && at + 1 == statements.len())?;
+        }
+        Ok(rows)
+    }
+
+    /// For a statement that builds `relation`, or for one that a project has put before that.
+    pub fn execute_for(&self, relation: &RelationName, statement: &str) -> Result<Rows> {
+        match written_name(statement).as_deref().and_then(|name| name.strip_prefix(&relation.name))
+        {
+            Some("" | "__dbt_tmp") => self.execute(statement),
+            _ => self.execute_statement(statement, false),
+        }
+    }
+
+    /// Runs the post-hook with this digest, but for what an earlier session committed of it.
+    pub fn run_hook(&self, digest: String, run: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.has_committed(&Milestone::Hook(digest.clone())) {
+            return Ok(());
+        }
+        let outer = lock(&self.scripts).hook_writes.replace(Vec::new());
+        let outcome = run();
+        let writes = std::mem::replace(&mut lock(&self.scripts).hook_writes, outer);
+        // One that wrote nothing may have set up the connection for the next, and runs again.
+        if outcome.is_ok() && writes.is_some_and(|writes| !writes.is_empty()) {
+            self.pass(Milestone::Hook(digest));
+        }
+        outcome
+    }
+
+    pub fn skipping<T>(&self, skip: Option<Skip>, run: impl FnOnce() -> T) -> T {
+        let outer = lock(&self.scripts).skip.clone();
+        lock(&self.scripts).skip = skip.or(outer.clone());
+        let outcome = run();
+        lock(&self.scripts).skip = outer;
+        outcome
+    }
+
+    fn execute_statement(&self, statement: &str, fetch: bool) -> Result<Rows> {
+        let effect = self.effect_of(statement);
+        let mut milestone = None;
+        if effect.is_write() {
+            if self.is_skipped(statement) {
+                return Ok(Rows::default());
+            }
+            milestone = self.next_write_of_hook(statement);
+            if milestone.as_ref().is_some_and(|it| self.was_committed_earlier(it)) {
+                return Ok(Rows::default());
+            }
+            self.engine.gate.admit_statement(statement, effect, || self.current_schema())?;
+        }
+        let outcome = self.change(statement, effect, fetch);
+        self.engine.catalog.invalidate_after(statement, effect);
+        let rows = outcome?;
+        milestone.into_iter().for_each(|milestone| self.pass(milestone));
+        if effect == Effect::Configure {
+            lock(&self.scripts).configured.push(statement.to_owned());
+        }
+        Ok(rows)
+    }
+
+    fn effect_of(&self, statement: &str) -> Effect {
+        let effect = Effect::of(statement);
+        let Some(mut destination) = Destination::of(&opening(statement)) else { return effect };
+        let name = destination.parts.pop().unwrap_or_default().to_ascii_lowercase();
+        let temporary_tables = &mut lock(&self.scripts).temporary_tables;
+        if effect == Effect::None && destination.is_created {
+            temporary_tables.push(name);
+            return effect;
+        }
+        let is_temporary = !destination.is_created
+            && destination.parts.is_empty()
+            && temporary_tables.contains(&name);
+        if is_temporary && effect != Effect::WriteFile { Effect::None } else { effect }
+    }
+
+    fn is_skipped(&self, statement: &str) -> bool {
+        match &lock(&self.scripts).skip {
+            None => false,
+            Some(Skip::AllWrites) => true,
+            Some(Skip::Deletions(table)) => {
+                let deletes = opening(statement)
+                    .first()
+                    .is_some_and(|verb| verb.is_any(&["delete", "truncate", "drop", "update"]));
+                deletes
+                    && written_name(statement)
+                        .is_some_and(|name| name.eq_ignore_ascii_case(&table.name))
+            }
+        }
+    }
+
+    /// By its text, since a hook that works through what is pending makes other statements next time.
+    fn next_write_of_hook(&self, statement: &str) -> Option<Milestone> {
+        let mut scripts = lock(&self.scripts);
+        let writes = scripts.hook_writes.as_mut()?;
+        // These differ in a retry, though the statement is the same.
+        let invocation = &self.engine.invocation;
+        let started = TimeZone::UTC.to_datetime(invocation.started);
+        let mut text = statement.trim().replace(&invocation.id, "");
+        for format in ["%Y-%m-%d %H:%M:%S%.6f", "%Y-%m-%dT%H:%M:%S%.6f", "%Y-%m-%d %H:%M:%S"] {
+            text = text.replace(&started.strftime(format).to_string(), "");
+        }
+        let digest = hex::encode(Md5::digest(text));
+        let occurrence = writes.iter().filter(|earlier| **earlier == digest).count();
+        writes.push(digest.clone());
+        Some(Milestone::Statement(digest, occurrence))
+    }
+
+    fn was_committed_earlier(&self, statement: &Milestone) -> bool {
+        let mut inherited = self.inherited_statements();
+        inherited
+            .iter()
+            .position(|earlier| earlier == statement)
+            .map(|at| inherited.remove(at))
+            .is_some()
+    }
+
+    /// Where a relation that is named without its database or schema is looked for first.
+    fn current_schema(&self) -> Result<RelationName> {
+        let current = self.query("select current_database(), current_schema()")?;
+        let [database, schema] = current.texts().next().unwrap_or_default();
+        Ok(RelationName::new(&database, &schema, ""))
+    }
+}
