@@ -152,7 +152,7 @@ fn visit_function(function: &Function, visit: &mut Visitor) {
 fn visit_statements(statements: &[Stmt], visit: &mut Visitor) {
     for statement in statements {
         match statement {
-            Stmt::Text(_) | Stmt::Break | Stmt::Continue => {}
+            Stmt::Text(..) | Stmt::Break | Stmt::Continue => {}
             Stmt::Emit(value) | Stmt::Do(value) | Stmt::Return(value) | Stmt::Set(_, value) => {
                 visit_expression(value, visit)
             }

@@ -25,6 +25,10 @@ pub const MAX_ITEMS: usize = 2_000_000;
 pub const MAX_VALUE_DEPTH: usize = 200;
 /// The items that one such walk visits. Shared containers count each time they are reached.
 pub const MAX_VALUE_VISITS: usize = 10_000_000;
+/// The writes of one output that its source map tells of. Later ones have no place.
+pub const MAX_MAPPED_WRITES: usize = 200_000;
+/// The strings and maps that an interpreter holds on to. Past this it forgets them and starts anew.
+pub const MAX_MAPPED_BYTES: usize = 32 << 20;
 
 pub(super) fn check_text(bytes: usize) -> Result<()> {
     if bytes > MAX_TEXT_BYTES {

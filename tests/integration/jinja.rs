@@ -356,6 +356,68 @@ fn calls_and_comparisons_are_found_without_running() {
     assert_eq!(found, [("'a'", false), ("'b'", true), ("'c'", true), ("'d'", true)]);
 }
 
+/// The places of the last `word` that a template writes, each as its offset and its text.
+fn places_of(template: &str, word: &str) -> Vec<String> {
+    let mut vm = interpreter().keep_source_maps();
+    let (text, map) = vm.render_mapped(&compile(template).unwrap()).unwrap();
+    let start = text.rfind(word).unwrap();
+    let places = map.places_of(start..start + word.len());
+    places.iter().map(|place| format!("{} {}", place.range().start, place.text())).collect()
+}
+
+#[test]
+fn literal_text_maps_to_its_own_bytes() {
+    for template in [
+        "a word\n",
+        "a\r\n\r\né word\r\n",
+        "{% do 1 %}{{ 1, 2 }}{# word #}\r\n\r\n word",
+        "{% if true -%} \n word \n {%- endif %}",
+        "{% for x in 'ab' %}{{ x }}word{% endfor %}",
+        "{% raw -%}  {{ word }} {% endraw %}",
+    ] {
+        let offset = template.rfind("word").unwrap();
+        assert_eq!(places_of(template, "word"), [format!("{offset} word")], "{template}");
+    }
+}
+
+#[test]
+fn an_expression_maps_to_the_text_that_it_passes_on() {
+    let mapped = |call: &str| {
+        places_of(&format!("{{% macro m(x) %}}  a {{{{ x }}}} word {{% endmacro %}}{call}"), "word")
+    };
+    assert_eq!(mapped("{{ m(1) }}"), ["28 word", "50 m(1)"]);
+    assert_eq!(mapped("{{ m(1) | trim | string }}"), ["28 word", "50 m(1) | trim | string"]);
+    assert_eq!(mapped("{{ m(1) | lower }}"), ["50 m(1) | lower"]);
+    assert_eq!(mapped("{% set s %}{{ m(1) }}{% endset %}{{ s }}"), ["28 word", "61 m(1)", "83 s"]);
+    assert_eq!(
+        places_of(
+            "{% macro m() %}({{ caller() }}){% endmacro %}{% call m() %}word{% endcall %}",
+            "word"
+        ),
+        ["59 word", "19 caller()", "53 m()"]
+    );
+}
+
+#[test]
+fn a_macros_text_has_a_map_only_when_asked() {
+    let definition = macros_of("{% macro m() %}select 1{% endmacro %}").unwrap().remove(0);
+    let place = |mut vm: Interpreter| {
+        let text = vm.call(&Value::Object(definition.clone()), Args::default()).unwrap();
+        Some(vm.source_map_of(&text)?.place_of(7..8)?.range())
+    };
+    assert_eq!(place(interpreter().keep_source_maps()), Some(22..23));
+    assert_eq!(place(interpreter()), None);
+}
+
+#[test]
+fn a_text_that_wraps_itself_has_a_map_of_bounded_depth() {
+    let template = "{% set n = namespace(s='word') %}{% for _ in range(20000) %}\
+        {% set n.s %}{{ n.s }}{% endset %}{% endfor %}{{ n.s }}";
+    on_a_large_stack(move || {
+        assert!(places_of(template, "word").len() <= limits::MAX_CALL_DEPTH + 1);
+    });
+}
+
 #[test]
 fn damaged_templates_never_panic() {
     on_a_large_stack(|| {

@@ -103,10 +103,10 @@ impl Interpreter {
         enclosing: Option<&Arc<SharedFrame>>,
         args: Args,
     ) -> Result<Value> {
-        let mut out = Output::default();
+        let mut out = self.inner_output();
         match self.run_body(function, enclosing, args, &mut out) {
             Ok(Flow::Return(value)) => Ok(value),
-            Ok(_) => Ok(out.text.into()),
+            Ok(_) => Ok(self.finish_output(out, function)),
             Err(error) if error.event == RETURN_EVENT && function.kind == FunctionKind::Macro => {
                 Ok(std::mem::take(&mut self.returning))
             }

@@ -17,8 +17,9 @@ pub(super) use calls::return_function;
 use self::output::Output;
 use super::limits::{self, MAX_STEPS};
 use super::python::iter::Iter;
+use super::source_map::SourceMaps;
 use super::syntax::tree::{Function, Span};
-use super::{Args, Macro, Template, Value, check_memory};
+use super::{Args, Macro, SourceMap, Template, Value, check_memory};
 use crate::bail;
 use crate::diagnostic::{Place, Result};
 
@@ -60,6 +61,7 @@ pub struct Interpreter {
     next_check: usize,
     /// The value of a `return` that is on its way out as an error.
     returning: Value,
+    pub(super) source_maps: Option<SourceMaps>,
 }
 
 struct Activation {
@@ -85,6 +87,7 @@ impl Interpreter {
             steps: 0,
             next_check: STEPS_PER_CHECK,
             returning: Value::None,
+            source_maps: None,
         }
     }
 
@@ -92,6 +95,17 @@ impl Interpreter {
     pub fn lenient(mut self, yes: bool) -> Self {
         self.lenient = yes;
         self
+    }
+
+    /// From now on, what a macro or a block writes has a [`SourceMap`].
+    pub fn keep_source_maps(mut self) -> Self {
+        self.source_maps.get_or_insert_default();
+        self
+    }
+
+    /// For a string that a macro or a block wrote, if it is unchanged or only trimmed.
+    pub fn source_map_of(&self, value: &Value) -> Option<SourceMap> {
+        self.source_maps.as_ref()?.get(value).cloned()
     }
 
     pub fn host<T: Host>(&self) -> Option<Rc<T>> {
@@ -102,6 +116,14 @@ impl Interpreter {
         let mut out = Output::default();
         self.run_template(template, &mut out)?;
         Ok(out.text)
+    }
+
+    /// The map leads into macros and blocks only after [`Self::keep_source_maps`].
+    pub fn render_mapped(&mut self, template: &Template) -> Result<(String, SourceMap)> {
+        let mut out = Output::mapped();
+        self.run_template(template, &mut out)?;
+        let map = SourceMap::new(&template.code.source, out.writes.unwrap_or_default());
+        Ok((out.text, map))
     }
 
     /// A template whose whole output is one expression gives that value. Any other gives its text.
@@ -128,6 +150,22 @@ impl Interpreter {
     /// The call in the outermost template that led here.
     pub fn outermost_place(&self) -> Option<Place> {
         self.running.first()?.place()
+    }
+
+    /// For a macro or a block to write to.
+    fn inner_output(&self) -> Output {
+        if self.source_maps.is_some() { Output::mapped() } else { Output::default() }
+    }
+
+    /// The string that `writer`, or a block in it, wrote.
+    fn finish_output(&mut self, out: Output, writer: &Function) -> Value {
+        let text = Value::from(out.text);
+        if let (Some(maps), Some(writes)) = (&mut self.source_maps, out.writes)
+            && !writes.is_empty()
+        {
+            maps.insert(&text, SourceMap::new(&writer.source, writes));
+        }
+        text
     }
 
     pub(super) fn is_lenient(&self) -> bool {

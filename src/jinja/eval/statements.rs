@@ -29,7 +29,7 @@ impl Interpreter {
         self.spend(statements.len())?;
         for statement in statements {
             let flow = match statement {
-                Stmt::Text(text) => out.write_text(text).map(|()| Flow::Finished),
+                Stmt::Text(text, span) => out.write_text(text, *span).map(|()| Flow::Finished),
                 Stmt::Emit(expression) => {
                     self.emit(expression, frame, out).map(|()| Flow::Finished)
                 }
@@ -75,7 +75,10 @@ impl Interpreter {
             // Printing cannot fail, so any mistake in working out its items is found first.
             generator.remaining(self).map_err(|error| frame.locate(error, expression.span))?;
         }
-        let written = self.spend_on(&value).and_then(|()| out.write_value(value));
+        let written = self.spend_on(&value).and_then(|()| {
+            let map = self.source_maps.as_ref().and_then(|maps| maps.get(&value));
+            out.write_value(value, expression.span, map)
+        });
         written.map_err(|error| frame.locate(error, expression.span))
     }
 
@@ -134,11 +137,12 @@ impl Interpreter {
         frame: &mut Frame,
         out: &mut Output,
     ) -> Result<Flow> {
-        let mut captured = Output::default();
+        let mut captured = self.inner_output();
         let flow = self.run_scope(&capture.scope, frame, &mut captured)?;
         if matches!(flow, Flow::Finished) {
             self.spend(1)?;
-            frame.set(capture.slot, captured.text.into());
+            let text = self.finish_output(captured, frame.function);
+            frame.set(capture.slot, text);
             match &capture.target {
                 Some(target) => self.set(target, &capture.result, frame)?,
                 None => self.emit(&capture.result, frame, out)?,

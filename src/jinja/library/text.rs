@@ -24,8 +24,12 @@ pub fn recased(value: Value, args: Args, name: &str, recase: fn(&str) -> String)
     no_arguments(name, args, markup::like(&value, recase(&value.to_text()).into()))
 }
 
-pub fn trim(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    Ok(markup::like(&value, strings::strip(&value.to_text(), "trim", args)?))
+pub fn trim(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
+    let trimmed = markup::like(&value, strings::strip(&value.to_text(), "trim", args)?);
+    if let Some(maps) = &mut vm.source_maps {
+        maps.insert_trimmed(&value, &trimmed);
+    }
+    Ok(trimmed)
 }
 
 /// Unlike the method, it begins a word only after a space, a hyphen or an opening bracket.

@@ -24,6 +24,7 @@ pub fn compile_template(text: &str, at: &Place) -> Result<Function> {
             lowering.function(FunctionKind::Template, "template", &[], &[], statements)
         });
     }
+    let span = Span { start: 0, end: text.len() as u32 };
     let text = strings::normalize_newlines(text);
     let text = text.strip_suffix('\n').unwrap_or(&text);
     Ok(Function {
@@ -34,7 +35,7 @@ pub fn compile_template(text: &str, at: &Place) -> Result<Function> {
         implicit: tree::Implicit::default(),
         slot_count: 0,
         has_closures: false,
-        body: vec![Stmt::Text(text.into())],
+        body: vec![Stmt::Text(text.into(), span)],
     })
 }
 
@@ -99,6 +100,13 @@ impl<'t> Lowering<'t> {
             self.text.floor_char_boundary(self.respelled.original_offset(offset as usize)) as u32
         };
         Span { start: original(span.start_offset), end: original(span.end_offset) }
+    }
+
+    /// Of a slice of the respelled text. The parser's own span has the whitespace that `-` strips.
+    fn span_of_literal(&self, literal: &str) -> Span {
+        let offset = literal.as_ptr().addr().saturating_sub(self.respelled.text.as_ptr().addr());
+        let start = self.respelled.original_offset(offset) as u32;
+        Span { start, end: start + literal.len() as u32 }
     }
 
     fn written(&self, span: Span) -> &'t str {

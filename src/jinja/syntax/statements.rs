@@ -139,7 +139,9 @@ impl<'t> Lowering<'t> {
 
     fn statement(&mut self, statement: &ast::Stmt) -> Result<Stmt> {
         Ok(match statement {
-            ast::Stmt::EmitRaw(text) => Stmt::Text(normalize_newlines(text.raw).into()),
+            ast::Stmt::EmitRaw(text) => {
+                Stmt::Text(normalize_newlines(text.raw).into(), self.span_of_literal(text.raw))
+            }
             ast::Stmt::EmitExpr(emit) => return_or(Stmt::Emit, self.expression(&emit.expr)?),
             ast::Stmt::Do(wrapper) => self.unwrap_do(wrapper)?,
             ast::Stmt::IfCond(choice) => self.choice(choice)?,

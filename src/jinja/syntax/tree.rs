@@ -25,6 +25,24 @@ impl Source {
         if self.exact { self.at.slice(span.into()) } else { self.at.clone() }
     }
 
+    /// A part of a literal text, by offsets into what it wrote, where each `\r\n` was one byte.
+    pub fn place_in_literal(&self, literal: Span, written: Range<usize>) -> Place {
+        let place = self.place(literal);
+        if !self.exact {
+            return place;
+        }
+        let original = |mut offset: usize| {
+            for (line_end, _) in place.text().match_indices("\r\n") {
+                if line_end >= offset {
+                    break;
+                }
+                offset += 1;
+            }
+            offset
+        };
+        place.slice(original(written.start)..original(written.end))
+    }
+
     pub fn error(&self, message: impl Into<String>, span: impl Into<Range<usize>>) -> Diagnostic {
         Diagnostic::error(message).at(&self.place(span))
     }
@@ -38,7 +56,7 @@ impl Source {
     }
 }
 
-/// Byte offsets into a template's text.
+/// Byte offsets into a template's text, or into its output.
 #[derive(Clone, Copy, Default)]
 pub struct Span {
     pub start: u32,
@@ -93,7 +111,7 @@ pub struct Scope {
 }
 
 pub enum Stmt {
-    Text(Box<str>),
+    Text(Box<str>, Span),
     Emit(Expr),
     Do(Expr),
     /// `return(x)` as a whole statement, which can leave without making an error.
