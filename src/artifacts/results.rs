@@ -9,7 +9,7 @@ use crate::Json;
 use crate::diagnostic::Result;
 use crate::graph::UNFINISHED;
 use crate::invocation::Period;
-use crate::manifest::{NodeResult, Status, iso_time};
+use crate::manifest::{ConfigKey, NodeResult, Status, iso_time};
 
 #[derive(Serialize)]
 struct ResultJson<'r> {
@@ -96,7 +96,7 @@ impl Artifacts {
             };
             found["unique_id"] = (*result.node.id).into();
             found["status"] = result.status.name().into();
-            found["criteria"] = result.node.config.value("freshness").clone();
+            found["criteria"] = result.node.config.value(ConfigKey::Freshness).clone();
             found["adapter_response"] = json!({"_message": "OK"});
             found["timing"] = json!(steps(result));
             found["thread_id"] = result.thread.as_str().into();

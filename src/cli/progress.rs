@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::console::{Console, LogLevel};
 use crate::invocation::Listener;
-use crate::manifest::{Kind, Node, NodeResult, Status, iso_time};
+use crate::manifest::{ConfigKey, Kind, Node, NodeResult, Status, iso_time};
 use crate::project::Target;
 use crate::run::{Progress, Task};
 use crate::{Json, counted};
@@ -85,7 +85,7 @@ impl Progress for Display<'_> {
         let (kind, name) = match node.kind {
             Kind::Operation => ("hook", label),
             _ if node.has_relation() => {
-                let kind = if self.is_cloning { "clone" } else { node.materialized() };
+                let kind = if self.is_cloning { "clone" } else { node.materialized().name() };
                 (kind, format!("{}.{}", node.schema, node.alias))
             }
             kind => (kind.name(), label),
@@ -150,7 +150,7 @@ fn event_name(kind: Kind) -> &'static str {
 fn node_info(node: &Node, status: &str) -> Json {
     json!({
         "unique_id": &*node.id, "node_name": node.name, "node_path": node.path, "resource_type": node.kind.name(),
-        "materialized": node.config.value("materialized"), "node_status": status, "meta": node.config.value("meta"),
+        "materialized": node.config.value(ConfigKey::Materialized), "node_status": status, "meta": node.config.value(ConfigKey::Meta),
         "node_relation": {"database": node.database, "schema": node.schema, "alias": node.alias, "relation_name": node.relation_name},
     })
 }

@@ -12,6 +12,7 @@ use super::{contract, hooks, is_set, optional_text, text, views};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, Rows};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
+use crate::manifest::ConfigKey;
 use crate::sql::RelationName;
 use crate::{bail, sql};
 
@@ -154,8 +155,8 @@ impl Adapter {
             }
             "get_hard_deletes_behavior" => {
                 let config = self.0.node.as_ref().map(|node| &node.config);
-                let older = config.and_then(|config| config.flag("invalidate_hard_deletes"));
-                match (config.and_then(|config| config.text("hard_deletes")), older) {
+                let older = config.and_then(|config| config.flag(ConfigKey::InvalidateHardDeletes));
+                match (config.and_then(|config| config.text(ConfigKey::HardDeletes)), older) {
                     (Some(_), Some(_)) => {
                         bail!("set `hard_deletes` or `invalidate_hard_deletes`, not both")
                     }

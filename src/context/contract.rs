@@ -6,13 +6,13 @@ use super::table::text_table;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Column;
 use crate::jinja::Interpreter;
-use crate::manifest::Node;
+use crate::manifest::{ConfigKey, Node};
 use crate::project::{plain_text, render_text, text_list};
 use crate::{Json, bail, sql};
 
 /// Each declared column's name for SQL, and its type.
 fn declared(node: &Node) -> Result<Vec<(String, &str)>> {
-    let aliases = node.config.value("contract")["alias_types"] != false;
+    let aliases = node.config.value(ConfigKey::Contract)["alias_types"] != false;
     if node.columns.is_empty() {
         bail!("`{}` enforces a contract, and declares no columns", node.name);
     }
@@ -27,7 +27,7 @@ fn declared(node: &Node) -> Result<Vec<(String, &str)>> {
 
 pub(super) fn check(scope: &Scope, node: &Node, query: &str) -> Result<()> {
     let session = scope.session()?;
-    if let Some(header) = node.config.text("sql_header") {
+    if let Some(header) = node.config.text(ConfigKey::SqlHeader) {
         session.execute_script(header, false)?;
     }
     let nulls: Vec<String> = declared(node)?

@@ -6,7 +6,7 @@ use super::scope::Scope;
 use crate::diagnostic::{Place, Result};
 use crate::jinja::{self, Args, Interpreter, Value};
 use crate::lock;
-use crate::manifest::{GenericTest, Ref};
+use crate::manifest::{ConfigKey, GenericTest, Ref};
 use crate::project::compile_scalar;
 
 pub fn test_arguments(
@@ -40,7 +40,8 @@ pub fn test_arguments(
 /// Through whatever `ref` and `source` mean in this project.
 fn subject(scope: &Arc<Scope>, vm: &mut Interpreter, subject: &Ref) -> Result<Value> {
     let relation = scope.call_ref(vm, subject)?;
-    let is_filtered = scope.node.as_ref().is_some_and(|node| node.config.text("where").is_some());
+    let is_filtered =
+        scope.node.as_ref().is_some_and(|node| node.config.text(ConfigKey::Where).is_some());
     if is_filtered || !scope.globals.has_only_our_tests(scope.package) {
         return scope.call_in(vm, "get_where_subquery", Args::of([relation]));
     }

@@ -11,9 +11,9 @@ use crate::diagnostic::Result;
 use crate::engine::Engine;
 use crate::invocation::Invocation;
 use crate::jinja::{Dict, Value};
-use crate::manifest::{Kind, Manifest, Node, NodeId};
+use crate::manifest::{ConfigKey, Kind, Manifest, Node, NodeId};
 use crate::project::yaml::{Entry, Yaml};
-use crate::project::{BaseContext, Package, Project, Target, Usage};
+use crate::project::{BaseContext, Package, PackageId, Project, Target, Usage};
 use crate::sql::RelationName;
 use crate::{HashMap, Json};
 
@@ -60,7 +60,7 @@ impl Globals {
             parts.iter().all(|name| macros.is_ours(package, name))
                 && macros.materialization("test").is_none()
         };
-        let only_our_tests = (0..project.packages.len()).map(is_ours).collect();
+        let only_our_tests = project.package_ids().map(is_ours).collect();
         let (invocation, project, macros) = (invocation.clone(), project.clone(), macros.clone());
         Ok(Arc::new(Globals {
             invocation,
@@ -79,15 +79,19 @@ impl Globals {
     }
 
     /// Whether no macro that a package sees changes what the built-in column tests count.
-    pub fn has_only_our_tests(&self, package: usize) -> bool {
+    pub fn has_only_our_tests(&self, package: PackageId) -> bool {
         self.only_our_tests[package]
     }
 
-    pub fn package_index(&self, name: &str) -> usize {
-        self.project.packages.iter().position(|package| &*package.name == name).unwrap_or(0)
+    pub fn package_index(&self, name: &str) -> PackageId {
+        self.project
+            .packages
+            .iter()
+            .position(|package| &*package.name == name)
+            .map_or(PackageId::ROOT, PackageId::at)
     }
 
-    pub fn vars(&self, package: usize) -> &Dict {
+    pub fn vars(&self, package: PackageId) -> &Dict {
         &self.vars[package]
     }
 
@@ -96,7 +100,7 @@ impl Globals {
         BaseContext::new(&self.invocation, Usage::Yaml).with("target", self.target_value.clone())
     }
 
-    pub fn base_context(&self, package: usize, usage: Usage) -> BaseContext {
+    pub fn base_context(&self, package: PackageId, usage: Usage) -> BaseContext {
         let mut base_context =
             self.project_context().with("project_name", self.root_name().clone().into());
         base_context.usage = usage;
@@ -148,7 +152,7 @@ impl Runtime {
         fields["defer_relation"] = serde_json::json!({
             "database": name.database, "schema": name.schema, "alias": name.name, "relation_name": Relation::named(name).render(),
             "resource_type": node.kind.name(), "name": node.name, "description": node.description, "compiled_code": null,
-            "meta": node.config.value("meta"), "tags": node.tags, "config": node.config,
+            "meta": node.config.value(ConfigKey::Meta), "tags": node.tags, "config": node.config,
         });
     }
 

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
 use crate::jinja::{self, Macro};
-use crate::project::{Project, Role, text_list};
+use crate::project::{PackageId, Project, Role, text_list};
 use crate::{HashMap, HashSet};
 
 /// What the names of built-in macro files start with.
@@ -169,39 +169,39 @@ impl Macros {
     }
 
     /// The position of a package among the namespaces.
-    pub fn namespace(&self, name: &str) -> Option<usize> {
+    pub fn namespace(&self, name: &str) -> Option<PackageId> {
         let name = if name == "dbt_duckdb" { "dbt" } else { name };
-        self.namespaces.iter().position(|namespace| &*namespace.name == name)
+        self.namespaces.iter().position(|namespace| &*namespace.name == name).map(PackageId::at)
     }
 
-    pub fn namespace_name(&self, namespace: usize) -> &str {
+    pub fn namespace_name(&self, namespace: PackageId) -> &str {
         &self.namespaces[namespace].name
     }
 
-    pub fn in_namespace(&self, namespace: usize, name: &str) -> Option<&MacroInfo> {
+    pub fn in_namespace(&self, namespace: PackageId, name: &str) -> Option<&MacroInfo> {
         self.namespaces[namespace].macros.get(name).map(|at| &self.all[*at])
     }
 
-    pub fn names_in(&self, namespace: usize) -> impl Iterator<Item = &String> {
+    pub fn names_in(&self, namespace: PackageId) -> impl Iterator<Item = &String> {
         self.namespaces[namespace].macros.keys()
     }
 
     /// Ours has one body for each dispatched macro, which answers to dbt-duckdb's name for it too.
     pub fn built_in(&self, name: &str) -> Option<&MacroInfo> {
-        let ours = self.namespaces.len() - 1;
+        let ours = PackageId::at(self.namespaces.len() - 1);
         let as_default =
             || self.in_namespace(ours, &format!("default__{}", name.strip_prefix("duckdb__")?));
         self.in_namespace(ours, name).or_else(as_default)
     }
 
     /// A macro of `package` or of the root project.
-    pub fn own(&self, package: usize, name: &str) -> Option<&MacroInfo> {
+    pub fn own(&self, package: PackageId, name: &str) -> Option<&MacroInfo> {
         self.in_namespace(package, name)
-            .or_else(|| (package != 0).then(|| self.in_namespace(0, name))?)
+            .or_else(|| (!package.is_root()).then(|| self.in_namespace(PackageId::ROOT, name))?)
     }
 
     /// What `name` or `package.name` means in a node of `package`.
-    pub fn find(&self, package: usize, name: &str) -> Option<&MacroInfo> {
+    pub fn find(&self, package: PackageId, name: &str) -> Option<&MacroInfo> {
         match name.split_once('.') {
             Some(("dbt" | "dbt_duckdb", name)) => self.built_in(name),
             Some((namespace, name)) => self.in_namespace(self.namespace(namespace)?, name),
@@ -212,13 +212,13 @@ impl Macros {
     /// `adapter.dispatch`: in each package of the search order, the adapter's variant or the default.
     pub fn dispatch(
         &self,
-        package: usize,
+        package: PackageId,
         name: &str,
         namespace: Option<&str>,
         adapter: &str,
     ) -> Result<&MacroInfo> {
         let variants = || variants(adapter, name);
-        let within = |namespace: usize| {
+        let within = |namespace: PackageId| {
             variants().find_map(|variant| self.in_namespace(namespace, &variant))
         };
         let found = match namespace.map(|name| (self.search_orders.get(name), self.namespace(name)))
@@ -226,10 +226,10 @@ impl Macros {
             Some((Some(order), _)) => {
                 order.iter().filter_map(|name| self.namespace(name)).find_map(within)
             }
-            Some((None, Some(namespace))) => within(0).or_else(|| within(namespace)),
+            Some((None, Some(namespace))) => within(PackageId::ROOT).or_else(|| within(namespace)),
             _ => variants().find_map(|variant| {
                 self.own(package, &variant)
-                    .or(self.in_namespace(self.namespaces.len() - 1, &variant))
+                    .or(self.in_namespace(PackageId::at(self.namespaces.len() - 1), &variant))
             }),
         };
         found.ok_or_else(|| {
@@ -243,7 +243,7 @@ impl Macros {
     }
 
     /// Whether calling `name` from `package` runs our macro from start to end.
-    pub fn is_ours(&self, package: usize, name: &str) -> bool {
+    pub fn is_ours(&self, package: PackageId, name: &str) -> bool {
         self.own(package, name).is_none()
             && self
                 .dispatch(package, name, Some("dbt"), "duckdb")
@@ -259,14 +259,17 @@ impl Macros {
             if FOR_DUCKDB.contains(&name) { &["duckdb"][..] } else { &["duckdb", "default"] };
         adapters.iter().find_map(|adapter| {
             let wanted = format!("materialization_{name}_{adapter}");
-            (0..packages).find_map(|namespace| self.in_namespace(namespace, &wanted))
+            (0..packages)
+                .map(PackageId::at)
+                .find_map(|namespace| self.in_namespace(namespace, &wanted))
         })
     }
 
     /// The ids of the macros that a project's macro names in its calls.
     pub fn called_by<'m>(&self, info: &'m MacroInfo) -> &'m [Arc<str>] {
         info.calls.get_or_init(|| {
-            let (mut ids, package) = (Vec::new(), self.namespace(&info.package).unwrap_or(0));
+            let (mut ids, package) =
+                (Vec::new(), self.namespace(&info.package).unwrap_or(PackageId::ROOT));
             let template = if info.is_built_in() { None } else { info.definition.template().ok() };
             for call in template.map(jinja::Template::calls).unwrap_or_default() {
                 let argument = |at: usize, key: &str| {

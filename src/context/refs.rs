@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::text;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Interpreter, Value};
-use crate::manifest::{Kind, Node, Ref};
+use crate::manifest::{ConfigKey, Kind, Node, Ref};
 use crate::{bail, lock, sql};
 
 pub(super) fn reference(scope: &Arc<Scope>, vm: &mut Interpreter, args: Args) -> Result<Value> {
@@ -103,7 +103,7 @@ fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
         start: a.start.max(b.start),
         end: a.end.min(b.end),
     });
-    relation.period = target.config.text("event_time").map(String::from).zip(overlap);
+    relation.period = target.config.text(ConfigKey::EventTime).map(String::from).zip(overlap);
     Ok(Value::object(relation))
 }
 

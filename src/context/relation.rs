@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::CatalogEntry;
 use crate::invocation::Period;
 use crate::jinja::{self, Args, Interpreter, Object, Value};
-use crate::manifest::{Kind, Node};
+use crate::manifest::{ConfigKey, Kind, Node};
 use crate::project::plain_text;
 use crate::sql::RelationName;
 use crate::{Json, JsonMap, bail, sql};
@@ -103,8 +103,8 @@ impl Relation {
         let quoting = match node.kind {
             // A source is quoted as its own properties say, whatever the project does.
             Kind::Source => Quoting::of(&globals.target.adapter)
-                .overridden(node.extra.get("quoting").unwrap_or(&Json::Null)),
-            _ => globals.quoting.overridden(node.config.value("quoting")),
+                .overridden(node.source().map_or(&Json::Null, |source| &source.quoting)),
+            _ => globals.quoting.overridden(node.config.value(ConfigKey::Quoting)),
         };
         let database = Some(node.database.clone()).filter(|name| !name.is_empty());
         Relation::new([database, Some(node.schema.clone()), Some(node.alias.clone())], quoting)
@@ -361,7 +361,8 @@ impl Object for Relation {
 
 /// A source's `external_location`, with the source's own fields filled in.
 fn external_location(source: &Node) -> Result<Option<String>> {
-    let mut fields: JsonMap = source.config.value("meta").as_object().cloned().unwrap_or_default();
+    let mut fields: JsonMap =
+        source.config.value(ConfigKey::Meta).as_object().cloned().unwrap_or_default();
     fields.extend(source.config.extras().map(|(key, value)| (key.clone(), value.clone())));
     if fields.contains_key("plugin") {
         let error = Diagnostic::error(format!(

@@ -8,6 +8,7 @@ use super::text;
 use crate::diagnostic::Result;
 use crate::engine::Rows;
 use crate::jinja::{Args, Interpreter, Object, Value};
+use crate::manifest::ConfigKey;
 use crate::{Json, bail, sql};
 
 /// What the database said of a statement. It prints as its message.
@@ -106,7 +107,8 @@ pub(super) fn seed_table(scope: &Arc<Scope>, _: &mut Interpreter, _: Args) -> Re
     };
     let path = scope.globals.project.packages[scope.package].root.join(&seed.file);
     let [path, delimiter] =
-        [&*path.to_string_lossy(), seed.config.text("delimiter").unwrap_or(",")].map(sql::literal);
+        [&*path.to_string_lossy(), seed.config.text(ConfigKey::Delimiter).unwrap_or(",")]
+            .map(sql::literal);
     Ok(Table::of(scope.session()?.query(&format!(
         "from read_csv({path}, header = true, delim = {delimiter}, sample_size = -1)"
     ))?))

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::Json;
 use crate::context::MacroInfo;
-use crate::manifest::{Node, Setting};
+use crate::manifest::{ConfigKey, Node, Setting};
 use crate::parse::Parsed;
-use crate::project::{FieldOrigin, Input};
+use crate::project::{FieldOrigin, Input, PackageId};
 
 pub struct ConfigStory<'s> {
     pub key: &'s str,
@@ -22,19 +22,20 @@ pub fn config(node: &Node) -> Vec<ConfigStory<'_>> {
         let settings: Vec<_> =
             node.config.settings().iter().rev().filter(|setting| setting.key == *key).collect();
         let adds_up = crate::manifest::Config::accumulates(key);
-        (!settings.is_empty() || key == "materialized").then_some((settings, adds_up, value))
+        (!settings.is_empty() || *key == ConfigKey::Materialized)
+            .then_some((settings, adds_up, value))
     };
     let stories = node.config.iter().filter_map(|entry| Some((entry.0, story(entry)?)));
     let mut stories: Vec<_> = stories
         .map(|(key, (settings, adds_up, value))| ConfigStory { key, value, settings, adds_up })
         .collect();
-    stories.sort_by_key(|story| story.key != "materialized");
+    stories.sort_by_key(|story| story.key != ConfigKey::Materialized.name());
     stories
 }
 
 /// How one part of the relation's name came about.
 pub struct NameStory<'s> {
-    pub part: &'static str,
+    pub part: ConfigKey,
     pub value: &'s str,
     pub macro_name: String,
     /// The project's macro that made it, if it was not the built-in one.
@@ -50,9 +51,9 @@ pub fn naming<'s>(node: &'s Node, parsed: &'s Parsed) -> [NameStory<'s>; 3] {
     let (globals, target) = (&parsed.globals, &parsed.globals.target);
     let [database_origin, schema_origin] = target.naming_origins();
     let parts = [
-        ("database", &node.database, Some((target.database.as_str(), database_origin))),
-        ("schema", &node.schema, Some((target.schema.as_str(), schema_origin))),
-        ("alias", &node.alias, None),
+        (ConfigKey::Database, &node.database, Some((target.database.as_str(), database_origin))),
+        (ConfigKey::Schema, &node.schema, Some((target.schema.as_str(), schema_origin))),
+        (ConfigKey::Alias, &node.alias, None),
     ];
     parts.map(|(part, value, default)| {
         let (macro_name, package) =
@@ -60,7 +61,7 @@ pub fn naming<'s>(node: &'s Node, parsed: &'s Parsed) -> [NameStory<'s>; 3] {
         let dispatched = || {
             globals
                 .macros
-                .dispatch(0, &macro_name, Some("dbt"), &target.adapter)
+                .dispatch(PackageId::ROOT, &macro_name, Some("dbt"), &target.adapter)
                 .ok()
                 .filter(|info| !info.is_built_in())
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::records::{self, PROTECTED, Record};
 use crate::diagnostic::Result;
 use crate::engine::{Engine, OffLimits, Session};
-use crate::manifest::Node;
+use crate::manifest::{Materialization, Node};
 use crate::parse::{Parsed, Workspace};
 use crate::paths::{FilePattern, is_remote, local_path};
 use crate::project::{ProjectSettings, Target, TargetRole, database_name};
@@ -57,8 +57,9 @@ pub fn keep_off_others(
     let shares_a_database = ownership.owners.iter().any(|owner| {
         owner.databases().any(|theirs| ownership.our_name_for(owner, &theirs).is_some())
     });
-    let has_exports =
-        || parsed.manifest.nodes().iter().any(|node| node.materialized() == "external");
+    let has_exports = || {
+        parsed.manifest.nodes().iter().any(|node| node.materialized() == Materialization::External)
+    };
 
     let session = Session::new(engine);
     let mut off_limits =
@@ -209,8 +210,11 @@ impl Ownership<'_> {
         if has_never_run && !self.settings.is_protected(&target.name) {
             return Vec::new();
         }
-        let exports =
-            theirs.manifest.nodes().iter().filter(|node| node.materialized() == "external");
+        let exports = theirs
+            .manifest
+            .nodes()
+            .iter()
+            .filter(|node| node.materialized() == Materialization::External);
         exports
             .filter_map(|node| run::export_location(node, &theirs.globals).ok())
             .filter(|location| is_remote(location) || local_path(location).exists())

@@ -9,7 +9,7 @@ use super::records::{self, Owner, Record};
 use super::{Environment, explain, resolved};
 use crate::diagnostic::Result;
 use crate::engine::{CatalogEntry, Session};
-use crate::manifest::{Kind, Node};
+use crate::manifest::{ConfigKey, Kind, Node};
 use crate::parse::Parsed;
 use crate::project::{Input, TargetRole};
 use crate::sql::RelationName;
@@ -214,7 +214,7 @@ impl Pruning<'_> {
         } else if record.node.starts_with("snapshot.") {
             "a snapshot's history cannot be rebuilt"
         } else if record.is_irreplaceable
-            || node.is_some_and(|node| node.config.flag("full_refresh") == Some(false))
+            || node.is_some_and(|node| node.config.flag(ConfigKey::FullRefresh) == Some(false))
         {
             "it has `full_refresh: false`, so it may not be possible to rebuild"
         } else if node.is_none() && manifest.disabled.iter().any(|node| *node.id == record.node) {
@@ -274,12 +274,12 @@ impl Pruning<'_> {
             // The first format does not say, so any variable that could have had a say counts.
             (None, Some(node)) => node
                 .config
-                .origin("materialized")
+                .origin(ConfigKey::Materialized)
                 .is_some_and(|setting| setting.inputs.iter().any(is_variable)),
             (None, None) => {
                 let mut naming =
                     self.current.manifest.nodes().iter().flat_map(|node| &node.naming_inputs);
-                naming.any(|(part, input)| *part == "alias" && is_variable(input))
+                naming.any(|(part, input)| *part == ConfigKey::Alias && is_variable(input))
             }
         }
     }

@@ -9,9 +9,9 @@ use crate::context::Globals;
 use crate::diagnostic::Result;
 use crate::engine::{Engine, Session};
 use crate::jinja::Value;
-use crate::manifest::{Node, NodeResult, Status};
+use crate::manifest::{ConfigKey, Node, NodeResult, Status};
 use crate::parse::Parsed;
-use crate::project::{Input, Target, md5_hex};
+use crate::project::{Input, PackageId, Target, md5_hex};
 use crate::sql::{RelationName, identifier, literal};
 use crate::{HashMap, JsonMap, bail};
 
@@ -86,24 +86,24 @@ pub fn digest_of(variable: &str, globals: &Globals) -> String {
     let (function, name) = variable.trim_end_matches("')").split_once("('").unwrap_or_default();
     let value = match function {
         "env_var" => std::env::var(name).ok(),
-        _ => globals.vars(0).get(name).map(|value| value.repr()),
+        _ => globals.vars(PackageId::ROOT).get(name).map(|value| value.repr()),
     };
     md5_hex(&format!("{value:?}"))
 }
 
 fn variables_behind(node: &Node, globals: &Globals) -> JsonMap {
-    const DECIDING: [&str; 7] = [
-        "database",
-        "schema",
-        "alias",
-        "target_database",
-        "target_schema",
-        "materialized",
-        "enabled",
+    const DECIDING: [ConfigKey; 7] = [
+        ConfigKey::Database,
+        ConfigKey::Schema,
+        ConfigKey::Alias,
+        ConfigKey::TargetDatabase,
+        ConfigKey::TargetSchema,
+        ConfigKey::Materialized,
+        ConfigKey::Enabled,
     ];
     let of_config = DECIDING
         .iter()
-        .filter_map(|key| node.config.origin(key))
+        .filter_map(|key| node.config.origin(*key))
         .flat_map(|setting| &setting.inputs);
     let inputs = node.naming_inputs.iter().map(|(_, input)| input).chain(of_config);
     let variables = inputs.filter(|input| **input != Input::Target).map(Input::to_string);
@@ -240,7 +240,8 @@ pub fn record(parsed: &Parsed, engine: &Arc<Engine>, results: &[NodeResult]) -> 
     // One text to split costs DuckDB far less to parse than a thousand rows of `values`.
     let rows =
         nodes.iter().zip(shapes_just_built(&names, &session)?).filter_map(|(node, shape)| {
-            let is_irreplaceable = (node.config.flag("full_refresh") == Some(false)).to_string();
+            let is_irreplaceable =
+                (node.config.flag(ConfigKey::FullRefresh) == Some(false)).to_string();
             let variables = crate::Json::Object(variables_behind(node, globals)).to_string();
             Some(
                 [

@@ -5,7 +5,7 @@ use super::state::SavedNode;
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::{Invocation, parse_time};
-use crate::manifest::{Manifest, Node};
+use crate::manifest::{Manifest, Materialization, Node};
 
 /// Breaking a versioned model's contract is an error, and an unversioned one's a warning.
 pub(super) fn check<'s>(
@@ -49,8 +49,10 @@ fn breaches(node: &Node, old: &SavedNode) -> Vec<String> {
     if !node.config.has_contract() {
         found.push("it is no longer enforced".to_owned());
     }
-    let had_table = holds_constraints(old.config.materialized.as_deref());
-    let has_table = holds_constraints(node.config.text("materialized"));
+    let had_table = holds_constraints(Materialization::from_name(
+        old.config.materialized.as_deref().unwrap_or_default(),
+    ));
+    let has_table = holds_constraints(node.materialized());
     let lost = |before: &[Json], now: &[Json], owner: &str| -> Vec<String> {
         let is_kept = |old: &Json| has_table && now.iter().any(|new| same_constraint(new, old));
         let kinds = before.iter().filter(|old| had_table && !is_kept(old));
@@ -76,8 +78,8 @@ fn breaches(node: &Node, old: &SavedNode) -> Vec<String> {
     found
 }
 
-fn holds_constraints(materialized: Option<&str>) -> bool {
-    matches!(materialized, Some("table" | "incremental"))
+fn holds_constraints(materialized: Materialization) -> bool {
+    matches!(materialized, Materialization::Table | Materialization::Incremental)
 }
 
 /// A change of length, precision or scale breaks nothing.

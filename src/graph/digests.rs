@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::context::declared_vars;
-use crate::manifest::{Config, Kind, Layer, Node};
+use crate::manifest::{Config, ConfigKey, Kind, Layer, Node};
 use crate::parse::Parsed;
 use crate::project::md5_hex;
 
@@ -63,12 +63,14 @@ impl Digests {
 /// Whether the node's config under `key` is merged from several places, and has a say in what is built.
 pub(super) fn is_merged_and_compared(node: &Node, key: &str) -> bool {
     let has_location = || {
-        node.config.value("meta").get("external_location").is_some()
-            || node.config.get("external_location").is_some()
+        node.config.value(ConfigKey::Meta).get("external_location").is_some()
+            || node.config.get(ConfigKey::ExternalLocation).is_some()
     };
     match node.kind {
-        Kind::Source => key == "meta" && has_location(),
-        kind => kind.section() == "nodes" && key != "tags" && Config::accumulates(key),
+        Kind::Source => key == ConfigKey::Meta.name() && has_location(),
+        kind => {
+            kind.section() == "nodes" && key != ConfigKey::Tags.name() && Config::accumulates(key)
+        }
     }
 }
 

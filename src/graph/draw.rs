@@ -164,7 +164,7 @@ impl Selection<'_> {
 impl Node {
     /// What a drawing shows it as: a model's materialization, and the kind of anything else.
     pub fn form(&self) -> &str {
-        if self.kind == Kind::Model { self.materialized() } else { self.kind.name() }
+        if self.kind == Kind::Model { self.materialized().name() } else { self.kind.name() }
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 
 use crate::context::{Globals, MacroInfo, variants};
 use crate::jinja::{self, StaticCall, Template, Value};
-use crate::manifest::{Code, Kind, Node};
-use crate::project::compile_scalar;
+use crate::manifest::{Code, ConfigKey, Kind, Materialization, Node};
+use crate::project::{PackageId, compile_scalar};
 use crate::{HashSet, Json};
 
 /// What differs from a saved state.
@@ -62,13 +62,16 @@ impl<'r> Reach<'r> {
         let affected = self.affected[package].get_or_init(|| self.affected_macros(package));
         let mut called = Vec::new();
         called.extend(
-            self.globals.macros.materialization(node.materialized()).map(|info| info.definition.id),
+            self.globals
+                .macros
+                .materialization(node.materialized().name())
+                .map(|info| info.definition.id),
         );
         self.leads_to_an_edit(&self.uses_of_node(node), [package, package], &mut called)
             || called.iter().any(|id| affected[*id])
     }
 
-    fn affected_macros(&self, package: usize) -> Vec<bool> {
+    fn affected_macros(&self, package: PackageId) -> Vec<bool> {
         let all = self.globals.macros.all();
         let (mut affected, mut callers) = (vec![false; all.len()], vec![Vec::new(); all.len()]);
         let mut waiting = Vec::new();
@@ -97,11 +100,11 @@ impl<'r> Reach<'r> {
     fn leads_to_an_edit(
         &self,
         uses: &[Use],
-        packages: [usize; 2],
+        packages: [PackageId; 2],
         called: &mut Vec<usize>,
     ) -> bool {
         let (macros, adapter) = (&self.globals.macros, &self.globals.target.adapter);
-        let was_among = |package: usize, name: &str| {
+        let was_among = |package: PackageId, name: &str| {
             self.edits.macros.contains(&format!("macro.{}.{name}", macros.namespace_name(package)))
         };
         let mut call = |found: &mut dyn Iterator<Item = &MacroInfo>| {
@@ -112,12 +115,14 @@ impl<'r> Reach<'r> {
             match used {
                 Use::Macro { package: None, name: Some(name) } => {
                     call(&mut packages.iter().filter_map(|package| macros.find(*package, name)));
-                    is_edit |= packages.iter().chain(&[0]).any(|package| {
+                    is_edit |= packages.iter().chain(&[PackageId::ROOT]).any(|package| {
                         macros.in_namespace(*package, name).is_none() && was_among(*package, name)
                     });
                 }
                 Use::Macro { package: Some(package), name: Some(name) } => {
-                    call(&mut macros.find(0, &format!("{package}.{name}")).into_iter());
+                    call(
+                        &mut macros.find(PackageId::ROOT, &format!("{package}.{name}")).into_iter(),
+                    );
                     is_edit |= self.edits.macros.contains(&format!("macro.{package}.{name}"));
                 }
                 Use::Macro { package, name: None } => {
@@ -126,7 +131,7 @@ impl<'r> Reach<'r> {
                     }));
                 }
                 Use::Dispatch { name: Some(name), namespace } => {
-                    let found = |package: &usize| {
+                    let found = |package: &PackageId| {
                         macros.dispatch(*package, name, namespace.as_deref(), adapter).ok()
                     };
                     let names: Vec<String> = variants(adapter, name).collect();
@@ -141,12 +146,12 @@ impl<'r> Reach<'r> {
                         );
                     }
                     call(&mut found.into_iter());
-                    let is_gone = |package: usize| {
+                    let is_gone = |package: PackageId| {
                         names.iter().any(|name| {
                             macros.in_namespace(package, name).is_none() && was_among(package, name)
                         })
                     };
-                    is_edit |= (0..self.affected.len()).any(is_gone);
+                    is_edit |= self.globals.project.package_ids().any(is_gone);
                     is_edit |= namespace
                         .as_ref()
                         .is_some_and(|namespace| self.edits.search_orders.contains(namespace));
@@ -158,10 +163,11 @@ impl<'r> Reach<'r> {
                     }));
                 }
                 Use::Var(name) => {
-                    let edited = self.edits.vars.get(packages[0]);
-                    is_edit |= edited.is_some_and(|edited| {
-                        name.as_ref().map_or(!edited.is_empty(), |name| edited.contains(name))
-                    });
+                    if !self.edits.vars.is_empty() {
+                        let edited = &self.edits.vars[packages[0]];
+                        is_edit |=
+                            name.as_ref().map_or(!edited.is_empty(), |name| edited.contains(name));
+                    }
                 }
             }
         }
@@ -181,7 +187,10 @@ impl<'r> Reach<'r> {
             at += 1;
             let Use::Var(Some(name)) = used else { continue };
             if read.insert(name.clone()) {
-                let values = (0..self.affected.len())
+                let values = self
+                    .globals
+                    .project
+                    .package_ids()
                     .filter_map(|package| self.globals.vars(package).get(&name));
                 values.for_each(|value| self.add_uses_in(&value.to_json(), &mut uses));
             }
@@ -226,7 +235,7 @@ impl<'r> Reach<'r> {
     fn use_of(&self, name: Option<String>, member: Option<String>) -> Use {
         let is_package = |name: &String| {
             self.globals.macros.namespace(name).is_some()
-                && self.globals.macros.find(0, name).is_none()
+                && self.globals.macros.find(PackageId::ROOT, name).is_none()
         };
         match name {
             Some(package)
@@ -271,11 +280,9 @@ impl<'r> Reach<'r> {
             uses.extend([&test.macro_name(), "ref", "source"].map(Use::named));
             test.kwargs.values().for_each(|argument| self.add_uses_in(argument, &mut uses));
         }
-        if node.kind == Kind::Source {
-            ["unrendered_database", "unrendered_schema"]
-                .iter()
-                .filter_map(|key| node.extra.get(*key))
-                .for_each(|text| self.add_uses_in(text, &mut uses));
+        if let Some(source) = node.source() {
+            self.add_uses_in(&source.unrendered_database, &mut uses);
+            self.add_uses_in(&source.unrendered_schema, &mut uses);
         }
         uses.extend(self.macros_that_build(node).iter().map(|name| Use::named(name)));
         self.with_those_of_vars(uses)
@@ -284,25 +291,26 @@ impl<'r> Reach<'r> {
     /// Those that pintail calls for the node, though no template names them.
     fn macros_that_build(&self, node: &Node) -> Vec<String> {
         let (config, materialized) = (&node.config, node.materialized());
-        let is_stored =
-            node.has_relation() || node.stores_failures(&self.globals.invocation.options);
+        let is_stored = node.writes_relation(&self.globals.invocation.options);
         let table = "get_create_table_as_sql create_indexes should_full_refresh";
-        let strategy = |key: &str| config.text(key).unwrap_or("default").replace('+', "_");
+
         let mut names = match materialized {
             _ if node.kind == Kind::Test => {
                 "get_test_sql get_where_subquery get_limit_subquery_sql".to_owned()
             }
             _ if !node.has_relation() => return Vec::new(),
-            "view" | "external" => "get_create_view_as_sql".to_owned(),
-            "table" => table.to_owned(),
-            "seed" => "create_indexes should_full_refresh".to_owned(),
-            "incremental" => format!(
-                "{table} process_schema_changes get_incremental_{}_sql",
-                strategy("incremental_strategy")
+            Materialization::View | Materialization::External => {
+                "get_create_view_as_sql".to_owned()
+            }
+            Materialization::Table => table.to_owned(),
+            Materialization::Seed => "create_indexes should_full_refresh".to_owned(),
+            Materialization::Incremental => format!(
+                "{table} process_schema_changes {}",
+                node.incremental_strategy().macro_name()
             ),
-            "snapshot" => format!(
+            Materialization::Snapshot => format!(
                 "{table} build_snapshot_table pintail_apply_snapshot_changes snapshot_{}_strategy",
-                strategy("strategy")
+                config.text(ConfigKey::Strategy).unwrap_or("default").replace('+', "_")
             ),
             _ => String::new(),
         };
@@ -313,8 +321,11 @@ impl<'r> Reach<'r> {
         let conditional = [
             (is_stored, " generate_database_name generate_schema_name generate_alias_name"),
             (node.has_relation(), " apply_grants"),
-            (!config.is_default("persist_docs"), " persist_docs"),
-            (!config.is_default("pre-hook") || !config.is_default("post-hook"), " run_hooks"),
+            (!config.is_default(ConfigKey::PersistDocs), " persist_docs"),
+            (
+                !config.is_default(ConfigKey::PreHook) || !config.is_default(ConfigKey::PostHook),
+                " run_hooks",
+            ),
         ];
         names.extend(conditional.into_iter().filter_map(|(applies, more)| applies.then_some(more)));
         names.split_whitespace().map(String::from).collect()

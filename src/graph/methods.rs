@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use super::select::Selector;
 use super::{NodeSet, contracts};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::manifest::{Kind, Node, compare_versions};
+use crate::manifest::{ConfigKey, Kind, Node, compare_versions};
 use crate::{Json, bail};
 
 const METHODS: &str = "fqn tag group access source path file package config test_name test_type resource_type state \
@@ -61,10 +61,10 @@ impl Selector<'_> {
                 })
             }
             "tag" => those(&|node| node.tags.iter().any(|tag| pattern.matches(tag))),
-            "group" => {
-                those(&|node| node.config.text("group").is_some_and(|group| pattern.matches(group)))
-            }
-            "access" => those(&|node| node.config.text("access") == Some(value)),
+            "group" => those(&|node| {
+                node.config.text(ConfigKey::Group).is_some_and(|group| pattern.matches(group))
+            }),
+            "access" => those(&|node| node.config.text(ConfigKey::Access) == Some(value)),
             "package" if value == "this" => {
                 those(&|node| node.package == *self.parsed.globals.root_name())
             }
@@ -101,7 +101,8 @@ impl Selector<'_> {
             }
             "config" => those(&|node| {
                 let mut keys = argument.split('.');
-                let top = keys.next().map_or(&Json::Null, |key| node.config.value(key));
+                let top =
+                    keys.next().and_then(|key| node.config.get_by_name(key)).unwrap_or(&Json::Null);
                 (node.kind == Kind::Source || node.kind.section() == "nodes")
                     && is_or_holds(
                         keys.fold(top, |found, key| &found[key]),

@@ -6,7 +6,7 @@ use super::digests::{Digests, is_merged_and_compared};
 use super::edits::{Edits, Reach};
 use super::state::{SavedColumn, SavedManifest, SavedNode, SavedState};
 use crate::diagnostic::Result;
-use crate::manifest::{Kind, Layer, Node, Setting};
+use crate::manifest::{Compared, ConfigKey, KeySpec, Kind, Layer, Merging, Node, Setting};
 use crate::parse::Parsed;
 use crate::project::Input;
 use crate::secrets::MASK;
@@ -24,7 +24,6 @@ pub(super) struct Comparison<'c> {
 
 const ASPECTS: [&str; 6] =
     ["body", "configs", "relation", "persisted_descriptions", "macros", "contract"];
-const NAMING: [&str; 3] = ["database", "schema", "alias"];
 
 impl<'c> Comparison<'c> {
     pub fn new(
@@ -63,7 +62,7 @@ impl<'c> Comparison<'c> {
             }
             (_, Some(old)) => {
                 is_redeclared(node, old)
-                    || self.has_other_merged_config(node, |key| &old["config"][key])
+                    || self.has_other_merged_config(node, |key| &old["config"][key.name()])
                     || self.edited_vars.takes_in(node)
             }
             _ => true,
@@ -83,7 +82,8 @@ impl<'c> Comparison<'c> {
                         ),
                         "configs" => {
                             has_other_config(node, old)
-                                || self.has_other_merged_config(node, |key| &old["config"][key])
+                                || self
+                                    .has_other_merged_config(node, |key| &old["config"][key.name()])
                         }
                         _ => false,
                     })
@@ -100,18 +100,20 @@ impl<'c> Comparison<'c> {
     fn has_other_merged_config<'j>(
         &self,
         node: &Node,
-        rendered: impl Fn(&str) -> &'j Json,
+        rendered: impl Fn(ConfigKey) -> &'j Json,
     ) -> bool {
         if let Some(old) = &self.saved.digests {
             return old.merged_configs.get(&*node.id) != self.digests.merged_configs.get(&*node.id);
         }
-        let is_constant = |key: &str| {
+        let is_constant = |key: ConfigKey| {
             let mut settings = node.config.settings().iter().filter(|setting| setting.key == key);
             settings.all(|setting| setting.written.is_none()) && !may_vary(node)
         };
-        let keys = ["pre-hook", "post-hook", "meta", "column_types"].into_iter();
-        keys.filter(|key| {
-            is_merged_and_compared(node, key) && !rendered(key).is_null() && is_constant(key)
+        let keys =
+            [ConfigKey::PreHook, ConfigKey::PostHook, ConfigKey::Meta, ConfigKey::ColumnTypes]
+                .into_iter();
+        keys.filter(|&key| {
+            is_merged_and_compared(node, key.name()) && !rendered(key).is_null() && is_constant(key)
         })
         .any(|key| !says_the_same(node.config.value(key), rendered(key)))
     }
@@ -130,7 +132,7 @@ impl<'c> Comparison<'c> {
                 .get(&setting.key)
                 .filter(|saved| !saved.to_string().contains("var("));
             saved.is_some_and(|saved| !says_the_same(&setting.value, saved))
-                && !setting.key.ends_with("-hook")
+                && KeySpec::of(&setting.key).merging != Merging::AppendHooks
         };
         self.saved.digests.is_none()
             && !may_vary(node)
@@ -142,7 +144,7 @@ impl<'c> Comparison<'c> {
     }
 
     fn differs(&self, node: &Node, old: &SavedNode, aspect: &str) -> bool {
-        let persists = |part: &str| node.config.value("persist_docs")[part] == true;
+        let persists = |part: &str| node.config.value(ConfigKey::PersistDocs)[part] == true;
         let has_changed_column =
             |differs: fn(&crate::manifest::ColumnInfo, &SavedColumn) -> bool| {
                 node.columns.len() != old.columns.len()
@@ -166,15 +168,14 @@ impl<'c> Comparison<'c> {
             }
             "configs" => {
                 config_keys(node, &old.unrendered_config).any(|key| {
-                    !NAMING.contains(&key)
-                        && !matches!(key, "tags" | "group")
+                    matches!(KeySpec::of(key).compared, Compared::Always | Compared::InNodes)
                         && is_reconfigured(node, key, &old.unrendered_config, &old.raw_code)
                 }) || self.has_other_merged_config(node, |key| old.config.merged(key))
                     || self.has_other_value_from_vars(node, old)
             }
-            "relation" => NAMING
-                .iter()
-                .any(|key| is_reconfigured(node, key, &old.unrendered_config, &old.raw_code)),
+            "relation" => ConfigKey::NAMING.iter().any(|key| {
+                is_reconfigured(node, key.name(), &old.unrendered_config, &old.raw_code)
+            }),
             "persisted_descriptions" => {
                 (persists("relation") && node.description.trim() != old.description.trim())
                     || (persists("columns")
@@ -276,7 +277,8 @@ fn is_otherwise_changed(node: &Node, old: &SavedNode) -> bool {
     let latest = node.version().map_or(&Json::Null, |version| &version.latest);
     node.fqn != old.fqn
         || (node.kind == Kind::Model
-            && (*node.config.value("access") != old.access || *latest != old.latest_version))
+            && (*node.config.value(ConfigKey::Access) != old.access
+                || *latest != old.latest_version))
 }
 
 fn config_keys<'k>(node: &'k Node, old: &'k JsonMap) -> impl Iterator<Item = &'k str> {
@@ -299,7 +301,7 @@ fn is_reconfigured(node: &Node, key: &str, old: &JsonMap, old_code: &str) -> boo
         value.as_object().is_some_and(JsonMap::is_empty)
             || value.as_array().is_some_and(Vec::is_empty)
     };
-    match node.config.origin(&spellings[0]) {
+    match node.config.origin_by_name(&spellings[0]) {
         Some(setting)
             if setting.layer == Layer::Code
                 && (is_same_code() || node.generic_test().is_some()) =>
@@ -318,7 +320,7 @@ fn is_reconfigured(node: &Node, key: &str, old: &JsonMap, old_code: &str) -> boo
             };
             !is_same(&setting.value)
                 && !setting.written.as_ref().is_some_and(is_same)
-                && !is_same(node.config.value(key))
+                && !is_same(node.config.get_by_name(key).unwrap_or(&Json::Null))
         }
         None => {
             before().any(|before| !is_blank(before)) && !(is_same_code() && old_code.contains(key))
@@ -350,8 +352,10 @@ fn differs_in(keys: &str, node: &Node, old: &Json) -> bool {
 
 fn has_other_config(node: &Node, old: &Json) -> bool {
     let config = old["unrendered_config"].as_object().cloned().unwrap_or_default();
-    let is_compared =
-        |key: &&str| !matches!(*key, "tags" | "freshness" | "meta") && node.kind != Kind::UnitTest;
+    let is_compared = |key: &&str| {
+        matches!(KeySpec::of(key).compared, Compared::Always | Compared::InDeclarations)
+            && node.kind != Kind::UnitTest
+    };
     config_keys(node, &config)
         .filter(is_compared)
         .any(|key| is_reconfigured(node, key, &config, "-"))

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::digests::{DIGESTS_MACRO, Digests};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::manifest::ConfigKey;
 use crate::{HashMap, Json, JsonMap, bail};
 
 /// Each file is read when it is first needed.
@@ -64,11 +65,11 @@ pub(super) struct SavedConfig {
 }
 
 impl SavedConfig {
-    pub fn merged(&self, key: &str) -> &Json {
+    pub fn merged(&self, key: ConfigKey) -> &Json {
         match key {
-            "pre-hook" => &self.pre_hook,
-            "post-hook" => &self.post_hook,
-            "meta" => &self.meta,
+            ConfigKey::PreHook => &self.pre_hook,
+            ConfigKey::PostHook => &self.post_hook,
+            ConfigKey::Meta => &self.meta,
             _ => &self.column_types,
         }
     }

@@ -2,7 +2,9 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::node::{ColumnInfo, Details, Kind, Node, NodeId, Ref};
+use super::details::Details;
+use super::keys::{ConfigKey, defaults};
+use super::node::{ColumnInfo, Kind, Node, NodeId, Ref};
 use crate::{Json, JsonMap};
 
 /// A node's code, rendered.
@@ -118,7 +120,7 @@ impl Serialize for NodeJson<'_> {
             }
             _ => self.buildable_entries(&mut map)?,
         }
-        node.extra.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+        self.detail_entries(&mut map)?;
         map.end()
     }
 }
@@ -128,7 +130,7 @@ impl NodeJson<'_> {
         let node = self.node;
         entries!(map;
             "database": Some(&node.database).filter(|name| !name.is_empty()), "schema": node.schema,
-            "relation_name": node.relation_name, "tags": node.tags, "meta": node.config.value("meta"),
+            "relation_name": node.relation_name, "tags": node.tags, "meta": node.config.value(ConfigKey::Meta),
             "columns": MapOf(|| node.columns.iter().map(|column| (&column.name, column))),
             "patch_path": node.patch_path, "doc_blocks": node.doc_blocks,
         );
@@ -138,12 +140,10 @@ impl NodeJson<'_> {
     fn source_entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
         let (node, config) = (self.node, &self.node.config);
         self.relation_entries(map)?;
-        if let Details::Source { source_name } = &node.details {
-            entries!(map; "source_name": source_name);
-        }
+        entries!(map; "source_name": node.source().map(|source| &source.name));
         entries!(map;
-            "identifier": node.alias, "freshness": config.value("freshness"),
-            "loaded_at_field": config.value("loaded_at_field"), "loaded_at_query": config.value("loaded_at_query"),
+            "identifier": node.alias, "freshness": config.value(ConfigKey::Freshness),
+            "loaded_at_field": config.value(ConfigKey::LoadedAtField), "loaded_at_query": config.value(ConfigKey::LoadedAtQuery),
         );
         Ok(())
     }
@@ -153,13 +153,13 @@ impl NodeJson<'_> {
         let node = self.node;
         self.ref_entries(map)?;
         if node.kind != Kind::Exposure {
-            entries!(map; "group": node.config.value("group"));
+            entries!(map; "group": node.config.value(ConfigKey::Group));
         }
         if node.kind != Kind::SemanticModel {
             entries!(map; "tags": node.tags);
         }
         if matches!(node.kind, Kind::Exposure | Kind::Metric) {
-            entries!(map; "meta": node.config.value("meta"));
+            entries!(map; "meta": node.config.value(ConfigKey::Meta));
         }
         Ok(())
     }
@@ -187,7 +187,8 @@ impl NodeJson<'_> {
         let (node, config) = (self.node, &self.node.config);
         let (name, checksum) =
             node.checksum.as_ref().map_or(("none", ""), |(name, sum)| (name, sum));
-        let docs = config.get("docs").unwrap_or(&super::config::defaults(Kind::Model)["docs"]);
+        let docs =
+            config.get(ConfigKey::Docs).unwrap_or(&defaults(Kind::Model)[ConfigKey::Docs.name()]);
         self.relation_entries(map)?;
         entries!(map;
             "alias": node.alias, "checksum": Checksum { name, checksum }, "group": node.group(), "docs": docs,
@@ -197,7 +198,7 @@ impl NodeJson<'_> {
             return Ok(());
         }
         self.ref_entries(map)?;
-        let alias_types = config.value("contract")["alias_types"] != false;
+        let alias_types = config.value(ConfigKey::Contract)["alias_types"] != false;
         entries!(map;
             "language": if node.is_python() { "python" } else { "sql" }, "functions": EMPTY,
             "contract": Contract { enforced: config.has_contract(), alias_types, checksum: None },
@@ -209,23 +210,52 @@ impl NodeJson<'_> {
         if node.kind == Kind::Model {
             let version = node.version();
             entries!(map;
-                "access": config.value("access"), "version": version.map(|version| &version.this),
+                "access": config.value(ConfigKey::Access), "version": version.map(|version| &version.this),
                 "latest_version": version.map(|version| &version.latest),
             );
             // Packages tell none from undefined.
-            let unset = |key: &&str| !node.extra.contains_key(*key);
-            for key in ["deprecation_date", "time_spine"].into_iter().filter(unset) {
-                map.serialize_entry(key, &NONE)?;
-            }
-            if unset(&"constraints") {
-                entries!(map; "constraints": EMPTY);
-            }
-        }
-        if let Some(test) = node.generic_test() {
+            let model = node.model();
             entries!(map;
-                "column_name": test.column, "file_key_name": test.file_key, "attached_node": test.attached,
-                "test_metadata": TestMetadata { name: &test.name, kwargs: &test.kwargs, namespace: &test.namespace },
+                "deprecation_date": model.map(|model| &model.deprecation_date),
+                "time_spine": model.map(|model| &model.time_spine), "constraints": node.table_constraints(),
             );
+        }
+        Ok(())
+    }
+
+    fn detail_entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        match &self.node.details {
+            Details::None | Details::Model(_) => {}
+            Details::Seed { root_path } => map.serialize_entry("root_path", root_path)?,
+            Details::Hook { index } => map.serialize_entry("index", index)?,
+            Details::GenericTest(test) => {
+                entries!(map;
+                    "column_name": test.column, "file_key_name": test.file_key, "attached_node": test.attached,
+                    "test_metadata": TestMetadata { name: &test.name, kwargs: &test.kwargs, namespace: &test.namespace },
+                );
+            }
+            Details::Source(source) => {
+                entries!(map;
+                    "source_description": source.description, "source_meta": source.meta, "loader": source.loader,
+                    "external": source.external, "quoting": source.quoting,
+                    "unrendered_database": source.unrendered_database, "unrendered_schema": source.unrendered_schema,
+                );
+            }
+            Details::UnitTest(test) => {
+                entries!(map;
+                    "model": test.model, "given": test.given, "expect": test.expect, "overrides": test.overrides,
+                    "version": test.version,
+                );
+            }
+            Details::Exposure(exposure) => {
+                entries!(map;
+                    "type": exposure.kind, "owner": exposure.owner, "label": exposure.label,
+                    "maturity": exposure.maturity, "url": exposure.url,
+                );
+            }
+            Details::Semantic(body) => {
+                body.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?
+            }
         }
         Ok(())
     }

@@ -1,17 +1,24 @@
 //! A project as it stands for one target: plain types, and the JSON that dbt gives them.
 
 mod config;
+mod details;
 mod json;
+mod keys;
+mod materialization;
 mod node;
 mod result;
 
 use std::sync::Arc;
 
 pub use config::{Config, Layer, Setting, inputs_behind};
-pub use json::{Compiled, NodeJson};
-pub use node::{
-    Code, ColumnInfo, Details, GenericTest, Kind, Node, NodeId, Ref, Version, compare_versions,
+pub use details::{
+    Details, Exposure, Fixture, FixtureFormat, GenericTest, ModelDetails, Overrides, Source,
+    UnitTest, UnitTestInput,
 };
+pub use json::{Compiled, NodeJson};
+pub use keys::{Compared, ConfigKey, Effect, KeySpec, Merging, canonical_key};
+pub use materialization::{IncrementalStrategy, Materialization};
+pub use node::{Code, ColumnInfo, Kind, Node, NodeId, Ref, Version, compare_versions};
 pub use result::{Batches, Checkpoint, NodeResult, Status, Timing, iso_time};
 
 use crate::diagnostic::Diagnostic;
@@ -110,8 +117,10 @@ impl Manifest {
     /// Says why `resolve` found nothing.
     pub fn not_found(&self, wanted: &Ref) -> Diagnostic {
         if let Some(disabled) = self.disabled_match(wanted) {
-            let place =
-                disabled.config.origin("enabled").map_or(&disabled.place, |setting| &setting.place);
+            let place = disabled
+                .config
+                .origin(ConfigKey::Enabled)
+                .map_or(&disabled.place, |setting| &setting.place);
             return Diagnostic::error(format!(
                 "{wanted} names a {} that is disabled",
                 disabled.kind.name()

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::config::Config;
+use super::details::{Details, GenericTest, ModelDetails, Source, UnitTest};
+use super::keys::ConfigKey;
+use super::materialization::{IncrementalStrategy, Materialization};
 use crate::diagnostic::Place;
+use crate::invocation::Options;
 use crate::jinja::Template;
 use crate::project::{Input, plain_text};
 use crate::sql::RelationName;
@@ -79,6 +83,7 @@ pub struct Node {
     pub id: Arc<str>,
     pub kind: Kind,
     pub name: String,
+    pub version: Option<Version>,
     pub package: Arc<str>,
     /// Below the folder for its kind.
     pub path: String,
@@ -96,7 +101,7 @@ pub struct Node {
     pub alias: String,
     pub relation_name: Option<String>,
     /// What the naming macros read, each with the part of the name that was being made.
-    pub naming_inputs: Vec<(&'static str, Input)>,
+    pub naming_inputs: Vec<(ConfigKey, Input)>,
     pub description: String,
     pub doc_blocks: Vec<String>,
     pub columns: Vec<ColumnInfo>,
@@ -110,8 +115,6 @@ pub struct Node {
     /// The ids of the macros that it calls itself.
     pub macros: Vec<Arc<str>>,
     pub details: Details,
-    /// The other fields of its kind, as `manifest.json` has them.
-    pub extra: JsonMap,
 }
 
 #[derive(Clone, Default)]
@@ -137,45 +140,10 @@ impl Code {
     }
 }
 
-#[derive(Clone, Default)]
-pub enum Details {
-    #[default]
-    None,
-    Versioned(Version),
-    GenericTest(Box<GenericTest>),
-    Source {
-        source_name: String,
-    },
-}
-
 #[derive(Clone)]
 pub struct Version {
     pub this: Json,
     pub latest: Json,
-}
-
-#[derive(Clone)]
-pub struct GenericTest {
-    pub name: String,
-    pub namespace: Option<String>,
-    /// As written, with `model` and `column_name`.
-    pub kwargs: JsonMap,
-    /// Those of them that JSON cannot hold, as a template sees them.
-    pub typed_kwargs: Vec<(String, crate::jinja::Value)>,
-    pub subject: Ref,
-    pub column: Option<String>,
-    pub file_key: String,
-    /// The model that it tests, and that model's group.
-    pub attached: Option<Arc<str>>,
-    pub group: Option<String>,
-}
-
-impl GenericTest {
-    pub fn macro_name(&self) -> String {
-        let prefix =
-            self.namespace.as_ref().map(|namespace| format!("{namespace}.")).unwrap_or_default();
-        format!("{prefix}test_{}", self.name)
-    }
 }
 
 #[derive(Clone, Default)]
@@ -227,13 +195,12 @@ impl Ref {
     }
 
     pub fn matches(&self, node: &Node) -> bool {
-        let is_of_kind = match (self, &node.details) {
-            (Ref::Source { source, .. }, Details::Source { source_name }) => source == source_name,
-            (Ref::Source { .. }, _) => false,
+        let is_of_kind = match (self, &node.version) {
+            (Ref::Source { source, .. }, _) => node.source().is_some_and(|own| own.name == *source),
             (Ref::Metric { .. }, _) => node.kind == Kind::Metric,
             (Ref::SemanticModel { .. }, _) => node.kind == Kind::SemanticModel,
             (Ref::Node { package: Some(package), .. }, _) if **package != *node.package => false,
-            (Ref::Node { version, .. }, Details::Versioned(known)) => {
+            (Ref::Node { version, .. }, Some(known)) => {
                 plain_text(version.as_ref().unwrap_or(&known.latest)) == plain_text(&known.this)
             }
             (Ref::Node { version, .. }, _) => version.is_none() && node.kind.is_refable(),
@@ -276,6 +243,7 @@ impl Node {
             id: format!("{}.{package}.{name}", kind.name()).into(),
             kind,
             name: name.to_owned(),
+            version: None,
             package: package.clone(),
             path: path.to_owned(),
             file: file.to_owned(),
@@ -299,12 +267,17 @@ impl Node {
             depends_on: Vec::new(),
             macros: Vec::new(),
             details: Details::None,
-            extra: JsonMap::new(),
         }
     }
 
-    pub fn materialized(&self) -> &str {
-        self.config.text("materialized").unwrap_or_default()
+    pub fn materialized(&self) -> Materialization<'_> {
+        Materialization::from_name(self.config.text(ConfigKey::Materialized).unwrap_or_default())
+    }
+
+    pub fn incremental_strategy(&self) -> IncrementalStrategy<'_> {
+        self.config
+            .text(ConfigKey::IncrementalStrategy)
+            .map_or(IncrementalStrategy::Default, IncrementalStrategy::from_name)
     }
 
     /// Whether its file holds only white space. Such a node is listed, and never run.
@@ -314,28 +287,26 @@ impl Node {
     }
 
     pub fn table_constraints(&self) -> &[Json] {
-        self.extra.get("constraints").and_then(Json::as_array).map_or(&[], Vec::as_slice)
+        self.model().map_or(&[], |model| &model.constraints)
     }
 
     pub fn is_ephemeral(&self) -> bool {
-        self.kind == Kind::Model && self.materialized() == "ephemeral"
+        self.kind == Kind::Model && self.materialized() == Materialization::Ephemeral
     }
 
     pub fn is_incremental(&self) -> bool {
-        self.kind == Kind::Model && self.materialized() == "incremental"
+        self.kind == Kind::Model && self.materialized() == Materialization::Incremental
     }
 
     pub fn is_microbatch(&self) -> bool {
-        self.is_incremental() && self.config.text("incremental_strategy") == Some("microbatch")
+        self.is_incremental() && self.incremental_strategy() == IncrementalStrategy::Microbatch
     }
 
     /// Whether building it may add to what it has, so that building twice differs from building once.
     pub fn accumulates(&self) -> bool {
         self.kind.is_refable()
-            && !matches!(
-                self.materialized(),
-                "view" | "table" | "seed" | "ephemeral" | "table_function"
-            )
+            && !self.materialized().is_only_a_query()
+            && !matches!(self.materialized(), Materialization::Table | Materialization::Seed)
     }
 
     pub fn is_python(&self) -> bool {
@@ -347,9 +318,14 @@ impl Node {
         self.kind.is_refable() && !self.is_ephemeral()
     }
 
-    pub fn stores_failures(&self, options: &crate::invocation::Options) -> bool {
+    pub fn stores_failures(&self, options: &Options) -> bool {
         self.kind == Kind::Test
-            && self.config.flag("store_failures").unwrap_or(options.store_failures)
+            && self.config.flag(ConfigKey::StoreFailures).unwrap_or(options.store_failures)
+    }
+
+    /// Whether running it leaves a relation: its own, or a test's failures.
+    pub fn writes_relation(&self, options: &Options) -> bool {
+        self.has_relation() || self.stores_failures(options)
     }
 
     pub fn relation(&self) -> RelationName {
@@ -357,8 +333,26 @@ impl Node {
     }
 
     pub fn version(&self) -> Option<&Version> {
+        self.version.as_ref()
+    }
+
+    pub fn model(&self) -> Option<&ModelDetails> {
         match &self.details {
-            Details::Versioned(version) => Some(version),
+            Details::Model(model) => Some(model),
+            _ => None,
+        }
+    }
+
+    pub fn source(&self) -> Option<&Source> {
+        match &self.details {
+            Details::Source(source) => Some(source),
+            _ => None,
+        }
+    }
+
+    pub fn unit_test(&self) -> Option<&UnitTest> {
+        match &self.details {
+            Details::UnitTest(test) => Some(test),
             _ => None,
         }
     }
@@ -371,14 +365,16 @@ impl Node {
     }
 
     pub fn group(&self) -> Option<&str> {
-        self.generic_test().and_then(|test| test.group.as_deref()).or(self.config.text("group"))
+        self.generic_test()
+            .and_then(|test| test.group.as_deref())
+            .or(self.config.text(ConfigKey::Group))
     }
 
     /// What messages call it.
     pub fn label(&self) -> String {
-        match &self.details {
-            Details::Versioned(version) => format!("{}.v{}", self.name, plain_text(&version.this)),
-            Details::Source { source_name } => format!("{source_name}.{}", self.name),
+        match (&self.version, self.source()) {
+            (Some(version), _) => format!("{}.v{}", self.name, plain_text(&version.this)),
+            (_, Some(source)) => format!("{}.{}", source.name, self.name),
             _ => self.name.clone(),
         }
     }

@@ -10,8 +10,13 @@ use super::{Parser, layers, naming, python, validate};
 use crate::context::{Recorded, Scope, hide_built_in_frames};
 use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
 use crate::jinja::{self, Interpreter, Template};
-use crate::manifest::{Code, Details, Kind, Node, Setting, Version};
-use crate::project::{FoundFile, Role, TextFile, compile_scalar, plain_text};
+use crate::manifest::{
+    Code, ConfigKey, Details, Kind, Materialization, ModelDetails, Node, Setting, Version,
+};
+use crate::project::yaml::Yaml;
+use crate::project::{
+    BaseContext, FoundFile, PackageId, Role, TextFile, compile_scalar, plain_text,
+};
 
 /// Past this size dbt does not hash a seed, and saved state could not be compared if we did.
 const LARGEST_HASHED_SEED: u64 = 1 << 20;
@@ -19,17 +24,17 @@ const LARGEST_HASHED_SEED: u64 = 1 << 20;
 impl<'p> Parser<'p> {
     pub(super) fn nodes_of_files(&self) -> Vec<Result<Node>> {
         let mut nodes = Vec::new();
-        for (index, package) in self.globals.project.packages.iter().enumerate() {
+        for (id, package) in self.globals.project.packages_by_id() {
             let of_file =
-                |file| self.nodes_of_file(index, file).unwrap_or_else(|error| vec![Err(error)]);
+                |file| self.nodes_of_file(id, file).unwrap_or_else(|error| vec![Err(error)]);
             nodes.par_extend(package.files.par_iter().flat_map_iter(of_file));
-            nodes.par_extend(package.seeds.par_iter().map(|found| self.seed(index, found)));
+            nodes.par_extend(package.seeds.par_iter().map(|found| self.seed(id, found)));
         }
         nodes.extend(self.each_entry("snapshots", |entry| self.declared_snapshot(entry)));
         nodes
     }
 
-    fn nodes_of_file(&self, package: usize, file: &TextFile) -> Result<Vec<Result<Node>>> {
+    fn nodes_of_file(&self, package: PackageId, file: &TextFile) -> Result<Vec<Result<Node>>> {
         let (found, package_name) = (&file.found, &self.globals.project.packages[package].name);
         let whole = Place::whole(&file.source);
         let trimmed = whole.narrowed_to(whole.text().trim());
@@ -62,8 +67,8 @@ impl<'p> Parser<'p> {
         }
     }
 
-    fn seed(&self, index: usize, found: &FoundFile) -> Result<Node> {
-        let package = &self.globals.project.packages[index];
+    fn seed(&self, id: PackageId, found: &FoundFile) -> Result<Node> {
+        let package = &self.globals.project.packages[id];
         let place =
             Place::whole(&SourceFile::new(format!("{}{}", package.shown_as, found.path), ""));
         let mut node = Node::new(
@@ -82,8 +87,8 @@ impl<'p> Parser<'p> {
             }
             _ => ("path", found.path.clone()),
         });
-        node.extra.insert("root_path".into(), package.root.to_string_lossy().into());
-        self.finish(node, index)
+        node.details = Details::Seed { root_path: package.root.to_string_lossy().into() };
+        self.finish(node, id)
     }
 
     /// A snapshot that a properties file defines by its `relation`.
@@ -103,7 +108,7 @@ impl<'p> Parser<'p> {
 
     pub(super) fn hooks(&self) -> Vec<Result<Node>> {
         let mut nodes = Vec::new();
-        for (index, package) in self.globals.project.packages.iter().enumerate() {
+        for (id, package) in self.globals.project.packages_by_id() {
             for moment in ["on-run-start", "on-run-end"] {
                 for (at, hook) in package
                     .spec
@@ -123,12 +128,12 @@ impl<'p> Parser<'p> {
                         &hook.place,
                     );
                     node.tags.push(moment.to_owned());
-                    node.extra.insert("index".into(), at.into());
+                    node.details = Details::Hook { index: at };
                     node.checksum = Some(sha256(&package.spec.place.file.text));
                     let text =
                         hook.as_str().ok_or_else(|| hook.error("a hook must be SQL as text"));
                     let code = text.and_then(|text| sql_code(text, &hook.place.narrowed_to(text)));
-                    nodes.push(code.and_then(|code| self.finish(Node { code, ..node }, index)));
+                    nodes.push(code.and_then(|code| self.finish(Node { code, ..node }, id)));
                 }
             }
         }
@@ -145,14 +150,14 @@ impl<'p> Parser<'p> {
             "inline_query.sql",
             &place,
         );
-        self.finish(Node { code: sql_code(sql, &place)?, ..node }, 0)
+        self.finish(Node { code: sql_code(sql, &place)?, ..node }, PackageId::ROOT)
     }
 
     /// Describes a node, renders it to learn its config and dependencies, and names its relation.
-    fn finish(&self, mut node: Node, package: usize) -> Result<Node> {
+    fn finish(&self, mut node: Node, package: PackageId) -> Result<Node> {
         let mut settings = Vec::new();
         // A project may disable a package's node and put its own in its place.
-        let is_disabled = |package: usize, found: &FoundFile| {
+        let is_disabled = |package: PackageId, found: &FoundFile| {
             let name = &self.globals.project.packages[package].name;
             let mut theirs = Node::new(
                 node.kind,
@@ -171,10 +176,12 @@ impl<'p> Parser<'p> {
             settings = self.describe(&mut node, patch, version)?;
         }
         // A Python model takes no materialization from its folder.
-        if node.is_python() && !settings.iter().any(|setting| setting.key == "materialized") {
+        if node.is_python()
+            && !settings.iter().any(|setting| setting.key == ConfigKey::Materialized)
+        {
             settings.push(Arc::new(Setting::new(
-                "materialized",
-                "table".into(),
+                ConfigKey::Materialized.name(),
+                Materialization::Table.name().into(),
                 crate::manifest::Layer::Properties,
                 &node.place,
             )?));
@@ -197,7 +204,7 @@ impl<'p> Parser<'p> {
     pub(super) fn observe(
         &self,
         mut node: Node,
-        package: usize,
+        package: PackageId,
         render: impl FnOnce(&Arc<Scope>, &mut Interpreter, &Node) -> Result<()>,
     ) -> Result<(Node, Vec<Arc<Setting>>)> {
         node.database.clone_from(&self.globals.target.database);
@@ -221,9 +228,9 @@ impl<'p> Parser<'p> {
     }
 
     /// A `ref` in a hook or a foreign key is a dependency too.
-    fn observe_hooks_and_keys(&self, node: Node, package: usize) -> Result<Node> {
+    fn observe_hooks_and_keys(&self, node: Node, package: PackageId) -> Result<Node> {
         let mut templates = Vec::new();
-        for key in ["pre-hook", "post-hook"].into_iter().filter(|_| node.kind.is_refable()) {
+        for key in ConfigKey::HOOKS.into_iter().filter(|_| node.kind.is_refable()) {
             let place = node.config.origin(key).map_or(&node.place, |setting| &setting.place);
             let texts = node
                 .config
@@ -233,10 +240,12 @@ impl<'p> Parser<'p> {
                 .filter(|sql| jinja::has_jinja(sql));
             templates.extend(texts.map(|sql| compile_scalar(sql, place)));
         }
-        let of_table =
-            node.extra.get("constraints").and_then(|all| all.as_array()).into_iter().flatten();
-        let constraints =
-            node.columns.iter().flat_map(|column| &column.constraints).chain(of_table);
+
+        let constraints = node
+            .columns
+            .iter()
+            .flat_map(|column| &column.constraints)
+            .chain(node.table_constraints());
         let parents = constraints
             .filter_map(|constraint| constraint["to"].as_str())
             .filter(|to| to.contains('('));
@@ -264,7 +273,13 @@ impl<'p> Parser<'p> {
         patch: &Patch<'p>,
         version: Option<&PatchVersion<'p>>,
     ) -> Result<Vec<Arc<Setting>>> {
-        const BESIDE_CONFIG: [&str; 5] = ["meta", "docs", "group", "contract", "access"];
+        const BESIDE_CONFIG: [ConfigKey; 5] = [
+            ConfigKey::Meta,
+            ConfigKey::Docs,
+            ConfigKey::Group,
+            ConfigKey::Contract,
+            ConfigKey::Access,
+        ];
         let base_context = self.yaml_context(patch.entry.package);
         let mut settings = layers::settings_of(patch.entry.yaml, &BESIDE_CONFIG, &base_context)?;
         let mut yaml = patch.entry.yaml.clone();
@@ -273,13 +288,14 @@ impl<'p> Parser<'p> {
             node.id = format!("model.{}.{}.v{v}", node.package, patch.name).into();
             node.name.clone_from(&patch.name);
             node.fqn.splice(node.fqn.len() - 1.., [patch.name.clone(), format!("v{v}")]);
-            node.details = Details::Versioned(Version {
-                this: version.v.clone(),
-                latest: patch.latest_version.clone(),
-            });
+            node.version =
+                Some(Version { this: version.v.clone(), latest: patch.latest_version.clone() });
             for setting in layers::settings_of(version.yaml, &BESIDE_CONFIG, &base_context)? {
                 // As in dbt, a version's tags come before its model's.
-                settings.insert(if setting.key == "tags" { 0 } else { settings.len() }, setting);
+                settings.insert(
+                    if setting.key == ConfigKey::Tags { 0 } else { settings.len() },
+                    setting,
+                );
             }
             yaml = yaml.overlaid(version.yaml);
         }
@@ -287,33 +303,28 @@ impl<'p> Parser<'p> {
         node.description = properties::description(&yaml, &base_context)?;
         node.doc_blocks = properties::doc_blocks(&yaml, &base_context);
         node.columns = properties::columns(patch.columns(version)?, &base_context)?;
-        if node.kind == Kind::Model && yaml.get("constraints").is_some() {
-            node.extra.insert(
-                "constraints".into(),
-                properties::constraints(&yaml, true, &base_context)?.into(),
-            );
-        }
-        for key in
-            ["deprecation_date", "time_spine"].into_iter().filter(|_| node.kind == Kind::Model)
-        {
-            node.extra.extend(
-                yaml.get(key)
-                    .map(|value| base_context.render(value))
-                    .transpose()?
-                    .map(|value| (key.to_owned(), value)),
-            );
-        }
-        if let Some(date) = node.extra.get_mut("deprecation_date") {
-            let instant = crate::invocation::parse_time(&plain_text(date));
-            let invalid = || {
-                yaml.error("`deprecation_date` must be a date")
-                    .hint("write the likes of 2024-01-31")
-            };
-            *date =
-                instant.ok_or_else(invalid)?.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string().into();
+        if node.kind == Kind::Model {
+            node.details = Details::Model(Box::new(model_details(&yaml, &base_context)?));
         }
         Ok(settings)
     }
+}
+
+fn model_details(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<ModelDetails> {
+    let rendered = |key| yaml.get(key).map(|value| base_context.render(value)).transpose();
+    let iso_date = |date: crate::Json| {
+        let Some(instant) = crate::invocation::parse_time(&plain_text(&date)) else {
+            return Err(yaml
+                .error("`deprecation_date` must be a date")
+                .hint("write the likes of 2024-01-31"));
+        };
+        Ok(instant.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string())
+    };
+    Ok(ModelDetails {
+        constraints: properties::constraints(yaml, true, base_context)?,
+        deprecation_date: rendered("deprecation_date")?.map(iso_date).transpose()?,
+        time_spine: rendered("time_spine")?,
+    })
 }
 
 fn sql_code(text: &str, place: &Place) -> Result<Code> {

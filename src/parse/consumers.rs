@@ -9,9 +9,9 @@ use super::{Parser, layers};
 use crate::Json;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::jinja::Template;
-use crate::manifest::{Kind, Manifest, Node};
-use crate::project::BaseContext;
+use crate::manifest::{ConfigKey, Details, Exposure, Kind, Manifest, Node};
 use crate::project::yaml::Yaml;
+use crate::project::{BaseContext, PackageId};
 
 impl Parser<'_> {
     pub(super) fn exposures(&self) -> Vec<Result<Node>> {
@@ -23,14 +23,13 @@ impl Parser<'_> {
                 entry.yaml.list("depends_on")?,
                 &base_context,
             )?;
-            node.extra.insert(
-                "type".into(),
-                base_context.render(entry.yaml.require("type", "an exposure")?)?,
-            );
-            node.extra.insert("owner".into(), owner(entry.yaml, &base_context)?);
-            for key in ["label", "maturity", "url"] {
-                node.extra.insert(key.into(), base_context.field(entry.yaml, key)?.into());
-            }
+            node.details = Details::Exposure(Box::new(Exposure {
+                kind: base_context.render(entry.yaml.require("type", "an exposure")?)?,
+                owner: owner(entry.yaml, &base_context)?,
+                label: base_context.field(entry.yaml, "label")?,
+                maturity: base_context.field(entry.yaml, "maturity")?,
+                url: base_context.field(entry.yaml, "url")?,
+            }));
             Ok(vec![Ok(node)])
         })
     }
@@ -51,8 +50,11 @@ impl Parser<'_> {
             base_context,
         )?;
         node.description = properties::description(entry.yaml, base_context)?;
-        let beside_config: &[&str] =
-            if kind == Kind::Exposure { &["meta", "tags"] } else { &["meta"] };
+        let beside_config: &[ConfigKey] = if kind == Kind::Exposure {
+            &[ConfigKey::Meta, ConfigKey::Tags]
+        } else {
+            &[ConfigKey::Meta]
+        };
         self.layers.configure(
             &mut node,
             entry.package,
@@ -65,7 +67,7 @@ impl Parser<'_> {
     pub(super) fn with_refs(
         &self,
         node: Node,
-        package: usize,
+        package: PackageId,
         calls: &[Yaml],
         base_context: &Arc<BaseContext>,
     ) -> Result<Node> {

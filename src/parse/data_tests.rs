@@ -9,28 +9,15 @@ use super::{Parser, layers, naming, validate};
 use crate::context::test_arguments;
 use crate::diagnostic::Result;
 use crate::jinja::Value;
-use crate::manifest::{Code, Details, GenericTest, Kind, Layer, Node, Ref, Setting};
+use crate::manifest::{Code, ConfigKey, Details, GenericTest, Kind, Layer, Node, Ref, Setting};
 use crate::project::yaml::{Entry, Yaml};
 use crate::project::{BaseContext, md5_hex, plain_text};
 use crate::{Json, JsonMap, sql};
 
-/// The configs that may stand among a test's arguments.
-const CONFIGS: [&str; 14] = [
-    "severity",
-    "tags",
-    "enabled",
-    "where",
-    "limit",
-    "warn_if",
-    "error_if",
-    "fail_calc",
-    "store_failures",
-    "store_failures_as",
-    "meta",
-    "database",
-    "schema",
-    "alias",
-];
+/// Its position among the configs that may stand with a test's arguments, if it is one.
+fn config_position(name: &str) -> Option<usize> {
+    ConfigKey::AMONG_TEST_ARGUMENTS.iter().position(|key| key.name() == name)
+}
 
 /// What a list of tests is about.
 pub struct Subject<'s> {
@@ -148,9 +135,9 @@ impl<'p> Parser<'p> {
             |entry: &&Entry| layers::setting(&entry.name, entry, Layer::Properties, base_context);
         let mut own = spelled.config.iter().map(setting).collect::<Result<Vec<_>>>()?;
         own.retain(|setting| !setting.value.is_null());
-        if short_name != name && !own.iter().any(|setting| setting.key == "alias") {
+        if short_name != name && !own.iter().any(|setting| setting.key == ConfigKey::Alias) {
             own.push(Arc::new(Setting::new(
-                "alias",
+                ConfigKey::Alias.name(),
                 short_name.into(),
                 Layer::Properties,
                 &place,
@@ -176,15 +163,16 @@ impl<'p> Parser<'p> {
             let args = test_arguments(scope, vm, test, &yaml.place)?;
             if is_telling { scope.call_in(vm, &macro_name, args).map(drop) } else { Ok(()) }
         })?;
-        let own_tags = own.iter().find(|setting| setting.key == "tags").cloned();
+        let own_tags = own.iter().find(|setting| setting.key == ConfigKey::Tags).cloned();
         settings.extend(own);
         self.layers.configure(&mut node, package, &settings);
         // dbt applies the config of every other test twice, which shows only in its tags.
         let is_applied_once =
             !is_telling && matches!(&*macro_name, "test_unique" | "test_not_null");
         if let Some(again) = own_tags.filter(|_| !is_applied_once) {
-            let tags = [node.config.value("tags"), &again.value].map(crate::project::text_list);
-            node.config.set("tags", tags.concat().into());
+            let tags =
+                [node.config.value(ConfigKey::Tags), &again.value].map(crate::project::text_list);
+            node.config.set(ConfigKey::Tags, tags.concat().into());
         }
         validate::node(&mut node)?;
         naming::name(node, package, self.globals)
@@ -224,13 +212,11 @@ impl<'y> Spelled<'y> {
                         .value
                         .error("`model` is given to every test, and cannot be an argument"));
                 }
-                key if CONFIGS.contains(&key) => spelled.config.push(entry),
+                key if config_position(key).is_some() => spelled.config.push(entry),
                 _ => spelled.arguments.push(entry),
             }
         }
-        spelled.config.sort_by_key(|entry| {
-            CONFIGS.iter().position(|key| **key == *entry.name).unwrap_or(CONFIGS.len())
-        });
+        spelled.config.sort_by_key(|entry| config_position(&entry.name).unwrap_or(usize::MAX));
         Ok(spelled)
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
 use crate::jinja::{self, Args, Host, Interpreter, Object, Template, Value};
-use crate::project::{Project, Role};
+use crate::project::{PackageId, Project, Role};
 use crate::{HashMap, JsonMap, bail};
 
 struct Block {
@@ -55,8 +55,9 @@ impl Docs {
         docs
     }
 
-    pub fn function(self: &Arc<Self>, globals: &Globals, package: usize) -> Value {
-        let preferred = [0, package].map(|at| globals.project.packages[at].name.clone());
+    pub fn function(self: &Arc<Self>, globals: &Globals, package: PackageId) -> Value {
+        let preferred =
+            [PackageId::ROOT, package].map(|at| globals.project.packages[at].name.clone());
         Value::object(DocFunction { docs: self.clone(), preferred })
     }
 }

@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
-use crate::manifest::{Config, Kind, Layer, Node, Setting};
+use crate::manifest::{Config, ConfigKey, KeySpec, Kind, Layer, Node, Setting, canonical_key};
 use crate::project::yaml::{Entry, Yaml};
-use crate::project::{BaseContext, Rendered, text_list};
+use crate::project::{BaseContext, PackageId, Rendered, text_list};
 
 pub const UNUSED_CONFIG: &str = "UnusedResourceConfigPath";
 
@@ -54,14 +54,14 @@ impl Layers {
 
     /// Gives a node its config: its own package's folders, then `own` (properties, then `config()`),
     /// and for a package's node the root project's folders last.
-    pub fn configure(&self, node: &mut Node, package: usize, own: &[Arc<Setting>]) {
+    pub fn configure(&self, node: &mut Node, package: PackageId, own: &[Arc<Setting>]) {
         let mut config = Config::new(node.kind);
         self.apply(package, node, &mut config);
         own.iter().for_each(|setting| config.apply(setting));
-        if package != 0 {
-            self.apply(0, node, &mut config);
+        if !package.is_root() {
+            self.apply(PackageId::ROOT, node, &mut config);
         }
-        for tag in text_list(config.value("tags")) {
+        for tag in text_list(config.value(ConfigKey::Tags)) {
             if !node.tags.contains(&tag) {
                 node.tags.push(tag);
             }
@@ -69,7 +69,7 @@ impl Layers {
         node.config = config;
     }
 
-    fn apply(&self, package: usize, node: &Node, config: &mut Config) {
+    fn apply(&self, package: PackageId, node: &Node, config: &mut Config) {
         for (_, _, top) in self.0[package].iter().filter(|(_, kinds, _)| kinds.contains(&node.kind))
         {
             let mut parts = node.fqn.iter();
@@ -88,7 +88,9 @@ impl Layers {
     /// A warning for each path of the root project that no node lies under.
     pub fn unused(&self) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
-        self.0[0].iter().for_each(|(name, _, top)| top.report_unused(name, &mut warnings));
+        self.0[PackageId::ROOT]
+            .iter()
+            .for_each(|(name, _, top)| top.report_unused(name, &mut warnings));
         warnings
     }
 }
@@ -124,7 +126,7 @@ impl Folder {
                 child.report_unused(&path, warnings);
                 continue;
             }
-            let hint = match Config::new(Kind::Seed).get(name).is_some() {
+            let hint = match Config::new(Kind::Seed).get_by_name(name).is_some() {
                 true => format!("write `+{name}`: without the plus, a mapping is read as a folder"),
                 false => {
                     "the path is the project's name, then folders, then a file's name".to_owned()
@@ -150,8 +152,7 @@ pub fn setting(
     base_context: &Arc<BaseContext>,
 ) -> Result<Arc<Setting>> {
     let written = entry.value.to_json();
-    let is_late =
-        matches!(key, "pre-hook" | "post-hook" | "pre_hook" | "post_hook" | "loaded_at_query");
+    let is_late = KeySpec::of(canonical_key(key)).is_rendered_late;
     base_context.take_inputs();
     let Rendered { json: value, typed } = if is_late {
         Rendered { json: written.clone(), typed: None }
@@ -174,13 +175,12 @@ pub fn setting(
 /// The `config` of an entry in a properties file, after those of `top_level` that stand beside it.
 pub fn settings_of(
     entry: &Yaml,
-    top_level: &[&str],
+    top_level: &[ConfigKey],
     base_context: &Arc<BaseContext>,
 ) -> Result<Vec<Arc<Setting>>> {
-    let beside = entry
-        .entries()
-        .iter()
-        .filter(|entry| top_level.contains(&&*entry.name) && !entry.value.is_null());
+    let beside = entry.entries().iter().filter(|entry| {
+        top_level.iter().any(|key| *key.name() == *entry.name) && !entry.value.is_null()
+    });
     let all = beside.chain(entry.map("config")?);
     all.map(|entry| {
         setting(entry.name.trim_start_matches('+'), entry, Layer::Properties, base_context)

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
-use crate::manifest::{Details, Kind, Manifest, Node, NodeId};
+use crate::manifest::{ConfigKey, Details, Kind, Manifest, Node, NodeId};
 
 pub fn add_all(manifest: &mut Manifest, nodes: Vec<Result<Node>>, notes: &mut Diagnostics) {
     for node in nodes {
@@ -63,7 +63,7 @@ pub fn link(manifest: Manifest, globals: &Globals, notes: &mut Diagnostics) -> M
         let id = NodeId::new(at);
         let depends_on = parents.iter().map(|parent| manifest[*parent].id.clone()).collect();
         let attached = attached_to(&manifest, &manifest[id], &parents)
-            .map(|node| (node.id.clone(), node.config.value("group").clone()));
+            .map(|node| (node.id.clone(), node.config.value(ConfigKey::Group).clone()));
         let node = manifest.node_mut(id);
         (node.parents, node.depends_on) = (parents, depends_on);
         if let (Details::GenericTest(test), Some((attached, group))) = (&mut node.details, attached)
@@ -117,7 +117,7 @@ fn set_orphans_aside(
     }
     for (mut node, missing) in manifest.take_nodes().into_iter().zip(missing) {
         if missing.is_some() {
-            Arc::make_mut(&mut node).config.set("enabled", false.into());
+            Arc::make_mut(&mut node).config.set(ConfigKey::Enabled, false.into());
             manifest.orphans.push(node);
         } else {
             // The ids were distinct before.
@@ -186,15 +186,15 @@ fn refusal(
 ) -> Option<Diagnostic> {
     let access = parent
         .config
-        .text("access")
+        .text(ConfigKey::Access)
         .filter(|_| !matches!(node.kind, Kind::Inline | Kind::UnitTest))?;
     if access == "private" {
         let subject = node
             .generic_test()
             .and_then(|test| manifest.resolve(&test.subject, globals.root_name(), &node.package));
         let (group, wanted) = (
-            subject.map_or(node, |id| &manifest[id]).config.text("group"),
-            parent.config.text("group"),
+            subject.map_or(node, |id| &manifest[id]).config.text(ConfigKey::Group),
+            parent.config.text(ConfigKey::Group),
         );
         let message = || {
             format!("`{}` is private to the group `{}`", parent.name, wanted.unwrap_or_default())

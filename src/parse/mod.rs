@@ -25,7 +25,7 @@ use crate::context::{Globals, Macros};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
 use crate::manifest::{Manifest, Node};
-use crate::project::{BaseContext, Profile, Project, Target, Usage};
+use crate::project::{BaseContext, PackageId, Profile, Project, Target, Usage};
 use crate::secrets::Origin;
 
 /// Everything that is read once, whatever the target.
@@ -152,7 +152,7 @@ struct Parser<'p> {
 
 impl<'p> Parser<'p> {
     /// What Jinja in one of this package's properties files sees.
-    fn yaml_context(&self, package: usize) -> Arc<BaseContext> {
+    fn yaml_context(&self, package: PackageId) -> Arc<BaseContext> {
         Arc::new(
             self.globals
                 .base_context(package, Usage::Yaml)

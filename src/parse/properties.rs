@@ -12,8 +12,8 @@ use crate::jinja::Host;
 use crate::manifest::{ColumnInfo, Kind, Node};
 use crate::project::yaml::Yaml;
 use crate::project::{
-    BaseContext, FoundFile, PropertiesFile, Rendered, Role, Usage, compile_scalar, plain_text,
-    text_list,
+    BaseContext, FoundFile, PackageId, PropertiesFile, Rendered, Role, Usage, compile_scalar,
+    plain_text, text_list,
 };
 use crate::{HashMap, Json, JsonMap, jinja};
 
@@ -55,7 +55,7 @@ fn kind_of(role: Role) -> Option<Kind> {
 /// One item of a section of a properties file.
 #[derive(Clone, Copy)]
 pub struct Listed<'p> {
-    pub package: usize,
+    pub package: PackageId,
     pub file: &'p PropertiesFile,
     pub yaml: &'p Yaml,
 }
@@ -99,13 +99,13 @@ pub struct Patches<'p> {
     pub all: Vec<Patch<'p>>,
     /// By the stem of the file described: the patch, and which of its versions.
     by_stem: HashMap<String, Vec<(usize, Option<usize>)>>,
-    files: HashMap<(usize, Kind, &'p str), &'p FoundFile>,
+    files: HashMap<(PackageId, Kind, &'p str), &'p FoundFile>,
 }
 
 impl<'p> Patches<'p> {
     pub fn read(globals: &'p Globals, notes: &mut Diagnostics) -> Patches<'p> {
         let mut patches = Patches::default();
-        for (index, package) in globals.project.packages.iter().enumerate() {
+        for (index, package) in globals.project.packages_by_id() {
             let coded =
                 package.files.iter().filter_map(|file| Some((kind_of(file.role)?, &file.found)));
             let files = coded.chain(package.seeds.iter().map(|found| (Kind::Seed, found)));
@@ -114,7 +114,7 @@ impl<'p> Patches<'p> {
                 patches.read_file(index, file, notes);
             }
         }
-        let packages = 0..globals.project.packages.len();
+        let packages = globals.project.package_ids();
         let base_context: Vec<_> =
             packages.map(|package| Arc::new(globals.base_context(package, Usage::Yaml))).collect();
         for (section, kind) in PATCHING {
@@ -125,7 +125,7 @@ impl<'p> Patches<'p> {
         patches
     }
 
-    fn read_file(&mut self, package: usize, file: &'p PropertiesFile, notes: &mut Diagnostics) {
+    fn read_file(&mut self, package: PackageId, file: &'p PropertiesFile, notes: &mut Diagnostics) {
         if !file.yaml.is_map() && !file.yaml.is_null() {
             return notes.push(
                 file.yaml.error("a properties file must be a mapping, with keys such as `models`"),
@@ -141,7 +141,7 @@ impl<'p> Patches<'p> {
                         .extend(items.iter().map(|yaml| Listed { package, file, yaml }));
                 }
                 // Other keys are a usual home for anchors, so only a near miss is worth a word.
-                None if package == 0
+                None if package.is_root()
                     && crate::diagnostic::closest(&entry.name, SECTIONS).is_some() =>
                 {
                     let warning = Diagnostic::warning(
@@ -219,8 +219,8 @@ impl<'p> Patches<'p> {
         &self,
         kind: Kind,
         stem: &str,
-        package: usize,
-        is_disabled: impl Fn(usize, &FoundFile) -> bool,
+        package: PackageId,
+        is_disabled: impl Fn(PackageId, &FoundFile) -> bool,
     ) -> Option<(&Patch<'p>, Option<&PatchVersion<'p>>)> {
         let candidates = self
             .by_stem

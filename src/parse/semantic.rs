@@ -9,7 +9,7 @@ use super::Parser;
 use super::properties::Listed;
 use crate::Json;
 use crate::diagnostic::Result;
-use crate::manifest::{Kind, Manifest, Node, Ref};
+use crate::manifest::{ConfigKey, Details, Kind, Manifest, Node, Ref};
 use crate::project::yaml::{Shape, Yaml};
 use crate::project::{BaseContext, text_list};
 
@@ -23,13 +23,13 @@ impl Parser<'_> {
         });
         // A measure belongs to a semantic model, so a metric of it depends on that model.
         for metric in metrics.iter_mut().flatten() {
-            for measure in metric.extra["type_params"]["input_measures"]
+            for measure in field(metric, "type_params")["input_measures"]
                 .as_array()
                 .cloned()
                 .unwrap_or_default()
             {
                 let has_it = |model: &&Node| {
-                    items(model.extra.get("measures")).any(|own| own["name"] == measure["name"])
+                    items(Some(field(model, "measures"))).any(|own| own["name"] == measure["name"])
                 };
                 let owner = nodes.iter().flatten().find(has_it);
                 metric.refs.extend(owner.map(|owner| {
@@ -71,8 +71,10 @@ impl Parser<'_> {
             );
             made.refs.push((Ref::SemanticModel { name: node.name.clone() }, node.place.clone()));
             self.layers.configure(&mut made, entry.package, &[]);
-            made.config
-                .set("enabled", (made.config.is_enabled() && node.config.is_enabled()).into());
+            made.config.set(
+                ConfigKey::Enabled,
+                (made.config.is_enabled() && node.config.is_enabled()).into(),
+            );
             let is_declared =
                 |other: &Listed| other.yaml.get("name").and_then(Yaml::as_str) == Some(name);
             nodes.extend(
@@ -96,8 +98,9 @@ impl Parser<'_> {
                 .collect::<Vec<_>>(),
         );
         let export = |export: &Json| {
-            let setting = |key| export["config"].get(key).unwrap_or(node.config.value(key));
-            let config = json!({"export_as": setting("export_as"), "schema_name": setting("schema"), "alias": setting("alias")});
+            let setting =
+                |key: ConfigKey| export["config"].get(key.name()).unwrap_or(node.config.value(key));
+            let config = json!({"export_as": setting(ConfigKey::ExportAs), "schema_name": setting(ConfigKey::Schema), "alias": setting(ConfigKey::Alias)});
             json!({"name": export["name"], "config": config})
         };
         let fields = json!({
@@ -122,7 +125,7 @@ impl Parser<'_> {
             let relation = json!({
                 "alias": model.alias, "schema_name": model.schema, "database": model.database, "relation_name": model.relation_name,
             });
-            manifest.node_mut(id).extra.insert("node_relation".into(), relation);
+            extend(manifest.node_mut(id), json!({"node_relation": relation}));
         }
     }
 }
@@ -206,9 +209,18 @@ fn items(list: Option<&Json>) -> impl Iterator<Item = &Json> {
     list.and_then(Json::as_array).into_iter().flatten()
 }
 
+fn field<'n>(node: &'n Node, key: &str) -> &'n Json {
+    match &node.details {
+        Details::Semantic(body) => body.get(key).unwrap_or(&Json::Null),
+        _ => &Json::Null,
+    }
+}
+
 fn extend(node: &mut Node, fields: Json) {
-    if let Json::Object(fields) = fields {
-        node.extra.extend(fields);
+    let Json::Object(fields) = fields else { return };
+    match &mut node.details {
+        Details::Semantic(body) => body.extend(fields),
+        details => *details = Details::Semantic(fields),
     }
 }
 

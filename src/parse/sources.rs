@@ -11,7 +11,7 @@ use super::{Parser, layers};
 use crate::Json;
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::manifest::{Details, Kind, Layer, Node, Ref, Setting};
+use crate::manifest::{ConfigKey, Details, Kind, Layer, Node, Ref, Setting, Source};
 use crate::project::yaml::Yaml;
 use crate::project::{BaseContext, text_list};
 
@@ -95,7 +95,7 @@ impl<'p> Parser<'p> {
         node.description = properties::description(table, &base_context)?;
         node.doc_blocks = properties::doc_blocks(table, &base_context);
         node.columns = properties::columns(table.list("columns")?, &base_context)?;
-        node.details = Details::Source { source_name: source_name.clone() };
+
         self.layers.configure(
             &mut node,
             entry.package,
@@ -105,10 +105,10 @@ impl<'p> Parser<'p> {
         // As in dbt, a source's tags do not add up: its own, even none, replace its project's.
         let last = node
             .config
-            .origin("tags")
-            .filter(|last| entry.package != 0 || last.layer != Layer::Project);
+            .origin(ConfigKey::Tags)
+            .filter(|last| !entry.package.is_root() || last.layer != Layer::Project);
         node.tags = last.map(|last| text_list(&last.value)).unwrap_or_default();
-        node.config.set("tags", node.tags.clone().into());
+        node.config.set(ConfigKey::Tags, node.tags.clone().into());
 
         let mut quoting =
             json!({"database": null, "schema": null, "identifier": null, "column": null});
@@ -129,23 +129,19 @@ impl<'p> Parser<'p> {
             quotes_columns: quoting["column"] == true,
         };
         let written = |key| source.get(key).map(Yaml::to_json).unwrap_or_default();
-        let extra = [
-            ("source_description", properties::description(source, &base_context)?.into()),
-            ("source_meta", properties::meta_of(source, &base_context)?.into()),
-            ("loader", base_context.field(source, "loader")?.unwrap_or_default().into()),
-            (
-                "external",
-                table
-                    .get("external")
-                    .map(|external| base_context.render(external))
-                    .transpose()?
-                    .unwrap_or_default(),
-            ),
-            ("quoting", quoting),
-            ("unrendered_database", written("database")),
-            ("unrendered_schema", written("schema")),
-        ];
-        node.extra.extend(extra.map(|(key, value): (_, Json)| (key.to_owned(), value)));
+        node.details = Details::Source(Box::new(Source {
+            name: source_name,
+            description: properties::description(source, &base_context)?,
+            meta: properties::meta_of(source, &base_context)?,
+            loader: base_context.field(source, "loader")?.unwrap_or_default(),
+            external: table
+                .get("external")
+                .map(|external| base_context.render(external))
+                .transpose()?,
+            quoting,
+            unrendered_database: written("database"),
+            unrendered_schema: written("schema"),
+        }));
         // What is wrong with its location is an error only for the nodes that read it.
         node.relation_name = Some(
             Relation::readable(&node, self.globals)
@@ -183,22 +179,22 @@ fn inherited_settings(
     let mut settings = Vec::new();
     for owner in [source, table] {
         // Null counts here: it switches off what would be inherited.
-        for entry in ["freshness", "loaded_at_field", "loaded_at_query"]
+        for entry in [ConfigKey::Freshness, ConfigKey::LoadedAtField, ConfigKey::LoadedAtQuery]
             .into_iter()
-            .filter_map(|key| owner.entry(key))
+            .filter_map(|key| owner.entry(key.name()))
         {
             settings.push(layers::setting(&entry.name, entry, Layer::Properties, base_context)?);
         }
         settings.extend(
-            layers::settings_of(owner, &["meta"], base_context)?
+            layers::settings_of(owner, &[ConfigKey::Meta], base_context)?
                 .into_iter()
-                .filter(|setting| setting.key != "tags"),
+                .filter(|setting| setting.key != ConfigKey::Tags),
         );
     }
     let tags = tags(source, table, base_context)?;
     if !tags.is_empty() {
         settings.push(Arc::new(Setting::new(
-            "tags",
+            ConfigKey::Tags.name(),
             tags.into(),
             Layer::Properties,
             &table.place,
@@ -209,7 +205,7 @@ fn inherited_settings(
 
 /// A table inherits its source's freshness threshold by threshold, and the project's only whole.
 fn merge_freshness(node: &mut Node) -> Result<()> {
-    let given = node.config.settings().iter().filter(|setting| setting.key == "freshness");
+    let given = node.config.settings().iter().filter(|setting| setting.key == ConfigKey::Freshness);
     let (of_project, own): (Vec<_>, Vec<_>) =
         given.partition(|setting| setting.layer == Layer::Project);
     let mut merged = merged_freshness(&own)?;
@@ -217,7 +213,7 @@ fn merge_freshness(node: &mut Node) -> Result<()> {
     if let Some(nearest) = of_project.last().filter(|_| merged.is_object() && has_none) {
         merged = merged_freshness(&[nearest])?;
     }
-    node.config.set("freshness", merged);
+    node.config.set(ConfigKey::Freshness, merged);
     // Of the two ways to learn when a table was loaded, the one given last counts.
     let mut ways = node
         .config
@@ -225,8 +221,8 @@ fn merge_freshness(node: &mut Node) -> Result<()> {
         .iter()
         .rev()
         .filter(|s| s.key.starts_with("loaded_at_") && !s.value.is_null());
-    if ways.next().is_some_and(|last| last.key == "loaded_at_field") {
-        node.config.set("loaded_at_query", Json::Null);
+    if ways.next().is_some_and(|last| last.key == ConfigKey::LoadedAtField) {
+        node.config.set(ConfigKey::LoadedAtQuery, Json::Null);
     }
     Ok(())
 }
@@ -234,7 +230,7 @@ fn merge_freshness(node: &mut Node) -> Result<()> {
 const THRESHOLDS: [&str; 2] = ["warn_after", "error_after"];
 
 fn merged_freshness(settings: &[&Arc<Setting>]) -> Result<Json> {
-    let unset = crate::manifest::Config::new(Kind::Source).value("freshness").clone();
+    let unset = crate::manifest::Config::new(Kind::Source).value(ConfigKey::Freshness).clone();
     let mut merged = unset.clone();
     for setting in settings {
         let Some(given) = setting.value.as_object() else {

@@ -6,11 +6,14 @@ use serde_json::json;
 
 use super::properties::{self, Listed};
 use super::{Parser, code, layers};
+use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::manifest::{Kind, Manifest, Node, Ref};
+use crate::manifest::{
+    ConfigKey, Details, Fixture, FixtureFormat, Kind, Manifest, Node, Overrides, Ref, UnitTest,
+    UnitTestInput,
+};
 use crate::project::yaml::Yaml;
-use crate::project::{BaseContext, Role, plain_text, text_list};
-use crate::{Json, JsonMap};
+use crate::project::{BaseContext, PackageId, Role, plain_text, text_list};
 
 impl Parser<'_> {
     pub(super) fn unit_tests(&self, manifest: &Manifest) -> Vec<Result<Node>> {
@@ -77,33 +80,25 @@ impl Parser<'_> {
             &layers::settings_of(yaml, &[], base_context)?,
         );
         if !model.config.is_enabled() {
-            node.config.set("enabled", false.into());
+            node.config.set(ConfigKey::Enabled, false.into());
         }
 
         let mut given = Vec::new();
         for input in yaml.list("given")? {
             let mut fixture = self.fixture(input, entry.package, base_context)?;
             let call = input.require("input", "each of `given`")?;
-            if fixture["format"] == "dict" && input.get("rows").is_none() {
-                fixture["rows"] = self.seed_rows(entry, call, manifest, base_context)?;
+            if fixture.format == FixtureFormat::Dict && input.get("rows").is_none() {
+                fixture.rows = self.seed_rows(entry, call, manifest, base_context)?;
             }
-            fixture["input"] = base_context.text(call)?.into();
-            given.push(fixture);
+            given.push(UnitTestInput { fixture, input: base_context.text(call)? });
         }
         let expect =
             self.fixture(yaml.require("expect", "a unit test")?, entry.package, base_context)?;
         let overrides =
-            yaml.get("overrides").map(|overrides| base_context.render(overrides)).transpose()?.map(
-                |given| {
-                    ["macros", "vars", "env_vars"]
-                        .map(|key| (key, given.get(key).cloned().unwrap_or(json!({}))))
-                        .into_iter()
-                        .collect::<Json>()
-                },
-            );
+            yaml.get("overrides").map(|given| overrides(given, base_context)).transpose()?;
         let says_which_run = overrides
             .as_ref()
-            .is_some_and(|overrides| overrides["macros"]["is_incremental"].is_boolean());
+            .is_some_and(|overrides| overrides.macros["is_incremental"].is_boolean());
         if model.macros.iter().any(|id| &**id == "macro.dbt.is_incremental")
             && !says_which_run
             && node.config.is_enabled()
@@ -116,9 +111,9 @@ impl Parser<'_> {
                 .at(&node.place)
                 .hint("add `overrides: {macros: {is_incremental: false}}`"));
         }
-        let fields = json!({"model": model.name, "given": given, "expect": expect, "overrides": overrides, "version": version});
-        node.checksum = Some(code::sha256(&fields.to_string()));
-        node.extra = if let Json::Object(fields) = fields { fields } else { JsonMap::new() };
+        let test = UnitTest { model: model.name.clone(), given, expect, overrides, version };
+        node.checksum = Some(code::sha256(&json!(test).to_string()));
+        node.details = Details::UnitTest(Box::new(test));
         Ok(node)
     }
 
@@ -145,7 +140,7 @@ impl Parser<'_> {
         let path = package.root.join(&seed.file);
         let text = std::fs::read_to_string(&path)
             .map_err(|error| Diagnostic::io("read", &path, &error))?;
-        let delimiter = seed.config.text("delimiter").and_then(|text| text.bytes().next());
+        let delimiter = seed.config.text(ConfigKey::Delimiter).and_then(|text| text.bytes().next());
         csv_rows(&text, delimiter.unwrap_or(b','), |_| true)
             .map(complete_row_first)
             .map_err(|error| call.error(format!("{} is invalid CSV: {error}", seed.file)))
@@ -155,9 +150,9 @@ impl Parser<'_> {
     fn fixture(
         &self,
         yaml: &Yaml,
-        package: usize,
+        package: PackageId,
         base_context: &Arc<BaseContext>,
-    ) -> Result<Json> {
+    ) -> Result<Fixture> {
         let format = base_context.field(yaml, "format")?.unwrap_or_else(|| "dict".into());
         let file = base_context.field(yaml, "fixture")?;
         let rows = match &file {
@@ -177,20 +172,32 @@ impl Parser<'_> {
                 .transpose()?
                 .unwrap_or(json!([])),
         };
-        let rows = match (format.as_str(), rows) {
-            ("csv", Json::String(text)) => csv_rows(&text, b',', |cell| !cell.is_empty())
-                .map(complete_row_first)
-                .map_err(|error| yaml.error(format!("invalid CSV: {error}")))?,
-            ("dict" | "csv", Json::Array(rows)) if rows.iter().all(Json::is_object) => {
-                complete_row_first(rows)
+        let are_mappings = |rows: &[Json]| rows.iter().all(Json::is_object);
+        let (format, rows) = match (format.as_str(), rows) {
+            ("csv", Json::String(text)) => {
+                let rows = csv_rows(&text, b',', |cell| !cell.is_empty())
+                    .map_err(|error| yaml.error(format!("invalid CSV: {error}")))?;
+                (FixtureFormat::Csv, complete_row_first(rows))
             }
-            ("sql", Json::String(sql)) => sql.into(),
+            ("csv", Json::Array(rows)) if are_mappings(&rows) => {
+                (FixtureFormat::Csv, complete_row_first(rows))
+            }
+            ("dict", Json::Array(rows)) if are_mappings(&rows) => {
+                (FixtureFormat::Dict, complete_row_first(rows))
+            }
+            ("sql", Json::String(sql)) => (FixtureFormat::Sql, sql.into()),
             _ => return Err(yaml.error(
                 "`rows` is a list of mappings for the format `dict`, and text for `csv` and `sql`",
             )),
         };
-        Ok(json!({"rows": rows, "format": format, "fixture": file}))
+        Ok(Fixture { rows, format, file })
     }
+}
+
+fn overrides(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Overrides> {
+    let given = base_context.render(yaml)?;
+    let of = |key| given.get(key).cloned().unwrap_or(json!({}));
+    Ok(Overrides { macros: of("macros"), vars: of("vars"), env_vars: of("env_vars") })
 }
 
 /// dbt swaps the first row that has no null to the top, and a query may depend on the order.

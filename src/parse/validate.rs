@@ -5,24 +5,8 @@ use std::sync::Arc;
 
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::manifest::{Kind, Layer, Manifest, Node, Setting};
+use crate::manifest::{ConfigKey, Effect, KeySpec, Kind, Layer, Manifest, Node, Setting};
 use crate::{HashMap, Json};
-
-/// Configs that mean something only on a warehouse.
-const FOR_WAREHOUSES: &str = "grants cluster_by clustered_by partition_by transient secure copy_grants query_tag \
-    snowflake_warehouse automatic_clustering target_lag bind dist sort sort_type backup unlogged file_format location_root \
-    buckets tblproperties liquid_clustered_by labels kms_key_name hours_to_expiration require_partition_filter \
-    partition_expiration_days partitions tmp_relation_type";
-/// Configs of dbt-duckdb that pintail does not act on, each with what happens instead.
-const NOT_HONOURED: [(&str, &str); 7] = [
-    ("partitioned_by", "set a DuckLake table's partitioning in a post-hook"),
-    ("sorted_by", "set a DuckLake table's order in a post-hook"),
-    ("sort_by", "set a DuckLake table's order in a post-hook"),
-    ("table_properties", "override `create_table_as` to add them"),
-    ("concurrent_batches", "batches run one after another, each on all of DuckDB's threads"),
-    ("packages", "a Python model runs in your own environment, as it is"),
-    ("submission_method", "a Python model runs in your own environment"),
-];
 
 /// Also settles the configs that follow from others.
 pub fn node(node: &mut Node) -> Result<()> {
@@ -30,11 +14,16 @@ pub fn node(node: &mut Node) -> Result<()> {
         keep_folder_values(node);
     }
     if node.kind == Kind::Test {
-        match (node.config.text("store_failures_as"), node.config.flag("store_failures")) {
-            (Some(kind), _) => node.config.set("store_failures", (kind != "ephemeral").into()),
+        match (
+            node.config.text(ConfigKey::StoreFailuresAs),
+            node.config.flag(ConfigKey::StoreFailures),
+        ) {
+            (Some(kind), _) => {
+                node.config.set(ConfigKey::StoreFailures, (kind != "ephemeral").into())
+            }
             (None, Some(stores)) => node
                 .config
-                .set("store_failures_as", if stores { "table" } else { "ephemeral" }.into()),
+                .set(ConfigKey::StoreFailuresAs, if stores { "table" } else { "ephemeral" }.into()),
             (None, None) => {}
         }
     }
@@ -42,35 +31,43 @@ pub fn node(node: &mut Node) -> Result<()> {
         return Ok(());
     }
     let config = &node.config;
-    let needs = |key: &str, because: &str, owner: &str| match config.value(key) {
+    let needs = |key: ConfigKey, because: ConfigKey, owner: &str| match config.value(key) {
         Json::Null => Err(config.error(because, format!("{owner} needs `{key}`")).at(&node.place)),
         _ => Ok(()),
     };
     if node.kind == Kind::Snapshot {
-        needs("strategy", "unique_key", "a snapshot")?;
-        needs("unique_key", "strategy", "a snapshot")?;
-        match config.text("strategy") {
-            Some("timestamp") => needs("updated_at", "strategy", "the timestamp strategy")?,
-            Some("check") => needs("check_cols", "strategy", "the check strategy")?,
+        needs(ConfigKey::Strategy, ConfigKey::UniqueKey, "a snapshot")?;
+        needs(ConfigKey::UniqueKey, ConfigKey::Strategy, "a snapshot")?;
+        match config.text(ConfigKey::Strategy) {
+            Some("timestamp") => {
+                needs(ConfigKey::UpdatedAt, ConfigKey::Strategy, "the timestamp strategy")?
+            }
+            Some("check") => {
+                needs(ConfigKey::CheckCols, ConfigKey::Strategy, "the check strategy")?
+            }
             _ => {}
         }
-        if config.text("check_cols").is_some_and(|columns| columns != "all") {
-            return Err(config.error("check_cols", "`check_cols` is `all` or a list of columns"));
+        if config.text(ConfigKey::CheckCols).is_some_and(|columns| columns != "all") {
+            return Err(
+                config.error(ConfigKey::CheckCols, "`check_cols` is `all` or a list of columns")
+            );
         }
     }
     if node.is_microbatch() {
-        ["event_time", "begin", "batch_size"]
+        [ConfigKey::EventTime, ConfigKey::Begin, ConfigKey::BatchSize]
             .into_iter()
-            .try_for_each(|key| needs(key, "incremental_strategy", "a microbatch model"))?;
-        if !matches!(config.text("batch_size"), Some("hour" | "day" | "month" | "year")) {
-            return Err(config.error("batch_size", "`batch_size` is hour, day, month or year"));
+            .try_for_each(|key| needs(key, ConfigKey::IncrementalStrategy, "a microbatch model"))?;
+        if !matches!(config.text(ConfigKey::BatchSize), Some("hour" | "day" | "month" | "year")) {
+            return Err(
+                config.error(ConfigKey::BatchSize, "`batch_size` is hour, day, month or year")
+            );
         }
     }
     if node.is_incremental()
         && config.has_contract()
-        && !matches!(config.text("on_schema_change"), Some("append_new_columns" | "fail"))
+        && !matches!(config.text(ConfigKey::OnSchemaChange), Some("append_new_columns" | "fail"))
     {
-        return Err(config.error("contract", "an incremental model with a contract needs `on_schema_change`: append_new_columns or fail"));
+        return Err(config.error(ConfigKey::Contract, "an incremental model with a contract needs `on_schema_change`: append_new_columns or fail"));
     }
     Ok(())
 }
@@ -83,8 +80,8 @@ fn keep_folder_values(node: &mut Node) {
         let key = setting.key.as_str();
         setting.value.is_null()
             && setting.layer != Layer::Project
-            && config.value(key).is_null()
-            && !matches!(key, "database" | "schema" | "alias")
+            && config.get_by_name(key).is_none_or(Json::is_null)
+            && KeySpec::of(key).effect != Effect::NamesRelation
             && !config.extras().any(|(extra, _)| extra == key)
     };
     let of_folder = |own: &Arc<Setting>| {
@@ -98,7 +95,7 @@ fn keep_folder_values(node: &mut Node) {
 pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnostics) {
     let (mut relations, mut names) = (HashMap::default(), HashMap::default());
     for node in manifest.nodes() {
-        let writes = node.has_relation() || node.stores_failures(&globals.invocation.options);
+        let writes = node.writes_relation(&globals.invocation.options);
         if let Some(first) =
             writes.then(|| relations.insert(node.relation().folded(), node)).flatten()
         {
@@ -109,7 +106,10 @@ pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnos
                 node.relation()
             );
             let place = |node: &Node| {
-                node.config.origin("alias").map_or(&node.place, |setting| &setting.place).clone()
+                node.config
+                    .origin(ConfigKey::Alias)
+                    .map_or(&node.place, |setting| &setting.place)
+                    .clone()
             };
             notes.push(
                 Diagnostic::error(message)
@@ -133,13 +133,13 @@ pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnos
         }
         if let Some(group) = node
             .config
-            .text("group")
+            .text(ConfigKey::Group)
             .filter(|name| !manifest.groups.values().any(|group| group["name"] == *name))
         {
             let known = manifest.groups.values().filter_map(|group| group["name"].as_str());
             notes.push(
                 node.config
-                    .error("group", format!("there is no group `{group}`"))
+                    .error(ConfigKey::Group, format!("there is no group `{group}`"))
                     .suggest(group, known),
             );
         }
@@ -151,7 +151,7 @@ pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnos
 }
 
 fn deprecation(node: &Node, globals: &Globals) -> Option<Diagnostic> {
-    let date = node.extra.get("deprecation_date")?.as_str()?;
+    let date = node.model()?.deprecation_date.as_deref()?;
     let is_past =
         crate::invocation::parse_time(date).is_some_and(|date| date < globals.invocation.started);
     is_past.then(|| {
@@ -175,13 +175,15 @@ fn name_what_is_not_honoured(manifest: &Manifest, notes: &mut Diagnostics) {
         if matches!(&setting.value, Json::Null | Json::Bool(false)) || !said.insert(key) {
             continue;
         }
-        if FOR_WAREHOUSES.split(' ').any(|known| known == key) {
-            for_warehouses.insert(key);
-        } else if let Some((_, instead)) = NOT_HONOURED.iter().find(|(known, _)| *known == key) {
-            notes.push(
+        match KeySpec::of(key).effect {
+            Effect::WarehouseOnly => {
+                for_warehouses.insert(key);
+            }
+            Effect::NotHonoured(instead) => notes.push(
                 Diagnostic::info(format!("`{key}` has no effect in pintail: {instead}"))
                     .at(&setting.place),
-            );
+            ),
+            Effect::ShapesBuild | Effect::NamesRelation | Effect::Describes => {}
         }
     }
     if !for_warehouses.is_empty() {

@@ -20,7 +20,7 @@ pub use base_context::{
     BaseContext, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
 };
 pub use files::{FoundFile, read_text};
-pub use package::{FOLDERS, PROJECT_FILE, Package, PropertiesFile, Role, TextFile};
+pub use package::{FOLDERS, PROJECT_FILE, Package, PackageId, PropertiesFile, Role, TextFile};
 pub use profile::{PROFILES_FILE, Profile};
 pub use rendered::Rendered;
 pub use settings::{Policy, ProjectSettings, SETTINGS_FILES, TargetRole};
@@ -94,7 +94,15 @@ impl Project {
     }
 
     pub fn root(&self) -> &Package {
-        &self.packages[0]
+        &self.packages[PackageId::ROOT]
+    }
+
+    pub fn package_ids(&self) -> impl Iterator<Item = PackageId> + use<> {
+        (0..self.packages.len()).map(PackageId::at)
+    }
+
+    pub fn packages_by_id(&self) -> impl Iterator<Item = (PackageId, &Package)> {
+        self.package_ids().zip(&self.packages)
     }
 }
 

@@ -56,6 +56,31 @@ pub struct PropertiesFile {
     pub yaml: Yaml,
 }
 
+/// A package's position in `Project::packages`. Among macros, the built-in `dbt` comes after them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PackageId(usize);
+
+impl PackageId {
+    pub const ROOT: PackageId = PackageId(0);
+
+    pub fn at(position: usize) -> PackageId {
+        PackageId(position)
+    }
+
+    pub fn is_root(self) -> bool {
+        self == PackageId::ROOT
+    }
+}
+
+/// For the tables that have an item for each package.
+impl<T> std::ops::Index<PackageId> for Vec<T> {
+    type Output = T;
+
+    fn index(&self, id: PackageId) -> &T {
+        &self[id.0]
+    }
+}
+
 pub struct Package {
     pub name: Arc<str>,
     pub root: PathBuf,

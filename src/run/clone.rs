@@ -4,7 +4,7 @@ use super::executor::NodeRunner;
 use super::materialize::{Build, Part};
 use crate::diagnostic::Result;
 use crate::engine::RelationKind;
-use crate::manifest::{Kind, NodeResult, Status};
+use crate::manifest::{Kind, Materialization, NodeResult, Status};
 
 pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
     let build = Build::new(&runner.scope, Part::WHOLE)?;
@@ -15,7 +15,7 @@ pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
         .as_ref()
         .and_then(|defer_source| Some((defer_source, defer_source.names.get(&runner.id)?)));
     let Some((defer_source, theirs)) =
-        source.filter(|_| runner.node.materialized() != "table_function")
+        source.filter(|_| runner.node.materialized() != Materialization::TableFunction)
     else {
         return left_alone("nothing to clone");
     };

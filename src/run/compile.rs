@@ -6,7 +6,7 @@ use super::Task;
 use crate::artifacts::{Artifacts, SqlFile};
 use crate::context::{Runtime, Scope, cte_name, hide_built_in_frames, test_arguments};
 use crate::diagnostic::Result;
-use crate::manifest::{Code, Compiled, Kind, Node, NodeId};
+use crate::manifest::{Code, Compiled, ConfigKey, Kind, Node, NodeId};
 use crate::{HashSet, lock, sql};
 
 pub struct Compiler {
@@ -46,11 +46,10 @@ impl Compiler {
         if let Some(done) = self.done[id.index()].get().filter(|_| node.is_ephemeral()) {
             return Ok(done.clone());
         }
-        if node.is_python()
-            && matches!(node.materialized(), "view" | "ephemeral" | "table_function")
-        {
-            let error =
-                node.config.error("materialized", "a Python model's rows have to be stored");
+        if node.is_python() && node.materialized().is_only_a_query() {
+            let error = node
+                .config
+                .error(ConfigKey::Materialized, "a Python model's rows have to be stored");
             return Err(error.hint("make it a table, incremental or external"));
         }
         let compiled = Arc::new(self.with_ephemerals(render(node, scope)?, scope)?);

@@ -8,7 +8,7 @@ use crate::context::Scope;
 use crate::diagnostic::{Diagnostic, Level, Result};
 use crate::engine::RelationKind;
 use crate::jinja::{Args, Value};
-use crate::manifest::{Node, NodeResult, Status};
+use crate::manifest::{ConfigKey, Node, NodeResult, Status};
 use crate::{bail, counted};
 
 pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
@@ -30,21 +30,22 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     let Some(failures) =
         failures.as_f64().filter(|_| !failures.is_none()).map(|count| count as i64)
     else {
-        let error = runner
-            .node
-            .config
-            .error("fail_calc", format!("`fail_calc` must give a number, and gave {failures}"));
+        let error = runner.node.config.error(
+            ConfigKey::FailCalc,
+            format!("`fail_calc` must give a number, and gave {failures}"),
+        );
         return Err(error.hint("over no rows a sum is NULL: wrap it in coalesce(..., 0)"));
     };
     let config = &runner.node.config;
-    let is_strict =
-        config.text("severity").is_some_and(|severity| severity.eq_ignore_ascii_case("error"));
+    let is_strict = config
+        .text(ConfigKey::Severity)
+        .is_some_and(|severity| severity.eq_ignore_ascii_case("error"));
     let level = runner.executor.runtime.globals.invocation.options.warnings.level("LogTestResult");
     let (status, condition) = match level {
-        _ if is_strict && fails.is_true() => (Status::Fail, "error_if"),
+        _ if is_strict && fails.is_true() => (Status::Fail, ConfigKey::ErrorIf),
         _ if !warns.is_true() => return Ok(passed(runner)),
-        Some(Level::Error) => (Status::Fail, "warn_if"),
-        _ => (Status::Warn, "warn_if"),
+        Some(Level::Error) => (Status::Fail, ConfigKey::WarnIf),
+        _ => (Status::Warn, ConfigKey::WarnIf),
     };
     let (count, verb) = (
         counted(failures.unsigned_abs() as usize, "result"),
@@ -84,12 +85,13 @@ pub fn passed(runner: &NodeRunner) -> NodeResult {
 /// The `test` materialization: stores the failing rows if asked, and counts them.
 pub fn count_failures(build: &Build) -> Result<Option<u64>> {
     let (scope, config) = (build.scope, &build.node.config);
-    let (mut query, mut limit) = (build.sql.to_string(), Value::from_json(config.value("limit")));
+    let (mut query, mut limit) =
+        (build.sql.to_string(), Value::from_json(config.value(ConfigKey::Limit)));
     build.run_header()?;
     if build.node.stores_failures(&scope.globals.invocation.options) {
         let limited = scope
             .call("get_limit_subquery_sql", Args::of([query.into(), std::mem::take(&mut limit)]))?;
-        let kind = if config.text("store_failures_as") == Some("view") {
+        let kind = if config.text(ConfigKey::StoreFailuresAs) == Some("view") {
             RelationKind::View
         } else {
             RelationKind::Table
@@ -110,7 +112,8 @@ pub fn counting_sql(
     limit: Value,
 ) -> Result<String> {
     let [calculation, warn_if, error_if] =
-        ["fail_calc", "warn_if", "error_if"].map(|key| Value::from_json(node.config.value(key)));
+        [ConfigKey::FailCalc, ConfigKey::WarnIf, ConfigKey::ErrorIf]
+            .map(|key| Value::from_json(node.config.value(key)));
     let counting = scope
         .call("get_test_sql", Args::of([query.into(), calculation, warn_if, error_if, limit]))?
         .to_string();

@@ -17,7 +17,10 @@ use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Milestone, Session};
 use crate::jinja::{Args, Value};
-use crate::manifest::{Checkpoint, Compiled, Kind, Node, NodeId, NodeResult, Status, Timing};
+use crate::manifest::{
+    Checkpoint, Compiled, ConfigKey, Kind, Materialization, Node, NodeId, NodeResult, Status,
+    Timing,
+};
 use crate::sql::RelationName;
 use crate::{HashMap, HashSet, Json, sql};
 
@@ -236,9 +239,12 @@ impl NodeRunner<'_> {
             .iter()
             .chain(inlined)
             .find(|parent| self.executor.in_other_files.contains(parent));
-        if let Some(parent) =
-            borrowed.filter(|_| matches!(self.node.materialized(), "view" | "table_function"))
-        {
+        if let Some(parent) = borrowed.filter(|_| {
+            matches!(
+                self.node.materialized(),
+                Materialization::View | Materialization::TableFunction
+            )
+        }) {
             let (name, parent) = (&self.node.name, &manifest[*parent].name);
             let message = format!(
                 "the view `{name}` reads `{parent}` from another file, and cannot be queried from this one alone"
@@ -264,7 +270,7 @@ impl NodeRunner<'_> {
             }
             _ => self.compile()?.sql().trim_end().trim_end_matches(';').to_owned(),
         };
-        if let Some(header) = self.node.config.text("sql_header") {
+        if let Some(header) = self.node.config.text(ConfigKey::SqlHeader) {
             self.session.execute_script(header, false)?;
         }
         let is_query = sql::statements(&query).len() == 1

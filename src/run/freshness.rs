@@ -9,16 +9,19 @@ use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Level, Result};
 use crate::invocation::parse_time;
 use crate::jinja::{Args, Value};
-use crate::manifest::{NodeResult, Status};
+use crate::manifest::{ConfigKey, NodeResult, Status};
 use crate::project::render_text;
 
 pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
     let (scope, config) = (&runner.scope, &runner.node.config);
     let (criteria, source) = (
-        config.value("freshness"),
+        config.value(ConfigKey::Freshness),
         Value::object(Relation::readable(runner.node, &scope.globals)?),
     );
-    let collected = match (config.text("loaded_at_query"), config.text("loaded_at_field")) {
+    let collected = match (
+        config.text(ConfigKey::LoadedAtQuery),
+        config.text(ConfigKey::LoadedAtField),
+    ) {
         (Some(query), _) => scope.call(
             "collect_freshness_custom_sql",
             Args::of([source, render_text(&mut scope.interpreter(), query)?.into()]),

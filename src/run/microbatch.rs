@@ -12,7 +12,7 @@ use crate::context::{Scope, constant_macro};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Milestone, RelationKind, Session};
 use crate::invocation::{Period, parse_time};
-use crate::manifest::{Batches, NodeResult, Status};
+use crate::manifest::{Batches, ConfigKey, NodeResult, Status};
 use crate::project::plain_text;
 use crate::sql::RelationName;
 
@@ -77,7 +77,7 @@ fn build_batches(
     mut periods: Vec<Period>,
     course: Course,
 ) -> (Batches, Result<u64>) {
-    let size = Size(runner.node.config.text("batch_size").unwrap_or("day"));
+    let size = Size(runner.node.config.text(ConfigKey::BatchSize).unwrap_or("day"));
     let (mut batches, mut first_error, mut rows) = (Batches::default(), None, 0);
     let mut at = 0;
     while let Some(&period) = periods.get(at) {
@@ -224,10 +224,11 @@ impl Size<'_> {
 /// The periods asked for, or the latest few, or on a first build all since `begin`.
 fn periods(runner: &NodeRunner, course: Course) -> Result<Vec<Period>> {
     let (config, invocation) = (&runner.node.config, &runner.executor.runtime.globals.invocation);
-    let begin = parse_time(&plain_text(config.value("begin")))
-        .ok_or_else(|| config.error("begin", "`begin` must be a date, such as 2024-01-01"))?;
-    let size = Size(config.text("batch_size").unwrap_or("day"));
-    let lookback = config.value("lookback").as_i64().unwrap_or(1);
+    let begin = parse_time(&plain_text(config.value(ConfigKey::Begin))).ok_or_else(|| {
+        config.error(ConfigKey::Begin, "`begin` must be a date, such as 2024-01-01")
+    })?;
+    let size = Size(config.text(ConfigKey::BatchSize).unwrap_or("day"));
+    let lookback = config.value(ConfigKey::Lookback).as_i64().unwrap_or(1);
     let list = || {
         let asked = invocation.options.event_time.or(invocation.options.sample);
         let end = asked.map_or(invocation.options.as_of, |asked| asked.end);
@@ -247,6 +248,6 @@ fn periods(runner: &NodeRunner, course: Course) -> Result<Vec<Period>> {
         Ok(periods)
     };
     list().map_err(|error: jiff::Error| {
-        config.error("begin", format!("cannot work out the batches: {error}"))
+        config.error(ConfigKey::Begin, format!("cannot work out the batches: {error}"))
     })
 }

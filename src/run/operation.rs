@@ -12,6 +12,7 @@ use crate::context::{Scope, hide_built_in_frames, result_value};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::{Args, Value};
 use crate::manifest::{Kind, Node, NodeId, NodeResult, Status, Timing};
+use crate::project::PackageId;
 
 /// They share a connection, and after one fails the rest are skipped. `so_far` is given at the end of a run.
 pub fn run_hooks(
@@ -58,7 +59,7 @@ fn hook_sql(rendered: &str) -> String {
 fn closing_names(executor: &Executor, results: &[NodeResult]) -> Vec<(&'static str, Value)> {
     let options = &executor.runtime.globals.invocation.options;
     let has_written = |result: &&NodeResult| {
-        (result.node.has_relation() || result.node.stores_failures(options))
+        result.node.writes_relation(options)
             && !result.status.is_failure()
             && result.status != Status::Skipped
     };
@@ -89,7 +90,7 @@ pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<Nod
     let globals = &request.parsed.globals;
     let macros = &globals.macros;
     let in_any_package = || macros.all().iter().find(|info| info.definition.name == name);
-    let Some(info) = macros.find(0, name).or_else(in_any_package) else {
+    let Some(info) = macros.find(PackageId::ROOT, name).or_else(in_any_package) else {
         let known = macros.all().iter().map(|info| &info.definition.name);
         return Err(Diagnostic::error(format!("there is no macro `{name}`")).suggest(name, known));
     };

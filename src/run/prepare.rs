@@ -11,7 +11,8 @@ use crate::context::{Relation, Runtime};
 use crate::diagnostic::Result;
 use crate::engine::Session;
 use crate::graph::members;
-use crate::manifest::{Kind, Manifest, Node, NodeId};
+use crate::manifest::{ConfigKey, Kind, Manifest, Materialization, Node, NodeId};
+use crate::project::PackageId;
 use crate::sql::RelationName;
 use crate::{HashMap, HashSet, counted};
 
@@ -62,7 +63,9 @@ pub fn prepare(request: &mut Request) -> Result<Executor> {
             && is_scratch(node)
             && !request.excluded.contains(id.index())
         {
-            if node.materialized() == "external" && !request.engine.gate.is_rehearsal() {
+            if node.materialized() == Materialization::External
+                && !request.engine.gate.is_rehearsal()
+            {
                 unbuilt_exports.push(id);
             } else if session.find(&node.relation())?.is_none() {
                 added.push(id);
@@ -130,7 +133,10 @@ fn admit(node: &Arc<Node>, executor: &Executor) -> Result<()> {
         .unbuilt_exports
         .iter()
         .any(|id| Arc::ptr_eq(&executor.runtime.manifest[*id], node));
-    if node.materialized() == "external" && executor.task == Task::Execute && !is_only_read {
+    if node.materialized() == Materialization::External
+        && executor.task == Task::Execute
+        && !is_only_read
+    {
         // What is wrong with a location is told when the model's turn comes.
         let location = materialize::export_location(node, globals);
         admitted = admitted
@@ -152,9 +158,8 @@ pub fn schemas_and_exports(executor: &Executor, request: &Request) -> Result<()>
         .filter(is_written)
         .chain(executor.unbuilt_exports.iter().copied())
         .map(|id| &manifest[id]);
-    let written: Vec<&Arc<Node>> = written
-        .filter(|node| node.has_relation() || node.stores_failures(&globals.invocation.options))
-        .collect();
+    let written: Vec<&Arc<Node>> =
+        written.filter(|node| node.writes_relation(&globals.invocation.options)).collect();
     written.iter().try_for_each(|node| admit(node, executor))?;
     let wanted: HashMap<RelationName, &Arc<Node>> = written
         .into_iter()
@@ -181,13 +186,13 @@ pub fn schemas_and_exports(executor: &Executor, request: &Request) -> Result<()>
         );
         return Err(node
             .config
-            .error("database", message)
+            .error(ConfigKey::Database, message)
             .at(&node.place)
             .hint("add it to the target's `attach`"));
     }
     let missing: Vec<&RelationName> = missing.into_iter().collect();
     for schemas in missing.chunk_by(|a, b| a.database == b.database) {
-        if globals.macros.is_ours(0, "create_schema") {
+        if globals.macros.is_ours(PackageId::ROOT, "create_schema") {
             session.create_schemas(schemas).map_err(|mut error| {
                 error.place = None;
                 error

@@ -8,7 +8,7 @@ use super::executor::{Executor, NodeRunner};
 use crate::context::{Globals, test_arguments};
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Value};
-use crate::manifest::{Node, NodeId, NodeResult};
+use crate::manifest::{ConfigKey, Node, NodeId, NodeResult};
 use crate::{Json, bail, lock, sql};
 
 /// How many scans a run has made, and how long they took.
@@ -45,9 +45,17 @@ pub fn can_share_scan(node: &Node, globals: &Globals) -> bool {
     let package = globals.package_index(&node.package);
     test.kwargs.get("column_name").and_then(Json::as_str).is_some_and(is_column)
         && test.kwargs.keys().all(|key| own_arguments.contains(&key.as_str()))
-        && ["where", "limit", "fail_calc", "warn_if", "error_if", "materialized", "sql_header"]
-            .iter()
-            .all(|key| node.config.is_default(key))
+        && [
+            ConfigKey::Where,
+            ConfigKey::Limit,
+            ConfigKey::FailCalc,
+            ConfigKey::WarnIf,
+            ConfigKey::ErrorIf,
+            ConfigKey::Materialized,
+            ConfigKey::SqlHeader,
+        ]
+        .iter()
+        .all(|key| node.config.is_default(*key))
         && !node.stores_failures(&globals.invocation.options)
         && globals.has_only_our_tests(package)
 }

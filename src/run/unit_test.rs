@@ -10,7 +10,7 @@ use crate::context::{Relation, Scope, constant_macro, text_table};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, round_trip_differs};
 use crate::jinja::{Template, Value};
-use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Status};
+use crate::manifest::{Compiled, ConfigKey, Kind, Node, NodeId, NodeResult, Overrides, Status};
 use crate::project::{Usage, plain_text};
 use crate::sql::{self, identifier};
 use crate::{HashMap, Json, bail};
@@ -28,7 +28,10 @@ const VALUES: [&str; 8] = [
 ];
 
 pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
-    let (runtime, test) = (&runner.executor.runtime, &runner.node.extra);
+    let runtime = &runner.executor.runtime;
+    let Some(test) = runner.node.unit_test() else {
+        bail!("`{}` is no unit test", runner.node.name)
+    };
     let Some((model_id, model)) =
         runner.node.parents.first().map(|id| (*id, &runtime.manifest[*id]))
     else {
@@ -37,10 +40,10 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     if model.is_python() {
         bail!("a Python model cannot be unit tested");
     }
-    let mut scope = overridden_scope(runner, model, &test["overrides"]);
+    let mut scope = overridden_scope(runner, model, &test.overrides.clone().unwrap_or_default());
     let (mut ctes, mut fixtures) = (Vec::new(), HashMap::default());
-    for given in test["given"].as_array().into_iter().flatten() {
-        let id = match given["input"].as_str().unwrap_or_default() {
+    for given in &test.given {
+        let id = match given.input.as_str() {
             "this" => model_id,
             call => input_named(runner, call)?,
         };
@@ -48,7 +51,12 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
         let name = identifier(&format!("__dbt__cte__{}", input.label().replace('.', "__")));
         ctes.push(format!(
             " {name} as (\n{}\n)",
-            fixture_sql(&given["rows"], || columns_of(runner, id), &input.label(), typed_cell)?
+            fixture_sql(
+                &given.fixture.rows,
+                || columns_of(runner, id),
+                &input.label(),
+                typed_cell
+            )?
         ));
         let relation = Relation::cte(name, &runtime.globals);
         if id == model_id {
@@ -60,30 +68,34 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     let actual = sql::with_ctes(&render(model, &Arc::new(scope))?, &ctes);
     runner.executor.compiler.write(runner.node, &actual)?;
     runner.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
-    if let Some(header) = model.config.text("sql_header") {
+    if let Some(header) = model.config.text(ConfigKey::SqlHeader) {
         runner.session.execute_script(header, false)?;
     }
-    compare(runner, &actual, &test["expect"]["rows"])
+    compare(runner, &actual, &test.expect.rows)
 }
 
-fn overridden_scope(runner: &NodeRunner, model: &Arc<Node>, overrides: &Json) -> Scope {
+fn overridden_scope(runner: &NodeRunner, model: &Arc<Node>, overrides: &Overrides) -> Scope {
     let runtime = &runner.executor.runtime;
     let mut scope = Scope::running(runtime, &runner.session, Some(model));
     let mut base_context = runtime.globals.base_context(scope.package, Usage::Running);
-    let pairs = |key: &str| {
-        overrides[key]
+    let pairs = |given: &Json| {
+        given
             .as_object()
             .into_iter()
             .flatten()
             .map(|(name, value)| (Value::from(name), Value::from_json(value)))
+            .collect::<Vec<_>>()
     };
-    base_context.vars = Value::dict(base_context.vars.entries().into_iter().chain(pairs("vars")))
-        .as_dict()
-        .cloned()
-        .unwrap_or_default();
-    base_context.env = Value::dict(pairs("env_vars")).as_dict().cloned();
+    base_context.vars =
+        Value::dict(base_context.vars.entries().into_iter().chain(pairs(&overrides.vars)))
+            .as_dict()
+            .cloned()
+            .unwrap_or_default();
+    base_context.env = Value::dict(pairs(&overrides.env_vars)).as_dict().cloned();
     scope.base_context = Arc::new(base_context);
-    for (name, value) in pairs("macros").map(|(name, value)| (name.to_string(), value)) {
+    for (name, value) in
+        pairs(&overrides.macros).into_iter().map(|(name, value)| (name.to_string(), value))
+    {
         let value = if VALUES.contains(&name.as_str()) { value } else { constant_macro(value) };
         scope.stand_ins.push((name.strip_prefix("dbt.").unwrap_or(&name).to_owned(), value));
     }
@@ -204,7 +216,7 @@ fn compare(runner: &NodeRunner, actual: &str, expected: &Json) -> Result<NodeRes
     let expected_sql = fixture_sql(
         expected,
         || Ok(all.clone()),
-        runner.node.extra["model"].as_str().unwrap_or_default(),
+        runner.node.unit_test().map_or("", |test| &test.model),
         expected_cell,
     )?;
     let is_named = |column: &&Column| match expected.as_array().filter(|rows| !rows.is_empty()) {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::{Site, lineage, markdown};
-use crate::manifest::{ColumnInfo, Kind, Node};
+use crate::manifest::{ColumnInfo, ConfigKey, Kind, Node};
 use crate::{HashMap, Json};
 
 /// The nodes that have an entry, by id. The page refers to each by its place in this list.
@@ -79,7 +79,7 @@ fn subject(site: &Site, node: &Node, tests: &[&Node]) -> Json {
         .and_then(|id| site.compiled.get(id.index())?.as_ref());
     json!({
         "id": node.id, "name": node.label(), "kind": node.kind.name(), "package": node.package, "file": node.file,
-        "isListed": node.config.value("docs")["show"] != false, "tags": node.tags,
+        "isListed": node.config.value(ConfigKey::Docs)["show"] != false, "tags": node.tags,
         "description": markdown::to_html(&node.description), "columns": columns(site, node),
         "tests": tests.iter().map(test).collect::<Vec<_>>(),
         "raw": node.code.text(), "compiled": compiled.map(|compiled| compiled.sql()),

@@ -57,7 +57,7 @@ fn drawn(name: &str, parsed: &Parsed, subjects: &Subjects) -> Result<Json> {
 fn group_of(node: &Node) -> (&str, &str, bool) {
     match (&node.details, node.kind) {
         _ if node.has_relation() => (&node.schema, &node.database, true),
-        (Details::Source { source_name }, _) => (source_name, "source", false),
+        (Details::Source(source), _) => (&source.name, "source", false),
         (_, Kind::Model) => ("no schema", "inlined as CTEs", false),
         (_, Kind::Analysis) => ("analyses", "compiled only", false),
         (_, Kind::Exposure) => ("exposures", "outside the project", false),

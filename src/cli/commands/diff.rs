@@ -15,7 +15,7 @@ use crate::engine::{Column, Session};
 use crate::envs::diff::{self, Difference};
 use crate::invocation::Listener;
 use crate::jinja::Value;
-use crate::manifest::Node;
+use crate::manifest::{ConfigKey, Node};
 use crate::parse::Parsed;
 use crate::project::text_list;
 use crate::run::DeferSource;
@@ -73,7 +73,7 @@ fn compare(
         .into_iter()
         .flatten()
         .filter(|node| node.kind == crate::manifest::Kind::Model)
-        .map(|node| text_list(node.config.value("unique_key")))
+        .map(|node| text_list(node.config.value(ConfigKey::UniqueKey)))
         .find(|key| !key.is_empty());
     let by = |key: &[String]| {
         let key: Vec<String> = words(key).into_iter().map(String::from).collect();

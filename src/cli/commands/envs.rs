@@ -15,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::envs::matrix::{self, Row};
 use crate::envs::{self, Environment};
 use crate::graph::{Dag, members};
-use crate::manifest::{Kind, Node};
+use crate::manifest::{ConfigKey, Kind, Node};
 use crate::parse::Workspace;
 
 const DIFFERS: Style = AnsiColor::Cyan.on_default().bold();
@@ -108,7 +108,7 @@ fn as_json(app: &App, environments: &[Environment], rows: &[Row]) {
         let line = json!({
             "unique_id": &*node.id, "name": node.name, "target": environment.name, "role": environment.role.name(),
             "database": node.database, "schema": node.schema, "alias": node.alias, "relation_name": node.relation_name,
-            "materialized": node.config.value("materialized"), "enabled": node.config.is_enabled(),
+            "materialized": node.config.value(ConfigKey::Materialized), "enabled": node.config.is_enabled(),
         });
         app.console.answer(&line.to_string());
     }
@@ -126,7 +126,7 @@ fn cell(node: &Node, environment: &Environment) -> (String, String) {
         kind => {
             let database = if is_own { String::new() } else { format!("{}.", node.database) };
             (
-                if kind == Kind::Source { "source" } else { node.materialized() }.into(),
+                if kind == Kind::Source { "source" } else { node.materialized().name() }.into(),
                 format!("{database}{}.{}", node.schema, node.alias),
             )
         }
@@ -134,7 +134,7 @@ fn cell(node: &Node, environment: &Environment) -> (String, String) {
 }
 
 fn is_built_differently(row: &Row) -> bool {
-    row.differs_in(|node| (node.config.is_enabled(), node.materialized().to_owned()))
+    row.differs_in(|node| (node.config.is_enabled(), node.materialized().to_string()))
 }
 
 /// Where a target writes, or why that is not known.

@@ -15,7 +15,7 @@ use crate::engine::{self, Engine};
 use crate::envs::ownership::{Writes, keep_off_others};
 use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::Listener;
-use crate::manifest::{Checkpoint, Kind, Node, NodeResult, Status};
+use crate::manifest::{Checkpoint, ConfigKey, Kind, Node, NodeResult, Status};
 use crate::parse::{Parsed, Workspace};
 use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE, text_list};
 use crate::run::{self, DeferSource, Request, Task};
@@ -181,7 +181,7 @@ fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> 
             request.selected &= those(&|node| {
                 ["warn_after", "error_after"]
                     .iter()
-                    .any(|key| node.config.value("freshness")[key]["count"].is_number())
+                    .any(|key| node.config.value(ConfigKey::Freshness)[key]["count"].is_number())
             })
         }
         Task::Clone => request.selected &= those(&Node::has_relation),

@@ -114,7 +114,7 @@ fn as_text(app: &App, node: &Node, parsed: &Parsed, config: &[ConfigStory], nami
     console.answer(&format!("\nConfig\n{}", aligned(&std::mem::take(&mut lines))));
 
     for story in naming {
-        lines.push(heading(story.part, story.value.to_owned()));
+        lines.push(heading(story.part.name(), story.value.to_owned()));
         let owner =
             story.made_by.map_or("built in".into(), |info| info.definition.whole.to_string());
         lines.push(detail(
@@ -182,7 +182,7 @@ fn as_json(app: &App, node: &Node, parsed: &Parsed, config: &[ConfigStory], nami
             with(json!({"value": value, "reads": names(&mut origin.iter().flat_map(|origin| &origin.inputs))}), at(origin.map(|origin| &origin.place)))
         });
         let fields = json!({
-            "kind": "name", "key": story.part, "value": story.value, "macro": story.macro_name, "custom": story.custom,
+            "kind": "name", "key": story.part.name(), "value": story.value, "macro": story.macro_name, "custom": story.custom,
             "reads": names(&mut story.inputs.iter().copied()), "target_default": default,
         });
         say(with(fields, at(story.made_by.map(|info| &info.definition.whole))));

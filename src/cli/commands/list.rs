@@ -55,9 +55,8 @@ pub fn list(app: &App) -> CommandResult {
 
 fn selector_of(node: &Node) -> String {
     let version = node
-        .extra
-        .get("version")
-        .filter(|version| !version.is_null())
+        .unit_test()
+        .and_then(|test| test.version.as_ref())
         .map(|version| format!("_v{}", plain_text(version)));
     match node.kind.section() {
         "nodes" => node.fqn.join("."),

@@ -15,13 +15,13 @@ use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::engine::{self, Rows, Session};
 use crate::invocation::Period;
 use crate::jinja::{Args, Dict, Host, Interpreter, Macro, Object, Value};
-use crate::manifest::{Kind, Node, NodeId, Ref, Setting};
-use crate::project::{BaseContext, Usage, render_text};
+use crate::manifest::{ConfigKey, Kind, Node, NodeId, Ref, Setting};
+use crate::project::{BaseContext, PackageId, Usage, render_text};
 use crate::{HashMap, lock};
 
 pub struct Scope {
     pub globals: Arc<Globals>,
-    pub package: usize,
+    pub package: PackageId,
     pub node: Option<Arc<Node>>,
     pub base_context: Arc<BaseContext>,
     /// Absent while parsing, when `execute` is false.
@@ -50,12 +50,12 @@ pub struct Recorded {
 }
 
 impl Scope {
-    pub fn parsing(globals: &Arc<Globals>, package: usize, node: Option<&Arc<Node>>) -> Scope {
+    pub fn parsing(globals: &Arc<Globals>, package: PackageId, node: Option<&Arc<Node>>) -> Scope {
         Scope::new(globals, package, node, None, Usage::Parsing)
     }
 
     /// For a naming macro, to which a variable that is not set is an error at once.
-    pub fn naming(globals: &Arc<Globals>, package: usize) -> Scope {
+    pub fn naming(globals: &Arc<Globals>, package: PackageId) -> Scope {
         Scope::new(globals, package, None, None, Usage::Running)
     }
 
@@ -64,7 +64,8 @@ impl Scope {
         session: &Arc<Session>,
         node: Option<&Arc<Node>>,
     ) -> Scope {
-        let package = node.map_or(0, |node| runtime.globals.package_index(&node.package));
+        let package =
+            node.map_or(PackageId::ROOT, |node| runtime.globals.package_index(&node.package));
         Scope::new(
             &runtime.globals,
             package,
@@ -76,7 +77,7 @@ impl Scope {
 
     fn new(
         globals: &Arc<Globals>,
-        package: usize,
+        package: PackageId,
         node: Option<&Arc<Node>>,
         live: Option<(Arc<Runtime>, Arc<Session>)>,
         usage: Usage,
@@ -232,8 +233,8 @@ impl Scope {
                     .and_then(|(runtime, node)| runtime.defer_relation(node));
                 Some(theirs.map(|name| Value::object(Relation::named(name))).into())
             }
-            "pre_hooks" => hooks("pre-hook"),
-            "post_hooks" => hooks("post-hook"),
+            "pre_hooks" => hooks(ConfigKey::PreHook),
+            "post_hooks" => hooks(ConfigKey::PostHook),
             "builtins" => Some(Value::object(Names { scope: self.clone(), with_macros: false })),
             "context" => Some(Value::object(Names { scope: self.clone(), with_macros: true })),
             "render" => function(|_, vm, args| {
@@ -314,7 +315,7 @@ impl Host for Arc<Scope> {
 
     fn names(&self) -> Vec<String> {
         let macros = &self.globals.macros;
-        let namespaces = [self.package, 0].into_iter().chain(macros.namespace("dbt"));
+        let namespaces = [self.package, PackageId::ROOT].into_iter().chain(macros.namespace("dbt"));
         let common = ["ref", "source", "config", "var", "env_var"].map(String::from);
         namespaces.flat_map(|namespace| macros.names_in(namespace).cloned()).chain(common).collect()
     }

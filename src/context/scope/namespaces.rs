@@ -6,11 +6,12 @@ use super::{Scope, macro_value};
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Dict, Host, Interpreter, Object, Value};
 use crate::lock;
+use crate::project::PackageId;
 
 /// A package's macros, under its name.
 pub struct Namespace {
     pub scope: Arc<Scope>,
-    pub namespace: usize,
+    pub namespace: PackageId,
 }
 
 impl Object for Namespace {

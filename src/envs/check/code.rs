@@ -7,7 +7,7 @@ use crate::context::Relation;
 use crate::diagnostic::{Place, Result, closest};
 use crate::envs::resolved;
 use crate::jinja::{self, Template};
-use crate::manifest::{Code, Kind, Node};
+use crate::manifest::{Code, FixtureFormat, Kind, Node, UnitTestInput};
 use crate::project::{TargetRole, compile_scalar};
 use crate::sql::{self, Token};
 use crate::{HashMap, HashSet};
@@ -229,16 +229,13 @@ pub fn differs_under_dbt(subject: &Subject) -> Result<Vec<Finding>> {
             let reads_file = |model: &crate::manifest::NodeId| {
                 parsed.manifest[*model].parents.iter().map(|id| &parsed.manifest[*id]).find(
                     |input| {
-                        let is_mocked_by_rows = |given: &crate::Json| {
-                            given["format"] != "sql"
-                                && given["input"].as_str().is_some_and(|call| {
-                                    call.starts_with("source") && call.contains(&input.name)
-                                })
+                        let is_mocked_by_rows = |given: &UnitTestInput| {
+                            given.fixture.format != FixtureFormat::Sql
+                                && given.input.starts_with("source")
+                                && given.input.contains(&input.name)
                         };
-                        node.extra
-                            .get("given")
-                            .and_then(crate::Json::as_array)
-                            .is_some_and(|given| given.iter().any(is_mocked_by_rows))
+                        node.unit_test()
+                            .is_some_and(|test| test.given.iter().any(is_mocked_by_rows))
                             && Relation::readable(input, &parsed.globals)
                                 .is_ok_and(|relation| relation.is_external())
                     },

@@ -6,8 +6,8 @@ use super::{Finding, Subject, selection};
 use crate::context::Macros;
 use crate::diagnostic::Result;
 use crate::envs::{Environment, resolved};
-use crate::manifest::{Kind, Node};
-use crate::project::{Input, TargetRole};
+use crate::manifest::{ConfigKey, Kind, Materialization, Node};
+use crate::project::{Input, PackageId, TargetRole};
 
 type Cells<'c> = [(&'c Environment, &'c Arc<Node>)];
 
@@ -46,7 +46,7 @@ pub fn incremental_not_in_ci(subject: &Subject) -> Result<Vec<Finding>> {
         Some(
             Finding::about(
                 node,
-                "materialized",
+                ConfigKey::Materialized,
                 message,
                 "give CI prod's materializations, so that it builds what prod will",
             )
@@ -65,8 +65,13 @@ pub fn incremental_in_dev(subject: &Subject) -> Result<Vec<Finding>> {
             dev.name
         );
         Some(
-            Finding::about(node, "materialized", message, "make it a table or a view in dev")
-                .within(dev),
+            Finding::about(
+                node,
+                ConfigKey::Materialized,
+                message,
+                "make it a table or a view in dev",
+            )
+            .within(dev),
         )
     })
 }
@@ -84,7 +89,7 @@ pub fn incremental_without_filter(subject: &Subject) -> Result<Vec<Finding>> {
         (!asks).then(|| {
             Finding::about(
                 node,
-                "materialized",
+                ConfigKey::Materialized,
                 message,
                 "filter new rows inside `{% if is_incremental() %}`, or make it a table",
             )
@@ -97,7 +102,8 @@ pub fn incremental_without_filter(subject: &Subject) -> Result<Vec<Finding>> {
 fn reaches(macros: &Macros, called: &[Arc<str>], name: &str) -> bool {
     let mut found = called.to_vec();
     let mut next = 0;
-    while let Some(info) = found.get(next).and_then(|id| macros.find(0, id.strip_prefix("macro.")?))
+    while let Some(info) =
+        found.get(next).and_then(|id| macros.find(PackageId::ROOT, id.strip_prefix("macro.")?))
     {
         if info.definition.name == name {
             return true;
@@ -118,7 +124,7 @@ fn reaches(macros: &Macros, called: &[Arc<str>], name: &str) -> bool {
 pub fn view_mart_in_prod(subject: &Subject) -> Result<Vec<Finding>> {
     each_model(subject, |cells| {
         let (prod, node) = find(cells, TargetRole::Prod, |node| {
-            is_under(node, "marts") && node.materialized() == "view"
+            is_under(node, "marts") && node.materialized() == Materialization::View
         })?;
         let message = format!(
             "the mart `{}` is a view in `{}`, so each reader runs its whole query",
@@ -126,14 +132,17 @@ pub fn view_mart_in_prod(subject: &Subject) -> Result<Vec<Finding>> {
             prod.name
         );
         Some(
-            Finding::about(node, "materialized", message, "make marts tables in prod").within(prod),
+            Finding::about(node, ConfigKey::Materialized, message, "make marts tables in prod")
+                .within(prod),
         )
     })
 }
 
 pub fn table_everywhere(subject: &Subject) -> Result<Vec<Finding>> {
     let is_always_table = |cells: &Cells| {
-        cells.iter().all(|(_, node)| node.materialized() == "table" && !node.is_python())
+        cells
+            .iter()
+            .all(|(_, node)| node.materialized() == Materialization::Table && !node.is_python())
     };
     let fix = "use views or ephemeral models in dev, and tables where they are read often";
     let staging = each_model(subject, |cells| {
@@ -142,7 +151,7 @@ pub fn table_everywhere(subject: &Subject) -> Result<Vec<Finding>> {
             .filter(|(_, node)| is_under(node, "staging") && is_always_table(cells))?;
         Some(Finding::about(
             node,
-            "materialized",
+            ConfigKey::Materialized,
             format!("the staging model `{}` is a table in every target", node.label()),
             fix,
         ))
@@ -161,7 +170,7 @@ pub fn table_everywhere(subject: &Subject) -> Result<Vec<Finding>> {
         node: None,
         ..Finding::about(
             models[0][0].1,
-            "materialized",
+            ConfigKey::Materialized,
             "every model is a table in every target",
             fix,
         )
@@ -170,8 +179,9 @@ pub fn table_everywhere(subject: &Subject) -> Result<Vec<Finding>> {
 
 pub fn stray_full_refresh(subject: &Subject) -> Result<Vec<Finding>> {
     each_model(subject, |cells| {
-        let (_, node) =
-            cells.iter().find(|(_, node)| node.config.flag("full_refresh") == Some(false))?;
+        let (_, node) = cells
+            .iter()
+            .find(|(_, node)| node.config.flag(ConfigKey::FullRefresh) == Some(false))?;
         let message = format!(
             "`full_refresh: false` protects nothing: `{}` is never incremental, and is rebuilt on every run",
             node.label()
@@ -179,7 +189,7 @@ pub fn stray_full_refresh(subject: &Subject) -> Result<Vec<Finding>> {
         (!cells.iter().any(|(_, node)| node.is_incremental())).then(|| {
             Finding::about(
                 node,
-                "full_refresh",
+                ConfigKey::FullRefresh,
                 message,
                 "remove it, or make the model incremental",
             )
@@ -192,7 +202,7 @@ pub fn materialization_from_var(subject: &Subject) -> Result<Vec<Finding>> {
         let inputs = || {
             cells
                 .iter()
-                .filter_map(|(_, node)| node.config.origin("materialized"))
+                .filter_map(|(_, node)| node.config.origin(ConfigKey::Materialized))
                 .flat_map(|setting| &setting.inputs)
         };
         let variable =
@@ -202,7 +212,7 @@ pub fn materialization_from_var(subject: &Subject) -> Result<Vec<Finding>> {
             "how `{}` is built depends on {variable}, so one target may build it either way",
             node.label()
         );
-        Some(Finding::about(node, "materialized", message, "choose by `target.name`"))
+        Some(Finding::about(node, ConfigKey::Materialized, message, "choose by `target.name`"))
     })
 }
 
@@ -244,7 +254,7 @@ pub fn require(subject: &Subject) -> Result<Vec<Finding>> {
             for node in
                 selection(parsed, &policy.select).map_err(|error| error.at(&policy.place))?
             {
-                let mut breach = |key: &str, is: &str, allowed: &str| {
+                let mut breach = |key: ConfigKey, is: &str, allowed: &str| {
                     let message = format!(
                         "in `{}`, `{}` has `{key}: {is}`, against the policy at {}",
                         environment.name,
@@ -258,16 +268,20 @@ pub fn require(subject: &Subject) -> Result<Vec<Finding>> {
                 };
                 if node.kind == Kind::Model
                     && !policy.materialized.is_empty()
-                    && !policy.materialized.iter().any(|kind| kind == node.materialized())
+                    && !policy.materialized.iter().any(|kind| kind == node.materialized().name())
                 {
-                    breach("materialized", node.materialized(), &policy.materialized.join(" or "));
+                    breach(
+                        ConfigKey::Materialized,
+                        node.materialized().name(),
+                        &policy.materialized.join(" or "),
+                    );
                 }
                 if let Some(pattern) = policy
                     .schema
                     .as_ref()
                     .filter(|_| node.has_relation() && !is_allowed(&node.schema))
                 {
-                    breach("schema", &node.schema, &format!("match `{pattern}`"));
+                    breach(ConfigKey::Schema, &node.schema, &format!("match `{pattern}`"));
                 }
             }
         }

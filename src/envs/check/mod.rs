@@ -10,7 +10,7 @@ use super::{Environment, matrix, resolved};
 use crate::HashSet;
 use crate::diagnostic::{Diagnostic, Level, Place, Result};
 use crate::graph::{Dag, Indirect, Selector, Spec, members};
-use crate::manifest::Node;
+use crate::manifest::{ConfigKey, Node};
 use crate::parse::{Parsed, UNUSED_CONFIG, Workspace};
 use crate::project::yaml::{DUPLICATE_KEY, Yaml};
 use crate::project::{TargetRole, plain_text, text_list};
@@ -67,7 +67,7 @@ impl Finding {
     /// At the place that set `key`, or at the node if nothing did.
     fn about(
         node: &Arc<Node>,
-        key: &str,
+        key: ConfigKey,
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Finding {

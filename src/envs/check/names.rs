@@ -7,9 +7,9 @@ use crate::HashMap;
 use crate::diagnostic::{Place, Result};
 use crate::envs::explain::{self, NameStory};
 use crate::envs::{Environment, resolved};
-use crate::manifest::Node;
+use crate::manifest::{ConfigKey, Materialization, Node};
 use crate::parse::Parsed;
-use crate::project::{Input, TargetRole};
+use crate::project::{Input, PackageId, TargetRole};
 
 /// What follows `dbt_` in the schemas of well-known packages and conventions.
 const NOT_PEOPLE: &str = "artifacts audit project test tests utils metadata metrics meta snapshots seeds prod production ci cloud pr \
@@ -97,9 +97,10 @@ pub fn target_collision(subject: &Subject) -> Result<Vec<Finding>> {
                     "the targets `{}` and `{}` both write {}.{} in one database",
                     first.name, environment.name, node.schema, node.alias
                 );
-                let fixed = ["target_schema", "schema"].into_iter().find_map(|key| {
-                    node.config.origin(key).filter(|setting| setting.value == *node.schema)
-                });
+                let fixed =
+                    [ConfigKey::TargetSchema, ConfigKey::Schema].into_iter().find_map(|key| {
+                        node.config.origin(key).filter(|setting| setting.value == *node.schema)
+                    });
                 let place = fixed.map_or(&parsed.globals.target.place, |setting| &setting.place);
                 findings.push(
                     Finding::new(
@@ -123,10 +124,12 @@ fn export_collisions(subject: &Subject) -> Vec<Finding> {
         resolved(subject.environments).filter(|(_, parsed)| parsed.globals.target.is_duckdb())
     {
         let target = &parsed.globals.target;
-        for node in with_relations(parsed).filter(|node| node.materialized() == "external") {
+        for node in
+            with_relations(parsed).filter(|node| node.materialized() == Materialization::External)
+        {
             let usual =
                 || format!("{}/{}", target.text("external_root").unwrap_or("."), node.alias);
-            let location = node.config.text("location").map_or_else(usual, String::from);
+            let location = node.config.text(ConfigKey::Location).map_or_else(usual, String::from);
             // Jinja that is left in it is rendered only as the model runs.
             if crate::jinja::has_jinja(&location) {
                 continue;
@@ -138,8 +141,10 @@ fn export_collisions(subject: &Subject) -> Vec<Finding> {
                     "the targets `{}` and `{}` both export to {location}",
                     first.name, environment.name
                 );
-                let place =
-                    node.config.origin("location").map_or(&target.place, |setting| &setting.place);
+                let place = node
+                    .config
+                    .origin(ConfigKey::Location)
+                    .map_or(&target.place, |setting| &setting.place);
                 let fix = "give each target an `external_root` of its own, and build any `location` from it";
                 findings.push(Finding::new(place, message, fix).of(node).within(environment));
             }
@@ -167,7 +172,7 @@ pub fn hardcoded_schema(subject: &Subject) -> Result<Vec<Finding>> {
     } || dev_schemas.iter().any(|dev| holds_words(schema, dev) && words(dev).iter().any(|word| word == "dev" || word == "dbt"));
     let mut findings = Vec::new();
     for (environment, node) in subject.own_rows().flat_map(|row| subject.cells(row)) {
-        for key in ["schema", "target_schema"] {
+        for key in [ConfigKey::Schema, ConfigKey::TargetSchema] {
             let spelled_out = node.config.origin(key).and_then(|setting| {
                 setting.value.as_str().filter(|schema| setting.place.text().contains(schema))
             });
@@ -189,7 +194,7 @@ pub fn personal_name_in_prod(subject: &Subject) -> Result<Vec<Finding>> {
                     return Some((place, format!("depends on who runs it, through {variable}")));
                 }
                 let is_its_own_word =
-                    |word: &str| story.part == "alias" && holds_words(&node.name, word);
+                    |word: &str| story.part == ConfigKey::Alias && holds_words(&node.name, word);
                 let word = ["dev", "ci"]
                     .into_iter()
                     .find(|word| holds_words(story.value, word) && !is_its_own_word(word))?;
@@ -288,14 +293,13 @@ pub fn shared_dev_schema(subject: &Subject) -> Result<Vec<Finding>> {
 
 pub fn prefixed_prod_schema(subject: &Subject) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for (environment, parsed) in subject
-        .with_role(TargetRole::Prod)
-        .filter(|(_, parsed)| parsed.globals.macros.is_ours(0, "generate_schema_name"))
-    {
+    for (environment, parsed) in subject.with_role(TargetRole::Prod).filter(|(_, parsed)| {
+        parsed.globals.macros.is_ours(PackageId::ROOT, "generate_schema_name")
+    }) {
         for node in
             with_relations(parsed).filter(|node| node.package == *parsed.globals.root_name())
         {
-            let custom = node.config.text("schema").filter(|custom| {
+            let custom = node.config.text(ConfigKey::Schema).filter(|custom| {
                 node.schema == format!("{}_{custom}", parsed.globals.target.schema)
             });
             findings.extend(custom.map(|custom| {
@@ -305,7 +309,7 @@ pub fn prefixed_prod_schema(subject: &Subject) -> Result<Vec<Finding>> {
                 );
                 Finding::about(
                     node,
-                    "schema",
+                    ConfigKey::Schema,
                     message,
                     "override `generate_schema_name`, so that prod uses a custom schema as it is",
                 )

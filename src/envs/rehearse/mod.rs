@@ -57,11 +57,8 @@ impl<'r> Rehearsal<'r> {
             .prefix("pintail-rehearsal-")
             .tempdir()
             .map_err(|error| Diagnostic::io("make", &std::env::temp_dir(), &error))?;
-        let nodes = parsed
-            .manifest
-            .nodes()
-            .iter()
-            .filter(|node| node.has_relation() || node.stores_failures(&invocation.options));
+        let nodes =
+            parsed.manifest.nodes().iter().filter(|node| node.writes_relation(&invocation.options));
         let written: BTreeSet<String> = nodes
             .map(|node| &node.database)
             .chain([&target.database])

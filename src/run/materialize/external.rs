@@ -9,7 +9,7 @@ use super::{Build, Part, refuse_plugin};
 use crate::context::{Globals, Relation, Scope};
 use crate::diagnostic::Result;
 use crate::engine::{Column, Milestone, RelationKind};
-use crate::manifest::{Kind, Node};
+use crate::manifest::{ConfigKey, Kind, Node};
 use crate::paths::{FilePattern, is_remote, local_path, real_path};
 use crate::sql::{identifier, literal};
 
@@ -91,7 +91,7 @@ fn ensure_no_source_is_replaced(build: &Build, location: &str) -> Result<()> {
                 "{location} is what the source `{}` reads, and an export does not replace that",
                 source.label()
             );
-            let error = build.node.config.error("location", message);
+            let error = build.node.config.error(ConfigKey::Location, message);
             return Err(error.hint(
                 "give the model a `location` of its own, or delete the file if it is this model's",
             ));
@@ -122,7 +122,7 @@ fn ensure_it_may_replace(build: &Build, path: &Path, format: &str) -> Result<()>
     } else {
         return Ok(());
     };
-    let error = build.node.config.error("location", format!("{} {why}", path.display()));
+    let error = build.node.config.error(ConfigKey::Location, format!("{} {why}", path.display()));
     Err(error.hint("give the model a `location` of its own"))
 }
 

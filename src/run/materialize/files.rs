@@ -8,6 +8,7 @@ use super::Build;
 use crate::context::Scope;
 use crate::diagnostic::Result;
 use crate::engine::{Column, Session};
+use crate::manifest::ConfigKey;
 use crate::project::{plain_text, render_text, text_list};
 use crate::sql::literal;
 use crate::{Json, JsonMap, bail};
@@ -36,24 +37,24 @@ impl Files {
                 if value.is_array() { text_list(value).join(", ") } else { plain_text(value) };
             render_text(&mut scope.interpreter(), &text)
         };
-        if !matches!(config.value("options"), Json::Null | Json::Object(_)) {
-            return Err(config.error("options", "`options` must be a mapping"));
+        if !matches!(config.value(ConfigKey::Options), Json::Null | Json::Object(_)) {
+            return Err(config.error(ConfigKey::Options, "`options` must be a mapping"));
         }
         let given = config
-            .value("options")
+            .value(ConfigKey::Options)
             .as_object()
             .into_iter()
             .flatten()
             .map(|(key, value)| (key.as_str(), value));
-        let beside = ["format", "delimiter"]
-            .map(|key| (key, config.value(key)))
+        let beside = [ConfigKey::Format, ConfigKey::Delimiter]
+            .map(|key| (key.name(), config.value(key)))
             .into_iter()
             .filter(|(_, value)| !value.is_null());
         let mut options = given
             .chain(beside)
             .map(|(key, value)| Ok((key.to_lowercase(), rendered(value)?)))
             .collect::<Result<IndexMap<_, _>>>()?;
-        let mut location = match config.value("location") {
+        let mut location = match config.value(ConfigKey::Location) {
             Json::Null => {
                 let ending = options.get("format").map_or("parquet", String::as_str);
                 let ending = if options.contains_key("partition_by") {
@@ -78,7 +79,11 @@ impl Files {
         let format = bare(options.get("format").map_or(implied, String::as_str)).to_lowercase();
         if !["parquet", "csv", "json"].contains(&format.as_str()) {
             return Err(config.error(
-                if options.contains_key("format") { "format" } else { "location" },
+                if options.contains_key("format") {
+                    ConfigKey::Format
+                } else {
+                    ConfigKey::Location
+                },
                 format!("`format` must be parquet, csv or json, and is `{format}`"),
             ));
         }
@@ -174,8 +179,8 @@ impl Files {
         let mut options: JsonMap = build
             .node
             .config
-            .value(&format!("{}_read_options", self.format))
-            .as_object()
+            .get_by_name(&format!("{}_read_options", self.format))
+            .and_then(Json::as_object)
             .cloned()
             .unwrap_or_default();
         let mut carry_over = |read_as: &str, spellings: &[&str]| {

@@ -3,6 +3,7 @@
 use super::Build;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{RelationKind, Session};
+use crate::manifest::ConfigKey;
 use crate::run::executor::Executor;
 use crate::sql::{self, RelationName, literal};
 use crate::{Json, lock};
@@ -147,7 +148,9 @@ fn ensure_it_is_rebuilt(build: &Build, child: &RelationName) -> Result<()> {
     let model =
         selected.find(|node| node.has_relation() && node.relation().folded() == child.folded());
     let is_refreshed = |node: &crate::manifest::Node| {
-        node.config.flag("full_refresh").unwrap_or(runtime.globals.invocation.options.full_refresh)
+        node.config
+            .flag(ConfigKey::FullRefresh)
+            .unwrap_or(runtime.globals.invocation.options.full_refresh)
     };
     if model.is_some_and(|node| !node.is_incremental() || is_refreshed(node)) {
         return Ok(());

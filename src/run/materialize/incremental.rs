@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Column;
 use crate::engine::RelationKind::Table;
 use crate::jinja::{Args, Value};
+use crate::manifest::{ConfigKey, IncrementalStrategy};
 use crate::sql::identifier;
 
 pub fn build(build: &Build) -> Result<Option<u64>> {
@@ -41,27 +42,31 @@ fn render_again(build: &Build) -> Result<Value> {
             "a pre-hook made or dropped {}, after `is_incremental` had answered",
             build.name
         );
-        return Err(build.node.config.error("pre-hook", message).hint("do that in `on-run-start`"));
+        return Err(build
+            .node
+            .config
+            .error(ConfigKey::PreHook, message)
+            .hint("do that in `on-run-start`"));
     };
     Ok(runner.compile_again()?.sql().into())
 }
 
 fn strategy_macro(build: &Build) -> Result<String> {
     let config = &build.node.config;
-    let strategy = config.text("incremental_strategy").unwrap_or("default");
-    let name = format!("get_incremental_{}_sql", strategy.replace('+', "_"));
+    let strategy = build.node.incremental_strategy();
+    let name = strategy.macro_name();
     if build.scope.globals.macros.find(build.scope.package, &name).is_none() {
         let error = config.error(
-            "incremental_strategy",
+            ConfigKey::IncrementalStrategy,
             format!("there is no incremental strategy `{strategy}` for DuckDB"),
         );
         return Err(error.hint(format!(
             "use append, delete+insert, merge or microbatch, or write the macro `{name}`"
         )));
     }
-    if build.node.is_microbatch() && !config.is_default("unique_key") {
+    if build.node.is_microbatch() && !config.is_default(ConfigKey::UniqueKey) {
         return Err(config.error(
-            "unique_key",
+            ConfigKey::UniqueKey,
             "a microbatch model replaces whole periods, and takes no `unique_key`",
         ));
     }
@@ -102,9 +107,9 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     let key = checked_key(build, &staged_name, &shared)?;
 
     let predicates = config
-        .get("predicates")
+        .get(ConfigKey::Predicates)
         .filter(|given| Value::from_json(given).is_true())
-        .or(config.get("incremental_predicates"));
+        .or(config.get(ConfigKey::IncrementalPredicates));
     let arguments = Value::dict([
         ("target_relation", this),
         ("temp_relation", staged),
@@ -128,18 +133,19 @@ fn is_dry(build: &Build) -> Result<bool> {
     if sample.start <= batch.start && sample.end >= batch.end.min(options.as_of) {
         return Ok(false);
     }
-    let time = build.node.config.text("event_time").unwrap_or_default();
+    let time = build.node.config.text(ConfigKey::EventTime).unwrap_or_default();
     has_rows(build, &format!("{time} >= '{}' and {time} < '{}'", batch.start, batch.end))
 }
 
 fn on_schema_change(build: &Build) -> Result<Value> {
     let config = &build.node.config;
-    let asked = Value::from_json(config.value("on_schema_change"));
+    let asked = Value::from_json(config.value(ConfigKey::OnSchemaChange));
     let taken = build.call("incremental_validate_on_schema_change", [asked.clone()])?;
     if taken != asked && !asked.is_none() {
         let message = format!("`on_schema_change` cannot be `{asked}`, and is taken as `ignore`");
-        let place =
-            config.origin("on_schema_change").map_or(&build.node.place, |setting| &setting.place);
+        let place = config
+            .origin(ConfigKey::OnSchemaChange)
+            .map_or(&build.node.place, |setting| &setting.place);
         build
             .scope
             .globals
@@ -152,21 +158,22 @@ fn on_schema_change(build: &Build) -> Result<Value> {
 /// The `unique_key` for the strategy, once the staged rows are fit to be matched by it.
 fn checked_key(build: &Build, staged: &str, shared: &[(&Column, &Column)]) -> Result<Value> {
     let config = &build.node.config;
-    let given = Value::from_json(config.value("unique_key"));
-    let strategy = config.text("incremental_strategy").unwrap_or("default");
+    let given = Value::from_json(config.value(ConfigKey::UniqueKey));
+    let strategy = build.node.incremental_strategy();
     let key = match strategy {
-        "merge" => {
-            Key::of(config.value("merge_on_using_columns")).or(Key::of(config.value("unique_key")))
+        IncrementalStrategy::Merge => Key::of(config.value(ConfigKey::MergeOnUsingColumns))
+            .or(Key::of(config.value(ConfigKey::UniqueKey))),
+        IncrementalStrategy::Default | IncrementalStrategy::DeleteInsert => {
+            Key::of(config.value(ConfigKey::UniqueKey))
         }
-        "default" | "delete+insert" => Key::of(config.value("unique_key")),
         _ => None,
     };
     let Some(key) = key else { return Ok(given) };
     key.drop_known_keyless((staged, "true"), &build.name.to_string(), shared, build)?;
-    if strategy == "merge" {
+    if strategy == IncrementalStrategy::Merge {
         refuse_rival_updates(build, &key, staged, shared)?;
     }
-    let columns = Key::of(config.value("unique_key")).map(|key| key.0).unwrap_or_default();
+    let columns = Key::of(config.value(ConfigKey::UniqueKey)).map(|key| key.0).unwrap_or_default();
     let is_column = |part: &String| crate::sql::tokens(part).count() == 1;
     Ok(if columns.len() > 1 && columns.iter().all(is_column) {
         columns.into_iter().collect()
@@ -182,7 +189,7 @@ fn refuse_rival_updates(
     staged: &str,
     shared: &[(&Column, &Column)],
 ) -> Result<()> {
-    let clauses = build.node.config.value("merge_clauses")["when_matched"].as_array();
+    let clauses = build.node.config.value(ConfigKey::MergeClauses)["when_matched"].as_array();
     let updates = clauses.is_none_or(|all| all.iter().any(|clause| clause["action"] == "update"));
     if !updates || key.repeated_in(staged, build)?.is_none() {
         return Ok(());

@@ -5,6 +5,7 @@ use super::Build;
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Column;
+use crate::manifest::ConfigKey;
 use crate::project::text_list;
 use crate::sql::{self, identifier};
 
@@ -46,7 +47,7 @@ impl Key {
             build.node.name,
             self.listed()
         );
-        let error = build.node.config.error("unique_key", message);
+        let error = build.node.config.error(ConfigKey::UniqueKey, message);
         error.hint("nothing was changed; keep one row for each key, as with `qualify row_number() over (...) = 1`")
     }
 
@@ -66,7 +67,7 @@ impl Key {
                 let cause = error.message.lines().next().unwrap_or_default();
                 match cause.starts_with("Binder Error") {
                     true => build.node.config.error(
-                        "unique_key",
+                        ConfigKey::UniqueKey,
                         format!("the query does not give the key `{}`: {cause}", self.listed()),
                     ),
                     false => error,

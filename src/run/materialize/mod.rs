@@ -22,7 +22,7 @@ use crate::context::{Relation, Scope};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{CatalogEntry, Milestone, RelationKind, Session};
 use crate::jinja::{Args, Host, Value};
-use crate::manifest::{Kind, Node};
+use crate::manifest::{ConfigKey, Kind, Materialization, Node};
 use crate::project::text_list;
 use crate::sql::RelationName;
 use crate::{bail, sql};
@@ -61,7 +61,7 @@ pub fn build(runner: &NodeRunner, part: Part) -> Result<Option<u64>> {
     let scope = &runner.scope;
     let build = Build { runner: Some(runner), ..Build::new(scope, part)? };
     let materialized = build.node.materialized();
-    let outcome = match scope.globals.macros.materialization(materialized) {
+    let outcome = match scope.globals.macros.materialization(materialized.name()) {
         Some(own) => {
             let called =
                 scope.interpreter().call(&Value::Object(own.definition.clone()), Args::default());
@@ -75,7 +75,7 @@ pub fn build(runner: &NodeRunner, part: Part) -> Result<Option<u64>> {
 /// For a project's own materialization that hands over to ours.
 pub fn for_override(scope: &Arc<Scope>, materialized: &str) -> Result<()> {
     let build = Build::new(scope, Part::WHOLE)?;
-    let changed = build.built_in(materialized)?;
+    let changed = build.built_in(Materialization::from_name(materialized))?;
     if scope.result("main").is_none() {
         scope.store_rows("main", crate::engine::Rows { changed, ..Default::default() })?;
     }
@@ -90,32 +90,36 @@ impl<'b> Build<'b> {
         Ok(Build { scope, session, node, name, sql, part, runner: None })
     }
 
-    fn built_in(&self, materialized: &str) -> Result<Option<u64>> {
+    fn built_in(&self, materialized: Materialization) -> Result<Option<u64>> {
         let query = self.sql.as_str().unwrap_or_default();
         match (materialized, self.node.kind) {
-            ("test", Kind::Test) => data_test::count_failures(self),
-            ("seed", Kind::Seed) => seed::load(self),
+            (Materialization::Test, Kind::Test) => data_test::count_failures(self),
+            (Materialization::Seed, Kind::Seed) => seed::load(self),
             _ if sql::is_blank(query) => {
                 bail!("`{}` has no SQL once it is rendered", self.node.name)
             }
-            ("snapshot", Kind::Snapshot) => {
+            (Materialization::Snapshot, Kind::Snapshot) => {
                 self.with_hooks(RelationKind::Table, || snapshot::build(self))
             }
-            ("view", _) => {
+            (Materialization::View, _) => {
                 self.with_hooks(RelationKind::View, || self.replace(RelationKind::View, query))
             }
-            ("table", _) => self.with_hooks(RelationKind::Table, || self.replace_table(query)),
-            ("incremental", _) => incremental::build(self),
-            ("external", _) => external::build(self),
-            ("table_function", _) => self.with_hooks(RelationKind::View, || self.table_function()),
+            (Materialization::Table, _) => {
+                self.with_hooks(RelationKind::Table, || self.replace_table(query))
+            }
+            (Materialization::Incremental, _) => incremental::build(self),
+            (Materialization::External, _) => external::build(self),
+            (Materialization::TableFunction, _) => {
+                self.with_hooks(RelationKind::View, || self.table_function())
+            }
             _ => {
                 let error = self.node.config.error(
-                    "materialized",
+                    ConfigKey::Materialized,
                     format!("there is no materialization `{materialized}` for DuckDB"),
                 );
                 Err(error
                     .hint(format!("use one of {}", BUILT_IN.join(", ")))
-                    .suggest(materialized, BUILT_IN))
+                    .suggest(materialized.name(), BUILT_IN))
             }
         }
     }
@@ -123,28 +127,28 @@ impl<'b> Build<'b> {
     /// Runs `body` between the node's hooks, in one transaction with those that are not outside it.
     pub fn with_hooks<T>(&self, kind: RelationKind, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let config = &self.node.config;
-        let keeps_docs =
-            !config.is_default("persist_docs") && self.node.materialized() != "table_function";
+        let keeps_docs = !config.is_default(ConfigKey::PersistDocs)
+            && self.node.materialized() != Materialization::TableFunction;
         let has_own_grants = !self.scope.globals.macros.is_ours(self.scope.package, "apply_grants");
         // Whatever rendering began is over.
         self.session.commit()?;
-        self.run_hooks("pre-hook", false, self.part.is_first)?;
+        self.run_hooks(ConfigKey::PreHook, false, self.part.is_first)?;
         if self.part.shares_transaction {
             self.session.hold_commits()?;
         }
         if keeps_docs
             || has_own_grants
-            || !config.list("pre-hook").is_empty()
-            || !config.list("post-hook").is_empty()
+            || !config.list(ConfigKey::PreHook).is_empty()
+            || !config.list(ConfigKey::PostHook).is_empty()
         {
             self.session.begin()?;
         }
-        self.run_hooks("pre-hook", true, self.part.is_first)?;
+        self.run_hooks(ConfigKey::PreHook, true, self.part.is_first)?;
         let built = body()?;
         if has_own_grants {
             self.call(
                 "apply_grants",
-                [self.this(kind), Value::from_json(config.value("grants")), false.into()],
+                [self.this(kind), Value::from_json(config.value(ConfigKey::Grants)), false.into()],
             )?;
         }
         if keeps_docs {
@@ -162,13 +166,13 @@ impl<'b> Build<'b> {
     }
 
     pub fn run_post_hooks(&self) -> Result<()> {
-        self.run_hooks("post-hook", true, self.part.is_last)?;
+        self.run_hooks(ConfigKey::PostHook, true, self.part.is_last)?;
         self.session.commit()?;
-        self.run_hooks("post-hook", false, self.part.is_last)?;
+        self.run_hooks(ConfigKey::PostHook, false, self.part.is_last)?;
         self.session.commit()
     }
 
-    fn run_hooks(&self, key: &str, inside_transaction: bool, is_due: bool) -> Result<()> {
+    fn run_hooks(&self, key: ConfigKey, inside_transaction: bool, is_due: bool) -> Result<()> {
         let Some(setting) = self.node.config.origin(key).filter(|_| is_due) else { return Ok(()) };
         let called = self.call(
             "run_hooks",
@@ -183,7 +187,7 @@ impl<'b> Build<'b> {
     pub fn run_header(&self) -> Result<()> {
         self.node
             .config
-            .text("sql_header")
+            .text(ConfigKey::SqlHeader)
             .map_or(Ok(()), |header| self.session.execute_script(header, false).map(drop))
     }
 
@@ -267,7 +271,7 @@ impl<'b> Build<'b> {
 
     /// As `replace`, with the table's contract and indexes.
     pub fn replace_table(&self, query: &str) -> Result<Option<u64>> {
-        let has_indexes = !self.node.config.list("indexes").is_empty();
+        let has_indexes = !self.node.config.list(ConfigKey::Indexes).is_empty();
         if has_indexes {
             self.session.begin()?;
         }
@@ -304,7 +308,7 @@ impl<'b> Build<'b> {
     }
 
     fn table_function(&self) -> Result<Option<u64>> {
-        let parameters = text_list(self.node.config.value("parameters")).join(", ");
+        let parameters = text_list(self.node.config.value(ConfigKey::Parameters)).join(", ");
         self.run_header()?;
         self.run_main(&format!(
             "create or replace macro {}({parameters}) as table (\n{}\n)",
@@ -314,10 +318,12 @@ impl<'b> Build<'b> {
 }
 
 pub fn refuse_plugin(node: &Node) -> Result<()> {
-    let is_set = |key: &&str| {
-        !matches!(node.config.value(key), crate::Json::Null | crate::Json::Bool(false))
+    let is_set = |key: &ConfigKey| {
+        !matches!(node.config.value(*key), crate::Json::Null | crate::Json::Bool(false))
     };
-    let Some(key) = ["plugin", "glue_register"].into_iter().find(is_set) else { return Ok(()) };
+    let Some(key) = [ConfigKey::Plugin, ConfigKey::GlueRegister].into_iter().find(is_set) else {
+        return Ok(());
+    };
     let error: Diagnostic = node.config.error(
         key,
         format!("`{key}` needs one of dbt-duckdb's Python plug-ins, which pintail does not run"),

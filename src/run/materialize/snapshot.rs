@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Column;
 use crate::engine::RelationKind::Table;
 use crate::jinja::{Host, Value};
+use crate::manifest::ConfigKey;
 use crate::{bail, sql};
 
 /// The temporary table that `pintail_snapshot_changes` makes.
@@ -129,12 +130,14 @@ fn match_columns(build: &Build, strategy: &Value) -> Result<(Vec<Column>, Vec<Co
 
 /// What the macro `snapshot_NAME_strategy` says.
 fn strategy(build: &Build, exists: bool) -> Result<Value> {
-    let name = build.node.config.text("strategy").unwrap_or_default();
+    let name = build.node.config.text(ConfigKey::Strategy).unwrap_or_default();
     let (package, bare) = name.split_at(name.find('.').map_or(0, |dot| dot + 1));
     let macro_name = format!("{package}snapshot_{bare}_strategy");
     if build.scope.globals.macros.find(build.scope.package, &macro_name).is_none() {
-        let error =
-            build.node.config.error("strategy", format!("there is no snapshot strategy `{name}`"));
+        let error = build
+            .node
+            .config
+            .error(ConfigKey::Strategy, format!("there is no snapshot strategy `{name}`"));
         return Err(
             error.hint(format!("use timestamp or check, or write the macro `{macro_name}`"))
         );

@@ -13,7 +13,7 @@ use super::materialize::{Build, Part};
 use crate::context::{Globals, Scope};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{RelationKind, Rows};
-use crate::manifest::Node;
+use crate::manifest::{ConfigKey, Node};
 use crate::project::plain_text;
 use crate::sql::{identifier, literal};
 use crate::{bail, counted};
@@ -27,11 +27,11 @@ struct Seed {
 impl Seed {
     fn read(build: &Build) -> Result<Seed> {
         let (config, globals) = (&build.node.config, &build.scope.globals);
-        let declared = |name: &str| config.value("column_types").get(name).map(plain_text);
+        let declared = |name: &str| config.value(ConfigKey::ColumnTypes).get(name).map(plain_text);
         let scan = scan(build.node, globals)?;
         scan.remarks.iter().try_for_each(|remark| globals.invocation.warn(remark.clone()))?;
         let column = |(name, guess): (&String, &types::Guess)| {
-            let spelled = if config.flag("quote_columns") == Some(false)
+            let spelled = if config.flag(ConfigKey::QuoteColumns) == Some(false)
                 && crate::sql::is_plain_name(name.trim())
             {
                 name.trim()
@@ -141,12 +141,12 @@ fn is_type_alone(declared: &str) -> bool {
 }
 
 fn scan(seed: &Node, globals: &Globals) -> Result<CsvScan> {
-    let &[delimiter] = seed.config.text("delimiter").unwrap_or(",").as_bytes() else {
-        return Err(seed.config.error("delimiter", "`delimiter` must be one character"));
+    let &[delimiter] = seed.config.text(ConfigKey::Delimiter).unwrap_or(",").as_bytes() else {
+        return Err(seed.config.error(ConfigKey::Delimiter, "`delimiter` must be one character"));
     };
     let path = globals.project.packages[globals.package_index(&seed.package)].root.join(&seed.file);
     CsvScan::of(&path, &seed.place.file.name, delimiter, &|name| {
-        seed.config.value("column_types").get(name).is_some()
+        seed.config.value(ConfigKey::ColumnTypes).get(name).is_some()
     })
 }
 
@@ -185,7 +185,7 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
             .into_iter()
             .try_for_each(|remark| build.scope.globals.invocation.warn(remark))?;
         build.session.cache_relation(&build.name, RelationKind::Table);
-        if !is_kept && !build.node.config.list("indexes").is_empty() {
+        if !is_kept && !build.node.config.list(ConfigKey::Indexes).is_empty() {
             build.call("create_indexes", [build.this(RelationKind::Table)])?;
         }
         Ok(rows)
