@@ -9,7 +9,7 @@ use serde_json::json;
 use super::wish::Kind;
 use super::{Request, lock};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
-use crate::project::read_optional;
+use crate::project::Files;
 use crate::project::yaml::Yaml;
 use crate::{Json, bail};
 
@@ -73,7 +73,7 @@ fn new_entry<'a>(argument: &'a str, source: &str) -> Result<(&'a str, Json)> {
 
 /// The file that lists the project's packages, or an empty `packages.yml`.
 fn list_file(project: &Path) -> Result<Yaml> {
-    let read = |name| read_optional(project, name, &mut Diagnostics::default());
+    let read = |name| Files::on_disk().read_optional(project, name, &mut Diagnostics::default());
     match read("dependencies.yml")?.filter(|file| file.entry("packages").is_some()) {
         Some(file) => Ok(file),
         None => read("packages.yml")?.map_or_else(|| Yaml::parse_text("packages.yml", ""), Ok),

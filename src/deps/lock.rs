@@ -12,7 +12,7 @@ use super::wish::{Kind, Wish};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
 use crate::jinja::{self, Value};
-use crate::project::{self, BaseContext, plain_text};
+use crate::project::{BaseContext, Files, plain_text};
 use crate::secrets::{MASK, Secrets};
 use crate::{Json, JsonMap};
 
@@ -47,12 +47,13 @@ pub fn read_if_current(
     hash: &str,
     base_context: &Arc<BaseContext>,
 ) -> Result<Option<Vec<Wish>>> {
-    let read = || match project::read_optional(project, LOCK_FILE, &mut Diagnostics::default())? {
-        Some(file) if file.get(HASH_KEY).and_then(|found| found.as_str()) == Some(hash) => {
-            Wish::read_all(file.list("packages")?, LOCK_FILE, base_context).map(Some)
-        }
-        _ => Ok(None),
-    };
+    let read =
+        || match Files::on_disk().read_optional(project, LOCK_FILE, &mut Diagnostics::default())? {
+            Some(file) if file.get(HASH_KEY).and_then(|found| found.as_str()) == Some(hash) => {
+                Wish::read_all(file.list("packages")?, LOCK_FILE, base_context).map(Some)
+            }
+            _ => Ok(None),
+        };
     read().map_err(|error| match error.hint {
         Some(_) => error,
         None => error.hint(format!("`pintail deps --upgrade` writes {LOCK_FILE} afresh")),

@@ -1,7 +1,7 @@
 //! What an edit can change and a manifest in dbt's schema does not show. pintail's manifests carry it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+
 use std::io;
 
 use rayon::prelude::*;
@@ -37,8 +37,9 @@ impl Digests {
         });
         let large_seed = |node: &Node| {
             let ("path", _) = node.checksum.as_ref()? else { return None };
-            let root = &project.packages[parsed.globals.package_index(&node.package)].root;
-            let mut reader = flate2::CrcReader::new(File::open(root.join(&node.file)).ok()?);
+            let package = &project.packages[parsed.globals.package_index(&node.package)];
+            let file = package.file_system.open(&package.root.join(&node.file)).ok()?;
+            let mut reader = flate2::CrcReader::new(file);
             io::copy(&mut io::BufReader::with_capacity(1 << 18, &mut reader), &mut io::sink())
                 .ok()?;
             Some(reader.crc().sum())

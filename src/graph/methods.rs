@@ -9,6 +9,7 @@ use super::select::Selector;
 use super::{NodeSet, contracts};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{ConfigKey, Kind, Node, compare_versions};
+use crate::project::Package;
 use crate::{Json, bail};
 
 const METHODS: &str = "fqn tag group access source path file package config test_name test_type resource_type state \
@@ -77,7 +78,7 @@ impl Selector<'_> {
                     .any(|name| pattern.matches(&name.to_string_lossy()))
             }),
             "path" => {
-                let root = &self.parsed.globals.project.root().root;
+                let Package { root, file_system, .. } = self.parsed.globals.project.root();
                 let relative = Path::new(value)
                     .strip_prefix(root)
                     .ok()
@@ -89,7 +90,8 @@ impl Selector<'_> {
                 let covers = |file: &str| {
                     let mut paths = Path::new(file).ancestors().filter_map(Path::to_str);
                     paths.any(|path| {
-                        (pattern.matches(path) || pattern.0 == ".") && root.join(path).exists()
+                        (pattern.matches(path) || pattern.0 == ".")
+                            && file_system.exists(&root.join(path))
                     })
                 };
                 let is_patched_by = |patch: &String| {

@@ -5,41 +5,47 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
+use super::broken::{Broken, Lost, ParsedNode};
 use super::properties::{self, Listed, Patch, PatchVersion};
 use super::{Parser, layers, naming, python, validate};
 use crate::context::{Recorded, Scope, hide_built_in_frames};
-use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
+use crate::diagnostic::{Place, Result, SourceFile};
 use crate::jinja::{self, Interpreter, Template};
 use crate::manifest::{
     Code, ConfigKey, Details, Kind, Materialization, ModelDetails, Node, Setting, Version,
 };
 use crate::project::yaml::Yaml;
 use crate::project::{
-    BaseContext, FoundFile, PackageId, Role, TextFile, compile_scalar, plain_text,
+    BaseContext, FoundFile, PackageId, SeedFile, TextFile, compile_scalar, plain_text,
 };
 
-/// Past this size dbt does not hash a seed, and saved state could not be compared if we did.
-const LARGEST_HASHED_SEED: u64 = 1 << 20;
-
 impl<'p> Parser<'p> {
-    pub(super) fn nodes_of_files(&self) -> Vec<Result<Node>> {
+    pub(super) fn nodes_of_files(&self) -> Vec<ParsedNode> {
         let mut nodes = Vec::new();
         for (id, package) in self.globals.project.packages_by_id() {
-            let of_file =
-                |file| self.nodes_of_file(id, file).unwrap_or_else(|error| vec![Err(error)]);
-            nodes.par_extend(package.files.par_iter().flat_map_iter(of_file));
-            nodes.par_extend(package.seeds.par_iter().map(|found| self.seed(id, found)));
+            let of_seed = |file: &SeedFile| {
+                self.seed(id, file).map_err(|error| {
+                    Broken::new(error, self.lost_with(Kind::Seed, id, &file.found))
+                })
+            };
+            nodes.par_extend(
+                package.files.par_iter().flat_map_iter(|file| self.nodes_of_file(id, file)),
+            );
+            nodes.par_extend(package.seeds.par_iter().map(of_seed));
         }
-        nodes.extend(self.each_entry("snapshots", |entry| self.declared_snapshot(entry)));
+        nodes.extend(
+            self.each_entry("snapshots", Kind::Snapshot, |entry| self.declared_snapshot(entry)),
+        );
         nodes
     }
 
-    fn nodes_of_file(&self, package: PackageId, file: &TextFile) -> Result<Vec<Result<Node>>> {
-        let (found, package_name) = (&file.found, &self.globals.project.packages[package].name);
+    fn nodes_of_file(&self, package: PackageId, file: &TextFile) -> Vec<ParsedNode> {
+        let Some(kind) = properties::kind_of(file.role) else { return Vec::new() };
+        let found = &file.found;
         let whole = Place::whole(&file.source);
         let trimmed = whole.narrowed_to(whole.text().trim());
-        let node = |kind, name: &str, path: &str, place: &Place| -> Result<Node> {
-            let mut node = Node::new(kind, package_name, name, path, &found.path, place);
+        let node = |name: &str, place: &Place| -> Result<Node> {
+            let mut node = self.node_in_file(kind, package, name, found, place);
             node.checksum = Some(sha256(trimmed.text()));
             node.code = match found.has_extension("py") {
                 true => Code::Python(place.text().into()),
@@ -47,46 +53,67 @@ impl<'p> Parser<'p> {
             };
             Ok(node)
         };
-        let one = |kind, path: &str| {
-            Ok(vec![self.finish(node(kind, found.stem(), path, &trimmed)?, package)])
+        if kind != Kind::Snapshot {
+            let node = node(found.stem(), &trimmed).and_then(|node| self.finish(node, package));
+            return vec![
+                node.map_err(|error| Broken::new(error, self.lost_with(kind, package, found))),
+            ];
+        }
+        let snapshot = |block: jinja::Block| {
+            let node = node(&block.name, &block.body).and_then(|mut node| {
+                node.fqn.insert(node.fqn.len() - 1, found.stem().to_owned());
+                self.finish(node, package)
+            });
+            node.map_err(|error| Broken::new(error, Lost::named(kind, &block.name)))
         };
-        match file.role {
-            Role::Model => one(Kind::Model, found.relative()),
-            Role::Test => one(Kind::Test, found.relative()),
-            Role::Analysis => one(Kind::Analysis, &format!("analysis/{}", found.relative())),
-            Role::Snapshot => {
-                let snapshot = |block: jinja::Block| {
-                    let mut node =
-                        node(Kind::Snapshot, &block.name, found.relative(), &block.body)?;
-                    node.fqn.insert(node.fqn.len() - 1, found.stem().to_owned());
-                    self.finish(node, package)
-                };
-                Ok(jinja::blocks(&file.source, &["snapshot"])?.into_iter().map(snapshot).collect())
-            }
-            _ => Ok(Vec::new()),
+        match jinja::blocks(&file.source, &["snapshot"]) {
+            Ok(blocks) => blocks.into_iter().map(snapshot).collect(),
+            Err(error) => vec![Err(Broken::new(error, self.lost_with(kind, package, found)))],
         }
     }
 
-    fn seed(&self, id: PackageId, found: &FoundFile) -> Result<Node> {
+    fn node_in_file(
+        &self,
+        kind: Kind,
+        package: PackageId,
+        name: &str,
+        found: &FoundFile,
+        place: &Place,
+    ) -> Node {
+        let package = &self.globals.project.packages[package].name;
+        match kind {
+            Kind::Analysis => Node::new(
+                kind,
+                package,
+                name,
+                &format!("analysis/{}", found.relative()),
+                &found.path,
+                place,
+            ),
+            _ => Node::new(kind, package, name, found.relative(), &found.path, place),
+        }
+    }
+
+    /// What a broken file would have defined. The config of its folders is not unused for that.
+    pub(super) fn lost_with(&self, kind: Kind, package: PackageId, found: &FoundFile) -> Lost {
+        let anywhere = &self.globals.project.root().spec.place;
+        let mut node = self.node_in_file(kind, package, found.stem(), found, anywhere);
+        self.layers.configure(&mut node, package, &[]);
+        if kind == Kind::Snapshot {
+            // Its blocks have names of their own.
+            return Lost::any(kind);
+        }
+        let patch = self.patches.find(kind, found.stem(), package, |_, _| false);
+        Lost::named(kind, patch.map_or(found.stem(), |(patch, _)| &patch.name))
+    }
+
+    fn seed(&self, id: PackageId, file: &SeedFile) -> Result<Node> {
         let package = &self.globals.project.packages[id];
+        let found = &file.found;
         let place =
             Place::whole(&SourceFile::new(format!("{}{}", package.shown_as, found.path), ""));
-        let mut node = Node::new(
-            Kind::Seed,
-            &package.name,
-            found.stem(),
-            found.relative(),
-            &found.path,
-            &place,
-        );
-        let path = package.root.join(&found.path);
-        let unreadable = |error| Diagnostic::io("read", &path, &error);
-        node.checksum = Some(match path.metadata().map_err(unreadable)?.len() {
-            0..=LARGEST_HASHED_SEED => {
-                sha256(String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?).trim())
-            }
-            _ => ("path", found.path.clone()),
-        });
+        let mut node = self.node_in_file(Kind::Seed, id, found.stem(), found, &place);
+        node.checksum = Some(file.checksum()?);
         node.details = Details::Seed { root_path: package.root.to_string_lossy().into() };
         self.finish(node, id)
     }
@@ -158,15 +185,8 @@ impl<'p> Parser<'p> {
         let mut settings = Vec::new();
         // A project may disable a package's node and put its own in its place.
         let is_disabled = |package: PackageId, found: &FoundFile| {
-            let name = &self.globals.project.packages[package].name;
-            let mut theirs = Node::new(
-                node.kind,
-                name,
-                found.stem(),
-                found.relative(),
-                &found.path,
-                &node.place,
-            );
+            let mut theirs =
+                self.node_in_file(node.kind, package, found.stem(), found, &node.place);
             self.layers.configure(&mut theirs, package, &[]);
             !theirs.config.is_enabled()
         };

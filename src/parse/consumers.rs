@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::broken::ParsedNode;
 use super::properties::{self, Listed};
 use super::{Parser, layers};
 use crate::Json;
@@ -14,8 +15,8 @@ use crate::project::yaml::Yaml;
 use crate::project::{BaseContext, PackageId};
 
 impl Parser<'_> {
-    pub(super) fn exposures(&self) -> Vec<Result<Node>> {
-        self.each_entry("exposures", |entry| {
+    pub(super) fn exposures(&self) -> Vec<ParsedNode> {
+        self.each_entry("exposures", Kind::Exposure, |entry| {
             let base_context = self.yaml_context(entry.package);
             let mut node = self.declared(
                 Kind::Exposure,

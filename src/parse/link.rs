@@ -4,13 +4,26 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::broken::{Broken, Losses};
 use crate::context::Globals;
-use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
-use crate::manifest::{ConfigKey, Details, Kind, Manifest, Node, NodeId};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::manifest::{ConfigKey, Details, Kind, Manifest, Node, NodeId, Ref};
 
-pub fn add_all(manifest: &mut Manifest, nodes: Vec<Result<Node>>, notes: &mut Diagnostics) {
+pub fn add_all(
+    manifest: &mut Manifest,
+    nodes: Vec<Result<Node, impl Into<Broken>>>,
+    notes: &mut Diagnostics,
+    losses: &mut Losses,
+) {
     for node in nodes {
-        let Some(node) = notes.keep(node) else { continue };
+        let node = match node.map_err(Into::into) {
+            Ok(node) => node,
+            Err(Broken { error, lost }) => {
+                notes.push(error);
+                losses.0.extend(lost);
+                continue;
+            }
+        };
         if !node.config.is_enabled() {
             manifest.disabled.push(Arc::new(node));
         } else if let Err(refused) = manifest.add(Arc::new(node)) {
@@ -30,35 +43,16 @@ pub fn add_all(manifest: &mut Manifest, nodes: Vec<Result<Node>>, notes: &mut Di
     }
 }
 
-pub fn link(manifest: Manifest, globals: &Globals, notes: &mut Diagnostics) -> Manifest {
-    // A model that could not be parsed is not missing: its own error says all there is to say.
-    let is_whole = !notes.has_errors();
-    let mut manifest =
-        set_orphans_aside(manifest, globals, if is_whole { Some(notes) } else { None });
+pub fn link(
+    manifest: Manifest,
+    globals: &Globals,
+    losses: &Losses,
+    notes: &mut Diagnostics,
+) -> Manifest {
+    let mut manifest = set_orphans_aside(manifest, globals, losses, notes);
     let resolved: Vec<_> =
-        manifest.nodes().par_iter().map(|node| resolve(&manifest, node, globals)).collect();
+        manifest.nodes().par_iter().map(|node| resolve(&manifest, node, globals, losses)).collect();
     for (at, (parents, errors)) in resolved.into_iter().enumerate() {
-        let is_about_broken_file = |error: &Diagnostic| {
-            let stem = |place: &Place| {
-                place
-                    .file
-                    .name
-                    .rsplit('/')
-                    .next()
-                    .and_then(|name| name.rsplit_once('.'))
-                    .map(|(stem, _)| format!("'{stem}'"))
-            };
-            let mut places = notes.0.iter().flat_map(|note| {
-                note.place.iter().chain(note.related.iter().map(|(_, place)| place))
-            });
-            !is_whole
-                && places.any(|place| {
-                    place.file.name.ends_with(".yml")
-                        || stem(place).is_some_and(|stem| error.message.contains(&stem))
-                })
-        };
-        let errors: Vec<_> =
-            errors.into_iter().filter(|error| !is_about_broken_file(error)).collect();
         notes.0.extend(errors);
         let id = NodeId::new(at);
         let depends_on = parents.iter().map(|parent| manifest[*parent].id.clone()).collect();
@@ -91,7 +85,8 @@ fn attached_to<'m>(
 fn set_orphans_aside(
     mut manifest: Manifest,
     globals: &Globals,
-    mut notes: Option<&mut Diagnostics>,
+    losses: &Losses,
+    notes: &mut Diagnostics,
 ) -> Manifest {
     let missing = |node: &Arc<Node>| {
         let mut refs = node.refs.iter().filter(|_| node.kind == Kind::Test);
@@ -104,16 +99,17 @@ fn set_orphans_aside(
     if missing.iter().all(Option::is_none) {
         return manifest;
     }
-    for (wanted, place) in
-        missing.iter().flatten().filter(|(wanted, _)| manifest.disabled_match(wanted).is_none())
-    {
+    for (wanted, place) in missing.iter().flatten() {
+        if manifest.disabled_match(wanted).is_some() || losses.explain(wanted) {
+            continue;
+        }
         let mut warning = Diagnostic::warning(
             "NodeNotFoundOrDisabled",
             format!("this test is not run: {wanted} names nothing"),
         )
         .at(place);
         warning.hint = manifest.not_found(wanted).hint.clone();
-        notes.iter_mut().for_each(|notes| notes.push(warning.clone()));
+        notes.push(warning);
     }
     for (mut node, missing) in manifest.take_nodes().into_iter().zip(missing) {
         if missing.is_some() {
@@ -127,13 +123,16 @@ fn set_orphans_aside(
     manifest
 }
 
-fn resolve(manifest: &Manifest, node: &Node, globals: &Globals) -> (Vec<NodeId>, Vec<Diagnostic>) {
+fn resolve(
+    manifest: &Manifest,
+    node: &Node,
+    globals: &Globals,
+    losses: &Losses,
+) -> (Vec<NodeId>, Vec<Diagnostic>) {
     let (mut parents, mut errors) = (Vec::new(), Vec::new());
     // dbt lists sources first.
-    let (sources, others): (Vec<_>, Vec<_>) = node
-        .refs
-        .iter()
-        .partition(|(wanted, _)| matches!(wanted, crate::manifest::Ref::Source { .. }));
+    let (sources, others): (Vec<_>, Vec<_>) =
+        node.refs.iter().partition(|(wanted, _)| matches!(wanted, Ref::Source { .. }));
     for (wanted, place) in sources.into_iter().chain(others) {
         match manifest.resolve(wanted, globals.root_name(), &node.package) {
             Some(parent) if parents.contains(&parent) => {}
@@ -147,6 +146,7 @@ fn resolve(manifest: &Manifest, node: &Node, globals: &Globals) -> (Vec<NodeId>,
                 );
                 parents.push(parent);
             }
+            None if losses.explain(wanted) => {}
             None => errors.push(manifest.not_found(wanted).at(place)),
         }
     }
@@ -157,7 +157,7 @@ fn resolve(manifest: &Manifest, node: &Node, globals: &Globals) -> (Vec<NodeId>,
 fn ambiguity(
     manifest: &Manifest,
     node: &Node,
-    wanted: &crate::manifest::Ref,
+    wanted: &Ref,
     chosen: NodeId,
     globals: &Globals,
 ) -> Option<Diagnostic> {

@@ -1,6 +1,7 @@
 //! Files and a target in, a manifest out: config layers, names and dependencies. It opens no
 //! database, so it is cheap to do for every target.
 
+mod broken;
 mod code;
 mod consumers;
 mod data_tests;
@@ -19,12 +20,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use broken::{Broken, Losses, Lost, ParsedNode};
 pub use layers::UNUSED_CONFIG;
 
 use crate::context::{Globals, Macros};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
-use crate::manifest::{Manifest, Node};
+use crate::manifest::{Kind, Manifest, Node};
 use crate::project::{BaseContext, PackageId, Profile, Project, Target, Usage};
 use crate::secrets::Origin;
 
@@ -34,14 +36,14 @@ pub struct Workspace {
     pub project: Arc<Project>,
     pub profile: Profile,
     pub macros: Arc<Macros>,
-    /// Warnings about the files.
+    /// What is amiss with the files, whatever the target.
     pub notes: Vec<Diagnostic>,
 }
 
 pub struct Parsed {
     pub globals: Arc<Globals>,
     pub manifest: Arc<Manifest>,
-    /// Warnings and information for this target.
+    /// Warnings and information for this target, and after `parse_partially` errors too.
     pub notes: Vec<Diagnostic>,
 }
 
@@ -72,61 +74,80 @@ impl Workspace {
         self.parse_with(target, None)
     }
 
-    fn files_for(
-        &self,
-        target: &Target,
-        notes: &mut Diagnostics,
-    ) -> Result<(Arc<Project>, Arc<Macros>), Diagnostics> {
-        if self.project.only_for.as_ref().is_none_or(|name| *name == target.name) {
-            return Ok((self.project.clone(), self.macros.clone()));
+    /// Fails on any error. `inline` is a query to add as a node of its own.
+    pub fn parse_with(&self, target: Target, inline: Option<&str>) -> Result<Parsed, Diagnostics> {
+        let parsed = self.parse_partially(target, inline)?;
+        if parsed.notes.iter().any(Diagnostic::is_error) {
+            return Err(Diagnostics(parsed.notes));
         }
-        let (root, settings) = (self.project.root().unread(), self.project.settings.clone());
-        let project =
-            Project::load(root, settings, Diagnostics::default(), Some(target), &self.invocation)?;
-        let macros = Macros::load(&project, notes);
-        Ok((Arc::new(project), Arc::new(macros)))
+        Ok(parsed)
     }
 
-    /// `inline` is a query to add as a node of its own.
-    pub fn parse_with(&self, target: Target, inline: Option<&str>) -> Result<Parsed, Diagnostics> {
+    /// Gives a manifest of all that is not broken, with the errors among its notes. It fails only on
+    /// what every node needs: the folders, `vars` and `quoting` of `dbt_project.yml`.
+    pub fn parse_partially(&self, target: Target, inline: Option<&str>) -> Result<Parsed> {
         let mut notes =
             Diagnostics(self.notes.iter().filter(|note| note.is_error()).cloned().collect());
         let (project, macros) = self.files_for(&target, &mut notes)?;
         let globals = Globals::new(&project, &macros, target, &self.invocation)?;
-        let layers = layers::Layers::read(&globals, &mut notes);
-        let docs = Arc::new(docs::Docs::read(&project, &mut notes));
-        let patches = properties::Patches::read(&globals, &mut notes);
-        let parser = Parser { globals: &globals, layers, docs, patches };
-
-        let mut manifest = Manifest::default();
-        manifest.prefers_own_package =
-            self.invocation.flag("require_ref_searches_node_package_before_root");
-        let mut add = |nodes: Vec<Result<Node>>, manifest: &mut Manifest| {
-            link::add_all(manifest, nodes, &mut notes)
-        };
-        let (coded, tests) = rayon::join(|| parser.nodes_of_files(), || parser.tests_of_patches());
-        add(coded, &mut manifest);
-        add(parser.hooks(), &mut manifest);
-        add(inline.map(|sql| parser.inline(sql)).into_iter().collect(), &mut manifest);
-        add(tests, &mut manifest);
-        let (sources, source_notes) = parser.sources();
-        add(sources, &mut manifest);
-        add(parser.unit_tests(&manifest), &mut manifest);
-        add(parser.exposures(), &mut manifest);
-        add(parser.semantic_layer(), &mut manifest);
-        notes.append(source_notes);
-        parser.describe_project(&mut manifest, &mut notes);
-
-        let mut manifest = link::link(manifest, &globals, &mut notes);
-        spare_names(&manifest, &globals);
-        parser.complete_semantic_layer(&mut manifest);
-        validate::whole_project(&manifest, &globals, &mut notes);
-        notes.0.extend(parser.patches.unused().chain(parser.layers.unused()));
-        if notes.has_errors() {
-            return Err(notes);
-        }
-        Ok(Parsed { globals: globals.clone(), manifest: Arc::new(manifest), notes: notes.0 })
+        let manifest = Arc::new(manifest(&globals, inline, &mut notes));
+        Ok(Parsed { globals, manifest, notes: notes.0 })
     }
+
+    fn files_for(
+        &self,
+        target: &Target,
+        notes: &mut Diagnostics,
+    ) -> Result<(Arc<Project>, Arc<Macros>)> {
+        if self.project.only_for.as_ref().is_none_or(|name| *name == target.name) {
+            return Ok((self.project.clone(), self.macros.clone()));
+        }
+        let project = Project::load_partially(
+            self.project.root().unread(),
+            self.project.settings.clone(),
+            Diagnostics::default(),
+            Some(target),
+            &self.invocation,
+        )?;
+        notes.0.extend(project.notes.iter().filter(|note| note.is_error()).cloned());
+        let macros = Macros::load(&project, notes);
+        Ok((Arc::new(project), Arc::new(macros)))
+    }
+}
+
+fn manifest(globals: &Arc<Globals>, inline: Option<&str>, notes: &mut Diagnostics) -> Manifest {
+    let losses = &mut Losses::default();
+    let layers = layers::Layers::read(globals, notes);
+    let docs = Arc::new(docs::Docs::read(&globals.project, notes));
+    let patches = properties::Patches::read(globals, notes, losses);
+    let parser = Parser { globals, layers, docs, patches };
+    losses.0.extend(parser.lost_with_unreadable_files());
+
+    let mut manifest = Manifest::default();
+    manifest.prefers_own_package =
+        globals.invocation.flag("require_ref_searches_node_package_before_root");
+    let (coded, tests) = rayon::join(|| parser.nodes_of_files(), || parser.tests_of_patches());
+    link::add_all(&mut manifest, coded, notes, losses);
+    link::add_all(&mut manifest, parser.hooks(), notes, losses);
+    if let Some(sql) = inline {
+        link::add_all(&mut manifest, vec![parser.inline(sql)], notes, losses);
+    }
+    link::add_all(&mut manifest, tests, notes, losses);
+    let (sources, source_notes) = parser.sources();
+    link::add_all(&mut manifest, sources, notes, losses);
+    let unit_tests = parser.unit_tests(&manifest, losses);
+    link::add_all(&mut manifest, unit_tests, notes, losses);
+    link::add_all(&mut manifest, parser.exposures(), notes, losses);
+    link::add_all(&mut manifest, parser.semantic_layer(), notes, losses);
+    notes.append(source_notes);
+    parser.describe_project(&mut manifest, notes);
+
+    let mut manifest = link::link(manifest, globals, losses, notes);
+    spare_names(&manifest, globals);
+    parser.complete_semantic_layer(&mut manifest);
+    validate::whole_project(&manifest, globals, notes);
+    notes.0.extend(parser.patches.unused(losses).chain(parser.layers.unused()));
+    manifest
 }
 
 /// A secret that is also one of the project's names must not blank that out.
@@ -164,11 +185,29 @@ impl<'p> Parser<'p> {
     fn each_entry(
         &self,
         section: &'static str,
+        kind: Kind,
         make: impl Fn(properties::Listed<'p>) -> Result<Vec<Result<Node>>> + Sync,
-    ) -> Vec<Result<Node>> {
-        let entries = self.patches.section(section).par_iter();
-        entries
-            .flat_map_iter(|entry| make(*entry).unwrap_or_else(|error| vec![Err(error)]))
-            .collect()
+    ) -> Vec<ParsedNode> {
+        let of_entry = |entry: &properties::Listed<'p>| {
+            let entry = *entry;
+            let nodes = make(entry).unwrap_or_else(|error| vec![Err(error)]);
+            nodes
+                .into_iter()
+                .map(move |node| node.map_err(|error| Broken::new(error, entry.lost(kind))))
+        };
+        self.patches.section(section).par_iter().flat_map_iter(of_entry).collect()
+    }
+
+    fn lost_with_unreadable_files(&self) -> Vec<Lost> {
+        let mut lost = Vec::new();
+        for (id, package) in self.globals.project.packages_by_id() {
+            for (role, found) in &package.unreadable {
+                lost.extend(properties::kind_of(*role).map(|kind| self.lost_with(kind, id, found)));
+            }
+            if package.has_unreadable_properties {
+                lost.extend(Lost::with_a_properties_file());
+            }
+        }
+        lost
     }
 }

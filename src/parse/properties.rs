@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
+use super::broken::{Losses, Lost};
 use super::docs::DocFunction;
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::jinja::Host;
-use crate::manifest::{ColumnInfo, Kind, Node};
+use crate::manifest::{ColumnInfo, Kind, Node, Ref};
 use crate::project::yaml::Yaml;
 use crate::project::{
     BaseContext, FoundFile, PackageId, PropertiesFile, Rendered, Role, Usage, compile_scalar,
@@ -42,7 +43,7 @@ pub const PATCHING: [(&str, Kind); 5] = [
     ("data_tests", Kind::Test),
 ];
 
-fn kind_of(role: Role) -> Option<Kind> {
+pub fn kind_of(role: Role) -> Option<Kind> {
     match role {
         Role::Model => Some(Kind::Model),
         Role::Snapshot => Some(Kind::Snapshot),
@@ -74,6 +75,14 @@ impl Listed<'_> {
         )
     }
 
+    /// What an error in this entry keeps out of the manifest.
+    pub fn lost(&self, kind: Kind) -> Lost {
+        match self.yaml.get("name").and_then(Yaml::as_str) {
+            Some(name) if !jinja::has_jinja(name) => Lost::named(kind, name),
+            _ => Lost::any(kind),
+        }
+    }
+
     pub fn patch_path(&self, globals: &Globals) -> String {
         format!("{}://{}", globals.project.packages[self.package].name, self.file.found.path)
     }
@@ -103,15 +112,19 @@ pub struct Patches<'p> {
 }
 
 impl<'p> Patches<'p> {
-    pub fn read(globals: &'p Globals, notes: &mut Diagnostics) -> Patches<'p> {
+    pub fn read(globals: &'p Globals, notes: &mut Diagnostics, losses: &mut Losses) -> Patches<'p> {
         let mut patches = Patches::default();
-        for (index, package) in globals.project.packages_by_id() {
+        for (id, package) in globals.project.packages_by_id() {
             let coded =
                 package.files.iter().filter_map(|file| Some((kind_of(file.role)?, &file.found)));
-            let files = coded.chain(package.seeds.iter().map(|found| (Kind::Seed, found)));
-            patches.files.extend(files.map(|(kind, found)| ((index, kind, found.stem()), found)));
+            let files = coded.chain(package.seeds.iter().map(|seed| (Kind::Seed, &seed.found)));
+            patches.files.extend(files.map(|(kind, found)| ((id, kind, found.stem()), found)));
             for file in &package.properties {
-                patches.read_file(index, file, notes);
+                let known = notes.0.len();
+                patches.read_file(id, file, notes);
+                if notes.0[known..].iter().any(Diagnostic::is_error) {
+                    losses.0.extend(Lost::with_a_properties_file());
+                }
             }
         }
         let packages = globals.project.package_ids();
@@ -119,7 +132,10 @@ impl<'p> Patches<'p> {
             packages.map(|package| Arc::new(globals.base_context(package, Usage::Yaml))).collect();
         for (section, kind) in PATCHING {
             for entry in patches.section(section).to_vec() {
-                notes.keep(patches.add(kind, entry, &base_context[entry.package]));
+                if let Err(error) = patches.add(kind, entry, &base_context[entry.package]) {
+                    notes.push(error);
+                    losses.0.push(entry.lost(kind));
+                }
             }
         }
         patches
@@ -241,8 +257,11 @@ impl<'p> Patches<'p> {
         Some((patch, version.and_then(|at| patch.versions.get(at))))
     }
 
-    pub fn unused(&self) -> impl Iterator<Item = Diagnostic> {
-        self.all.iter().filter(|patch| !patch.is_used.load(Ordering::Relaxed)).map(|patch| {
+    pub fn unused(&self, losses: &Losses) -> impl Iterator<Item = Diagnostic> {
+        let is_unused = |patch: &&Patch| {
+            !patch.is_used.load(Ordering::Relaxed) && !losses.explain(&Ref::node(&patch.name, None))
+        };
+        self.all.iter().filter(is_unused).map(|patch| {
             let message = format!(
                 "there is no {} named `{}` for this entry to describe",
                 patch.kind.name(),

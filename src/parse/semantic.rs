@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::Parser;
+use super::broken::ParsedNode;
 use super::properties::Listed;
 use crate::Json;
 use crate::diagnostic::Result;
@@ -14,9 +15,10 @@ use crate::project::yaml::{Shape, Yaml};
 use crate::project::{BaseContext, text_list};
 
 impl Parser<'_> {
-    pub(super) fn semantic_layer(&self) -> Vec<Result<Node>> {
-        let mut nodes = self.each_entry("semantic_models", |entry| self.semantic_model(entry));
-        let mut metrics = self.each_entry("metrics", |entry| {
+    pub(super) fn semantic_layer(&self) -> Vec<ParsedNode> {
+        let mut nodes = self
+            .each_entry("semantic_models", Kind::SemanticModel, |entry| self.semantic_model(entry));
+        let mut metrics = self.each_entry("metrics", Kind::Metric, |entry| {
             let base_context = self.yaml_context(entry.package);
             let node = self.declared(Kind::Metric, entry, &[], &base_context)?;
             Ok(vec![Ok(metric(node, &rendered(entry.yaml, &base_context)?))])
@@ -38,7 +40,9 @@ impl Parser<'_> {
             }
         }
         nodes.extend(metrics);
-        nodes.extend(self.each_entry("saved_queries", |entry| self.saved_query(entry)));
+        nodes.extend(
+            self.each_entry("saved_queries", Kind::SavedQuery, |entry| self.saved_query(entry)),
+        );
         nodes
     }
 

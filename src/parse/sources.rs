@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::json;
 
+use super::broken::ParsedNode;
 use super::data_tests::Subject;
 use super::properties::{self, Listed};
 use super::{Parser, layers};
@@ -17,7 +18,7 @@ use crate::project::{BaseContext, text_list};
 
 impl<'p> Parser<'p> {
     /// Each source table, followed by its tests.
-    pub(super) fn sources(&self) -> (Vec<Result<Node>>, Diagnostics) {
+    pub(super) fn sources(&self) -> (Vec<ParsedNode>, Diagnostics) {
         let all = self.patches.section("sources");
         let overrides: Vec<&Listed> =
             all.iter().filter(|entry| entry.yaml.get("overrides").is_some()).collect();
@@ -47,7 +48,7 @@ impl<'p> Parser<'p> {
                 notes.push(warning.at(&unused.place.narrowed_to(name)));
             }
         }
-        let nodes = self.each_entry("sources", |entry| {
+        let nodes = self.each_entry("sources", Kind::Source, |entry| {
             let change = overrides.iter().find(|change| is_for(change, &entry)).copied();
             let tables = if entry.yaml.get("overrides").is_some() {
                 &[]

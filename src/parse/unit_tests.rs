@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::broken::{Losses, ParsedNode};
 use super::properties::{self, Listed};
 use super::{Parser, code, layers};
 use crate::Json;
@@ -16,8 +17,8 @@ use crate::project::yaml::Yaml;
 use crate::project::{BaseContext, PackageId, Role, plain_text, text_list};
 
 impl Parser<'_> {
-    pub(super) fn unit_tests(&self, manifest: &Manifest) -> Vec<Result<Node>> {
-        self.each_entry("unit_tests", |entry| {
+    pub(super) fn unit_tests(&self, manifest: &Manifest, losses: &Losses) -> Vec<ParsedNode> {
+        self.each_entry("unit_tests", Kind::UnitTest, |entry| {
             let base_context = self.yaml_context(entry.package);
             let written = entry.yaml.require("model", "a unit test")?;
             let (model, package) =
@@ -28,10 +29,12 @@ impl Parser<'_> {
             let mut tested: Vec<_> =
                 manifest.named(&model).map(|(_, node)| node).filter(is_it).collect();
             if tested.is_empty() {
-                let disabled = manifest.disabled.iter().find(is_it);
-                tested.push(disabled.ok_or_else(|| {
-                    manifest.not_found(&Ref::node(&model, None)).at(&written.place)
-                })?);
+                let wanted = Ref::node(&model, None);
+                match manifest.disabled.iter().find(is_it) {
+                    Some(disabled) => tested.push(disabled),
+                    None if losses.explain(&wanted) => {}
+                    None => return Err(manifest.not_found(&wanted).at(&written.place)),
+                }
             }
             let listed = |key| {
                 entry
@@ -131,17 +134,18 @@ impl Parser<'_> {
         let found = probe.refs.first().and_then(|(wanted, _)| {
             manifest.resolve(wanted, self.globals.root_name(), &probe.package)
         });
-        let Some(seed) = found.map(|id| &manifest[id]).filter(|node| node.kind == Kind::Seed)
-        else {
+        let seed = found.map(|id| &manifest[id]).filter(|node| node.kind == Kind::Seed);
+        let with_file = seed.and_then(|seed| {
+            let package = &self.globals.project.packages[self.globals.package_index(&seed.package)];
+            let file = package.seeds.iter().find(|file| file.found.path == seed.file)?;
+            Some((seed, file.text(&package.file_system)))
+        });
+        let Some((seed, text)) = with_file else {
             let error = call.error("this input has no `rows`, and is no seed to take them from");
             return Err(error.hint("for none, write `rows: []`"));
         };
-        let package = &self.globals.project.packages[self.globals.package_index(&seed.package)];
-        let path = package.root.join(&seed.file);
-        let text = std::fs::read_to_string(&path)
-            .map_err(|error| Diagnostic::io("read", &path, &error))?;
         let delimiter = seed.config.text(ConfigKey::Delimiter).and_then(|text| text.bytes().next());
-        csv_rows(&text, delimiter.unwrap_or(b','), |_| true)
+        csv_rows(&text?, delimiter.unwrap_or(b','), |_| true)
             .map(complete_row_first)
             .map_err(|error| call.error(format!("{} is invalid CSV: {error}", seed.file)))
     }

@@ -1,113 +1,174 @@
-//! Finds and reads a package's files.
+//! Where a project's files come from: the disk, a commit, or an editor's unsaved buffers.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
-
-use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
+use super::yaml::Yaml;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result, SourceFile};
 
 /// Far above any real model or properties file, and within what a `Place` can point into.
-pub const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
-/// Reads a text file, with or without a byte order mark. `name` is what messages call it.
-pub fn read_text(path: &Path, name: &str) -> Result<Arc<SourceFile>> {
-    use std::io::Read;
-    let mut bytes = Vec::with_capacity(4096);
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Diagnostic::io("read", path, &error))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        crate::bail!("{name} is larger than the limit of {} MB", MAX_FILE_BYTES >> 20);
-    }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let file = SourceFile::new(name, text);
-    if malformed {
-        let place = Place::whole(&file).narrowed_to("\u{FFFD}");
-        return Err(Diagnostic::error("this file is not UTF-8 text")
-            .at(&place)
-            .hint("save it again as UTF-8"));
-    }
-    Ok(file)
+/// The disk, with some files or a whole folder given in memory. It never changes, and is cheap to
+/// clone. It caches nothing: a `Project` keeps what it has read.
+#[derive(Clone, Default)]
+pub struct Files {
+    given: Arc<BTreeMap<PathBuf, Arc<[u8]>>>,
+    /// Below this folder the disk is not looked at.
+    replaced: Option<Arc<Path>>,
 }
 
-/// A file under one of a package's folders.
-#[derive(Clone, Debug)]
-pub struct FoundFile {
-    /// From the package's root, with forward slashes.
-    pub path: String,
-    /// Where in `path` the part below the searched folder starts.
-    below_folder: usize,
-}
-
-impl FoundFile {
-    pub fn relative(&self) -> &str {
-        &self.path[self.below_folder..]
+impl Files {
+    pub fn on_disk() -> Files {
+        Files::default()
     }
 
-    pub fn stem(&self) -> &str {
-        let name = self.path.rsplit('/').next().unwrap_or_default();
-        name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+    /// `root` holds just these files, whose paths start from it. All else, such as a profile in the
+    /// home folder, is on disk.
+    pub fn in_memory<P: AsRef<Path>, C: Into<Vec<u8>>>(
+        root: &Path,
+        files: impl IntoIterator<Item = (P, C)>,
+    ) -> Files {
+        let empty = Files { replaced: Some(normalized(root).into()), ..Files::default() };
+        empty.with_overlays(files.into_iter().map(|(path, contents)| (root.join(path), contents)))
     }
 
-    pub fn has_extension(&self, wanted: &str) -> bool {
-        self.path
-            .rsplit_once('.')
-            .is_some_and(|(_, extension)| extension.eq_ignore_ascii_case(wanted))
-    }
-}
-
-pub struct Finder {
-    root: PathBuf,
-    /// One for each line of `.dbtignore`.
-    rules: Vec<Gitignore>,
-}
-
-impl Finder {
-    pub fn new(root: &Path) -> Result<Self> {
-        let path = root.join(".dbtignore");
-        let file = path.is_file().then(|| read_text(&path, ".dbtignore")).transpose()?;
-        let rule = |line| GitignoreBuilder::new(".").add_line(None, line)?.build();
-        let rules = file.iter().flat_map(|file| file.text.lines()).map(rule);
-        let rules = rules
-            .collect::<Result<_, ignore::Error>>()
-            .map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))?;
-        Ok(Self { root: root.to_owned(), rules })
-    }
-
-    /// Unlike in Git, the last rule that names the file or any folder above it decides.
-    fn is_ignored(&self, path: &str) -> bool {
-        let mut verdicts =
-            self.rules.iter().rev().map(|rule| rule.matched_path_or_any_parents(path, false));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-    }
-
-    /// The files below `folder`, in order of their paths.
-    pub fn below(&self, folder: &str) -> Result<Vec<FoundFile>> {
-        let start = self.root.join(folder);
-        let folder = folder.trim_start_matches("./").trim_end_matches('/');
-        let prefix = if matches!(folder, "" | ".") { String::new() } else { format!("{folder}/") };
-        let mut found = Vec::new();
-        if !start.is_dir() {
-            return Ok(found);
+    /// With these contents at these absolute paths, whether or not there are such files.
+    pub fn with_overlays<P: AsRef<Path>, C: Into<Vec<u8>>>(
+        mut self,
+        files: impl IntoIterator<Item = (P, C)>,
+    ) -> Files {
+        let given = Arc::make_mut(&mut self.given);
+        for (path, contents) in files {
+            given.insert(normalized(path.as_ref()), contents.into().into());
         }
-        // As in dbt, a link to a file counts and a link to a folder is not followed.
-        for entry in walkdir::WalkDir::new(&start) {
-            let entry = entry
-                .map_err(|error| Diagnostic::error(format!("cannot list {folder}: {error}")))?;
-            let is_editor_litter =
-                matches!(entry.file_name().as_encoded_bytes(), [b'.' | b'#' | b'~', ..]);
-            if entry.file_type().is_dir() || is_editor_litter {
-                continue;
-            }
-            let relative =
-                entry.path().strip_prefix(&start).unwrap_or(entry.path()).to_string_lossy();
-            let path = format!("{prefix}{}", relative.replace(std::path::MAIN_SEPARATOR, "/"));
-            if !self.is_ignored(path.trim_start_matches('/')) {
-                found.push(FoundFile { path, below_folder: prefix.len() });
+        self
+    }
+
+    pub fn is_file(&self, path: &Path) -> bool {
+        self.given_at(path).is_some() || (self.is_on_disk(path) && path.is_file())
+    }
+
+    /// As a file or as a folder.
+    pub fn exists(&self, path: &Path) -> bool {
+        self.given_below(path).next().is_some() || (self.is_on_disk(path) && path.exists())
+    }
+
+    pub fn size(&self, path: &Path) -> io::Result<u64> {
+        match self.given_at(path) {
+            Some(contents) => Ok(contents.len() as u64),
+            None => Ok(self.disk_path(path)?.metadata()?.len()),
+        }
+    }
+
+    pub fn open(&self, path: &Path) -> io::Result<Box<dyn Read + '_>> {
+        match self.given_at(path) {
+            Some(contents) => Ok(Box::new(contents)),
+            None => Ok(Box::new(std::fs::File::open(self.disk_path(path)?)?)),
+        }
+    }
+
+    /// Reads a text file, with or without a byte order mark. `name` is what messages call it.
+    pub fn read_text(&self, path: &Path, name: &str) -> Result<Arc<SourceFile>> {
+        let mut bytes = Vec::with_capacity(4096);
+        self.open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| Diagnostic::io("read", path, &error))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            crate::bail!("{name} is larger than the limit of {} MB", MAX_FILE_BYTES >> 20);
+        }
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let file = SourceFile::new(name, text);
+        if malformed {
+            let place = Place::whole(&file).narrowed_to("\u{FFFD}");
+            return Err(Diagnostic::error("this file is not UTF-8 text")
+                .at(&place)
+                .hint("save it again as UTF-8"));
+        }
+        Ok(file)
+    }
+
+    /// A YAML file that need not be there.
+    pub fn read_optional(
+        &self,
+        folder: &Path,
+        name: &str,
+        notes: &mut Diagnostics,
+    ) -> Result<Option<Yaml>> {
+        let path = folder.join(name);
+        if !self.is_file(&path) {
+            return Ok(None);
+        }
+        Yaml::parse(&self.read_text(&path, name)?, notes).map(Some)
+    }
+
+    /// The paths of what a folder holds directly, in order. None if it cannot be listed.
+    pub(super) fn children(&self, folder: &Path) -> Vec<PathBuf> {
+        let given = self.given_below(folder).filter_map(|path| path.iter().next());
+        let mut paths: Vec<PathBuf> = given.map(|name| folder.join(name)).collect();
+        if let Ok(entries) = self.disk_path(folder).and_then(std::fs::read_dir) {
+            paths.extend(entries.flatten().map(|entry| entry.path()));
+        }
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// The files at any depth below `folder`, by their paths from it, in order.
+    pub(super) fn walk(&self, folder: &Path) -> Result<Vec<String>, walkdir::Error> {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let mut paths: Vec<String> = self.given_below(folder).map(text).collect();
+        if self.is_on_disk(folder) && folder.is_dir() {
+            // As in dbt, a link to a file counts and a link to a folder is not followed.
+            for entry in walkdir::WalkDir::new(folder) {
+                let entry = entry?;
+                if !entry.file_type().is_dir() && self.is_on_disk(entry.path()) {
+                    paths.push(text(entry.path().strip_prefix(folder).unwrap_or(entry.path())));
+                }
             }
         }
-        found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        Ok(found)
+        paths.sort_unstable();
+        paths.dedup();
+        Ok(paths)
     }
+
+    fn given_at(&self, path: &Path) -> Option<&[u8]> {
+        if self.given.is_empty() {
+            return None;
+        }
+        self.given.get(&normalized(path)).map(|contents| &**contents)
+    }
+
+    /// By their paths from `folder`.
+    fn given_below(&self, folder: &Path) -> impl Iterator<Item = &Path> {
+        let folder = normalized(folder);
+        self.given
+            .range(folder.clone()..)
+            .map_while(move |(path, _)| path.strip_prefix(&folder).ok())
+    }
+
+    fn is_on_disk(&self, path: &Path) -> bool {
+        self.replaced.as_ref().is_none_or(|folder| !normalized(path).starts_with(folder))
+    }
+
+    fn disk_path<'p>(&self, path: &'p Path) -> io::Result<&'p Path> {
+        if self.is_on_disk(path) { Ok(path) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+}
+
+/// Without `.` and `..`. Links are not followed, since the path need not be on disk.
+fn normalized(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => {
+                plain.pop();
+            }
+            _ => plain.push(part),
+        }
+    }
+    plain
 }

@@ -4,10 +4,12 @@
 mod base_context;
 mod credentials;
 mod files;
+mod finder;
 mod package;
 mod profile;
 mod rendered;
 mod scalar;
+mod seed;
 mod settings;
 mod target;
 pub mod version;
@@ -19,10 +21,12 @@ use std::sync::Arc;
 pub use base_context::{
     BaseContext, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
 };
-pub use files::{FoundFile, read_text};
+pub use files::Files;
+pub use finder::FoundFile;
 pub use package::{FOLDERS, PROJECT_FILE, Package, PackageId, PropertiesFile, Role, TextFile};
 pub use profile::{PROFILES_FILE, Profile};
 pub use rendered::Rendered;
+pub use seed::SeedFile;
 pub use settings::{Policy, ProjectSettings, SETTINGS_FILES, TargetRole};
 pub use target::{FieldOrigin, MEMORY, Target, database_name};
 use yaml::Yaml;
@@ -37,7 +41,7 @@ pub struct Project {
     pub settings: ProjectSettings,
     /// The target whose files these are, if the folders depend on it.
     pub only_for: Option<String>,
-    /// Warnings about the files themselves, whatever the target.
+    /// What is amiss with the files themselves, whatever the target. Only `load_partially` leaves errors here.
     pub notes: Vec<Diagnostic>,
 }
 
@@ -56,39 +60,33 @@ impl Project {
     /// `root` is the opened root project, and `notes` what opening it found. `target` is needed only
     /// by a project whose folders depend on it.
     pub fn load(
-        mut root: Package,
+        root: Package,
         settings: ProjectSettings,
         mut notes: Diagnostics,
         target: Option<&Target>,
         invocation: &Arc<Invocation>,
     ) -> Result<Project, Diagnostics> {
-        let with_target = |base_context: BaseContext, target: &Target| {
-            base_context.with("target", target.to_value())
-        };
-        let base_context = Arc::new(
-            target.into_iter().fold(BaseContext::new(invocation, Usage::Yaml), with_target),
-        );
-        root.read_files(&base_context, &mut notes)?;
-        let mut packages = installed_packages(&root, &base_context, &mut notes)?;
-        for package in &mut packages {
-            package.read_files(&base_context, &mut notes)?;
-        }
-        let selectors = read_optional(&root.root, "selectors.yml", &mut notes)?;
-        packages.insert(0, root);
-        for (at, package) in packages.iter().enumerate() {
-            if let Some(twin) = packages[..at].iter().find(|earlier| earlier.name == package.name) {
-                let error =
-                    package.spec.error(format!("two packages are both named `{}`", package.name));
-                notes.push(
-                    error
-                        .also("the other", &twin.spec.place)
-                        .hint("remove one, or run `pintail deps` again"),
-                );
-            }
-        }
+        let packages = read_packages(root, target, invocation, &mut notes)?;
+        let selectors = read_selectors(&packages[PackageId::ROOT], &mut notes)?;
         if notes.has_errors() {
             return Err(notes);
         }
+        let only_for = target.map(|target| target.name.clone());
+        Ok(Project { packages, selectors, settings, only_for, notes: notes.0 })
+    }
+
+    /// As `load`, but it goes on without a file that cannot be read, and notes the error. It fails only
+    /// where it cannot tell which files the project has.
+    pub fn load_partially(
+        root: Package,
+        settings: ProjectSettings,
+        mut notes: Diagnostics,
+        target: Option<&Target>,
+        invocation: &Arc<Invocation>,
+    ) -> Result<Project> {
+        let packages = read_packages(root, target, invocation, &mut notes)?;
+        let selectors = read_selectors(&packages[PackageId::ROOT], &mut notes);
+        let selectors = notes.keep(selectors).flatten();
         let only_for = target.map(|target| target.name.clone());
         Ok(Project { packages, selectors, settings, only_for, notes: notes.0 })
     }
@@ -106,17 +104,51 @@ impl Project {
     }
 }
 
-/// A YAML file of the project's top folder that need not be there.
-pub fn read_optional(root: &Path, name: &str, notes: &mut Diagnostics) -> Result<Option<Yaml>> {
-    let path = root.join(name);
-    path.is_file().then(|| Yaml::parse(&read_text(&path, name)?, notes)).transpose()
+/// The root project and then what is installed, each with its files.
+fn read_packages(
+    mut root: Package,
+    target: Option<&Target>,
+    invocation: &Arc<Invocation>,
+    notes: &mut Diagnostics,
+) -> Result<Vec<Package>> {
+    let mut base_context = BaseContext::new(invocation, Usage::Yaml);
+    if let Some(target) = target {
+        base_context = base_context.with("target", target.to_value());
+    }
+    let base_context = Arc::new(base_context);
+    root.read_files(&base_context, notes)?;
+    let mut packages = installed_packages(&root, &base_context, notes)?;
+    for package in &mut packages {
+        package.read_files(&base_context, notes)?;
+    }
+    packages.insert(0, root);
+    for (at, package) in packages.iter().enumerate() {
+        if let Some(twin) = packages[..at].iter().find(|earlier| earlier.name == package.name) {
+            let error =
+                package.spec.error(format!("two packages are both named `{}`", package.name));
+            notes.push(
+                error
+                    .also("the other", &twin.spec.place)
+                    .hint("remove one, or run `pintail deps` again"),
+            );
+        }
+    }
+    Ok(packages)
 }
 
-/// The entries of `packages.yml`, or of `dependencies.yml`.
+fn read_selectors(root: &Package, notes: &mut Diagnostics) -> Result<Option<Yaml>> {
+    root.file_system.read_optional(&root.root, "selectors.yml", notes)
+}
+
+/// The entries of `packages.yml`, or of `dependencies.yml`, on disk.
 pub fn declared_packages(root: &Path, notes: &mut Diagnostics) -> Result<Vec<Yaml>> {
+    declared_packages_in(&Files::on_disk(), root, notes)
+}
+
+fn declared_packages_in(files: &Files, root: &Path, notes: &mut Diagnostics) -> Result<Vec<Yaml>> {
     let mut declared = Vec::new();
     for name in ["packages.yml", "dependencies.yml"] {
-        if let Some(file) = read_optional(root, name, notes)? {
+        if let Some(file) = files.read_optional(root, name, notes)? {
             declared.extend_from_slice(file.list("packages")?);
         }
     }
@@ -136,15 +168,10 @@ fn installed_packages(
     notes: &mut Diagnostics,
 ) -> Result<Vec<Package>> {
     let folder = install_path(root, base_context)?;
-    let mut paths: Vec<PathBuf> = std::fs::read_dir(root.root.join(&folder))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
-    paths.retain(|path| path.join(PROJECT_FILE).is_file());
-    paths.sort();
-    let declared = declared_packages(&root.root, notes)?;
+    let files = &root.file_system;
+    let mut paths = files.children(&root.root.join(&folder));
+    paths.retain(|path| files.is_file(&path.join(PROJECT_FILE)));
+    let declared = declared_packages_in(files, &root.root, notes)?;
     if paths.len() < declared.len() {
         // Without a place: the entry's line may hold a token.
         let (declared, installed) = (crate::counted(declared.len(), "package"), paths.len());
@@ -153,7 +180,7 @@ fn installed_packages(
     }
     let open = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        Package::open(path, &format!("{folder}/{name}/"), notes)
+        Package::open_in(files, path, &format!("{folder}/{name}/"), notes)
     };
     paths.iter().map(open).collect()
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::base_context::{BaseContext, text_list};
-use super::files::{Finder, FoundFile, read_text};
+use super::files::Files;
+use super::finder::{Finder, FoundFile};
+use super::seed::SeedFile;
 use super::version::Requirement;
 use super::yaml::Yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
@@ -88,37 +90,69 @@ pub struct Package {
     pub spec: Yaml,
     pub files: Vec<TextFile>,
     pub properties: Vec<PropertiesFile>,
-    pub seeds: Vec<FoundFile>,
+    pub seeds: Vec<SeedFile>,
+    /// The text files that could not be read.
+    pub unreadable: Vec<(Role, FoundFile)>,
+    /// Whether a properties file could not be read, or is not YAML.
+    pub has_unreadable_properties: bool,
+    /// Where all of these come from.
+    pub file_system: Files,
     /// What messages put before the paths of its files.
     pub shown_as: String,
 }
 
-type FoundText = (Role, FoundFile);
+/// A package's files, before they are read.
+#[derive(Default)]
+struct Listing {
+    texts: Vec<(Role, FoundFile)>,
+    properties: Vec<FoundFile>,
+    seeds: Vec<FoundFile>,
+}
 
 impl Package {
-    /// Reads `dbt_project.yml` alone.
+    /// Reads `dbt_project.yml` alone, from disk.
     pub fn open(root: &Path, shown_as: &str, notes: &mut Diagnostics) -> Result<Package> {
-        let file = read_text(&root.join(PROJECT_FILE), &format!("{shown_as}{PROJECT_FILE}"))?;
+        Package::open_in(&Files::on_disk(), root, shown_as, notes)
+    }
+
+    /// Reads `dbt_project.yml` alone. All else of the package will come from `files` too.
+    pub fn open_in(
+        files: &Files,
+        root: &Path,
+        shown_as: &str,
+        notes: &mut Diagnostics,
+    ) -> Result<Package> {
+        let file =
+            files.read_text(&root.join(PROJECT_FILE), &format!("{shown_as}{PROJECT_FILE}"))?;
         let spec = Yaml::parse(&file, notes)?;
         let name = spec.require("name", PROJECT_FILE)?.as_str().unwrap_or_default().into();
-        let (files, properties, seeds) = Default::default();
-        Ok(Package {
-            name,
-            root: root.to_owned(),
-            spec,
-            files,
-            properties,
-            seeds,
-            shown_as: shown_as.into(),
-        })
+        Ok(Package::empty(name, files, root, spec, shown_as))
     }
 
     /// The package as it was when it had just been opened.
     pub fn unread(&self) -> Package {
-        let (files, properties, seeds) = Default::default();
-        let (name, root, spec, shown_as) =
-            (self.name.clone(), self.root.clone(), self.spec.clone(), self.shown_as.clone());
-        Package { name, root, spec, files, properties, seeds, shown_as }
+        Package::empty(
+            self.name.clone(),
+            &self.file_system,
+            &self.root,
+            self.spec.clone(),
+            &self.shown_as,
+        )
+    }
+
+    fn empty(name: Arc<str>, files: &Files, root: &Path, spec: Yaml, shown_as: &str) -> Package {
+        Package {
+            name,
+            root: root.to_owned(),
+            spec,
+            files: Vec::new(),
+            properties: Vec::new(),
+            seeds: Vec::new(),
+            unreadable: Vec::new(),
+            has_unreadable_properties: false,
+            file_system: files.clone(),
+            shown_as: shown_as.into(),
+        }
     }
 
     /// Whether it says the likes of `seed-paths: ["seeds/{{ target.name }}"]`.
@@ -136,29 +170,36 @@ impl Package {
         notes: &mut Diagnostics,
     ) -> Result<()> {
         self.check_spec(base_context, notes)?;
-        let (texts, properties) = self.find_files(base_context, notes)?;
+        let Listing { texts, properties, seeds } = self.find_files(base_context, notes)?;
         let read = |found: &FoundFile| {
-            read_text(&self.root.join(&found.path), &format!("{}{}", self.shown_as, found.path))
+            let name = format!("{}{}", self.shown_as, found.path);
+            self.file_system.read_text(&self.root.join(&found.path), &name)
         };
-        let (texts, properties): (Vec<_>, Vec<_>) = rayon::join(
+        let read_properties = |found: FoundFile| {
+            let mut warnings = Diagnostics::default();
+            let yaml = read(&found).and_then(|file| Yaml::parse(&file, &mut warnings));
+            (yaml.map(|yaml| PropertiesFile { found, yaml }), warnings)
+        };
+        let read_seed = |found| SeedFile::read(&self.file_system, &self.root, found);
+        let (sources, (properties, seeds)): (Vec<_>, (Vec<_>, _)) = rayon::join(
+            || texts.par_iter().map(|(_, found)| read(found)).collect(),
             || {
-                texts
-                    .into_par_iter()
-                    .map(|(role, found)| Ok(TextFile { role, source: read(&found)?, found }))
-                    .collect()
-            },
-            || {
-                let parse = |found: FoundFile| {
-                    let mut warnings = Diagnostics::default();
-                    let yaml = read(&found).and_then(|file| Yaml::parse(&file, &mut warnings));
-                    (yaml.map(|yaml| PropertiesFile { found, yaml }), warnings)
-                };
-                properties.into_par_iter().map(parse).collect()
+                rayon::join(
+                    || properties.into_par_iter().map(read_properties).collect(),
+                    || seeds.into_par_iter().map(read_seed).collect(),
+                )
             },
         );
-        self.files = texts.into_iter().filter_map(|file| notes.keep(file)).collect();
+        self.seeds = seeds;
+        for ((role, found), source) in texts.into_iter().zip(sources) {
+            match notes.keep(source) {
+                Some(source) => self.files.push(TextFile { role, found, source }),
+                None => self.unreadable.push((role, found)),
+            }
+        }
         for (file, warnings) in properties {
             notes.append(warnings);
+            self.has_unreadable_properties |= file.is_err();
             self.properties.extend(notes.keep(file));
         }
         Ok(())
@@ -238,14 +279,14 @@ impl Package {
         Ok(())
     }
 
-    /// The text files with their roles, and the properties files. Seeds are only listed.
     fn find_files(
-        &mut self,
+        &self,
         base_context: &Arc<BaseContext>,
         notes: &mut Diagnostics,
-    ) -> Result<(Vec<FoundText>, Vec<FoundFile>)> {
-        let finder = Finder::new(&self.root)?;
-        let (mut texts, mut properties, mut shared) = (Vec::new(), Vec::new(), HashSet::default());
+    ) -> Result<Listing> {
+        let finder = Finder::new(&self.file_system, &self.root)?;
+        let mut listing = Listing::default();
+        let mut shared = HashSet::default();
         let has_docs_paths = self.spec.get("docs-paths").is_some();
         for (key, kind) in FOLDERS {
             for folder in self.paths(base_context, key, kind)? {
@@ -255,14 +296,14 @@ impl Package {
                     let mut is_new = || shared.insert(found.path.clone());
                     let role = match kind {
                         _ if (is("yml") || is("yaml")) && !kind.is_empty() => {
-                            properties.extend(is_new().then_some(found));
+                            listing.properties.extend(is_new().then_some(found));
                             continue;
                         }
                         _ if is("md") && (kind.is_empty() || !has_docs_paths) && is_new() => {
                             Role::Docs
                         }
                         "seeds" if is("csv") => {
-                            self.seeds.push(found);
+                            listing.seeds.push(found);
                             continue;
                         }
                         "functions" if is("sql") || is("py") => {
@@ -291,10 +332,10 @@ impl Package {
                         "macros" => Role::Macros,
                         _ => continue,
                     };
-                    texts.push((role, found));
+                    listing.texts.push((role, found));
                 }
             }
         }
-        Ok((texts, properties))
+        Ok(listing)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::base_context::{BaseContext, Usage, plain_text};
 use super::credentials;
-use super::files::read_text;
+use super::files::Files;
 use super::package::Package;
 use super::target::Target;
 use super::yaml::{Entry, Yaml};
@@ -37,8 +37,9 @@ impl Profile {
     /// The `config` block, which is where a project's `flags` used to stand. What is wrong with the
     /// file is told when it is loaded.
     pub fn flags_in(folder: &Path, notes: &mut Diagnostics) -> Option<Yaml> {
-        let file =
-            super::read_optional(folder, PROFILES_FILE, &mut Diagnostics::default()).ok()??;
+        let file = Files::on_disk()
+            .read_optional(folder, PROFILES_FILE, &mut Diagnostics::default())
+            .ok()??;
         let block = file.get("config").filter(|block| block.get("outputs").is_none())?;
         if let Some(entry) = block
             .entries()
@@ -66,8 +67,9 @@ impl Profile {
                 .text(root.spec.require("profile", "the project")?)?,
         };
         let path = folder.join(PROFILES_FILE);
-        if !path.is_file() {
-            let hint = match root.root.join(PROFILES_FILE).is_file() {
+        let files = &root.file_system;
+        if !files.is_file(&path) {
+            let hint = match files.is_file(&root.root.join(PROFILES_FILE)) {
                 true => format!(
                     "the project has one: run this in {}, or pass --profiles-dir",
                     root.root.display()
@@ -84,7 +86,7 @@ impl Profile {
         }
         let shown = path.strip_prefix(&root.root).unwrap_or(&path).to_string_lossy();
         let mut notes = Diagnostics::default();
-        let file = Yaml::parse(&read_text(&path, &shown)?, &mut notes)?;
+        let file = Yaml::parse(&files.read_text(&path, &shown)?, &mut notes)?;
         let Some(yaml) = file.get(&name).cloned() else {
             let known: Vec<&str> = file.entries().iter().map(|entry| &*entry.name).collect();
             let error = Diagnostic::error(format!("{shown} has no profile `{name}`"));

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::base_context::{plain_text, text_list};
+use super::files::Files;
 use super::yaml::{Entry, Yaml};
 use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};
@@ -77,17 +78,21 @@ pub struct Policy {
 }
 
 impl ProjectSettings {
-    /// `targets` are those of the profile.
+    /// From disk. `targets` are those of the profile.
     pub fn read(root: &Path, targets: &[&str]) -> Result<ProjectSettings> {
+        ProjectSettings::read_in(&Files::on_disk(), root, targets)
+    }
+
+    pub fn read_in(files: &Files, root: &Path, targets: &[&str]) -> Result<ProjectSettings> {
         let mut repeated_keys = Diagnostics::default();
         let present: Vec<_> =
-            SETTINGS_FILES.into_iter().filter(|name| root.join(name).is_file()).collect();
+            SETTINGS_FILES.into_iter().filter(|name| files.is_file(&root.join(name))).collect();
         if let [first, second] = present[..] {
             return Err(Diagnostic::error(format!("the project has both {first} and {second}"))
                 .hint("keep one"));
         }
         let name = present.first().unwrap_or(&SETTINGS_FILES[0]);
-        let Some(file) = super::read_optional(root, name, &mut repeated_keys)? else {
+        let Some(file) = files.read_optional(root, name, &mut repeated_keys)? else {
             return Ok(ProjectSettings::default());
         };
         if let Some(mut repeated) = repeated_keys.0.pop() {

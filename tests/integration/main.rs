@@ -23,6 +23,7 @@ mod mishaps;
 mod modified;
 mod names;
 mod ownership;
+mod parsing;
 mod properties;
 mod rehearsals;
 mod reported;
