@@ -11,7 +11,7 @@ use super::records::{self, PROTECTED, Record};
 use crate::diagnostic::Result;
 use crate::engine::{Engine, OffLimits, Session};
 use crate::jinja::has_jinja;
-use crate::manifest::Node;
+use crate::manifest::{ConfigKey, Materialization, Node};
 use crate::parse::{Parsed, Workspace};
 use crate::paths::{FilePattern, is_remote, local_path, real_path};
 use crate::project::{ProjectSettings, Target, TargetRole, database_name};
@@ -132,7 +132,7 @@ fn built(parsed: &Parsed) -> impl Iterator<Item = &Arc<Node>> {
 
 /// Each `external` model with its location.
 fn exports(parsed: &Parsed) -> impl Iterator<Item = (&Arc<Node>, String)> {
-    let models = built(parsed).filter(|node| node.materialized() == "external");
+    let models = built(parsed).filter(|node| node.materialized() == Materialization::External);
     models.filter_map(|node| Some((node, run::export_location(node, &parsed.globals).ok()?)))
 }
 
@@ -279,9 +279,12 @@ impl Ownership<'_> {
         }
         let has_same_root =
             written(theirs, "external_root") == written(&self.ours.name, "external_root");
-        let is_constant = |node: &Node| match node.config.origin("location") {
+        let is_constant = |node: &Node| match node.config.origin(ConfigKey::Location) {
             Some(setting) => setting.inputs.is_empty() && !has_jinja(&setting.value.to_string()),
-            None => has_same_root && node.naming_inputs.iter().all(|(part, _)| *part != "alias"),
+            None => {
+                has_same_root
+                    && node.naming_inputs.iter().all(|(part, _)| *part != ConfigKey::Alias)
+            }
         };
         exports(ours).filter(|(node, _)| is_constant(node)).map(|(_, location)| location).collect()
     }

@@ -1,14 +1,14 @@
 //! What an edit can change and a manifest in dbt's schema does not show. pintail's manifests carry it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+
 use std::io;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::context::declared_vars;
-use crate::manifest::{Config, Kind, Layer, Node};
+use crate::manifest::{Config, ConfigKey, Kind, Layer, Node};
 use crate::parse::Parsed;
 use crate::project::md5_hex;
 
@@ -37,8 +37,9 @@ impl Digests {
         });
         let large_seed = |node: &Node| {
             let ("path", _) = node.checksum.as_ref()? else { return None };
-            let root = &project.packages[parsed.globals.package_index(&node.package)].root;
-            let mut reader = flate2::CrcReader::new(File::open(root.join(&node.file)).ok()?);
+            let package = &project.packages[parsed.globals.package_index(&node.package)];
+            let file = package.file_system.open(&package.root.join(&node.file)).ok()?;
+            let mut reader = flate2::CrcReader::new(file);
             io::copy(&mut io::BufReader::with_capacity(1 << 18, &mut reader), &mut io::sink())
                 .ok()?;
             Some(reader.crc().sum())
@@ -63,12 +64,14 @@ impl Digests {
 /// Whether the node's config under `key` is merged from several places, and has a say in what is built.
 pub(super) fn is_merged_and_compared(node: &Node, key: &str) -> bool {
     let has_location = || {
-        node.config.value("meta").get("external_location").is_some()
-            || node.config.get("external_location").is_some()
+        node.config.value(ConfigKey::Meta).get("external_location").is_some()
+            || node.config.get(ConfigKey::ExternalLocation).is_some()
     };
     match node.kind {
-        Kind::Source => key == "meta" && has_location(),
-        kind => kind.section() == "nodes" && key != "tags" && Config::accumulates(key),
+        Kind::Source => key == ConfigKey::Meta.name() && has_location(),
+        kind => {
+            kind.section() == "nodes" && key != ConfigKey::Tags.name() && Config::accumulates(key)
+        }
     }
 }
 

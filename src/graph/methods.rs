@@ -8,7 +8,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use super::select::Selector;
 use super::{NodeSet, contracts};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::manifest::{Kind, Node, compare_versions};
+use crate::manifest::{ConfigKey, Kind, Node, compare_versions};
+use crate::project::Package;
 use crate::{Json, bail};
 
 const METHODS: &str = "fqn tag group access source path file package config test_name test_type resource_type state \
@@ -61,10 +62,10 @@ impl Selector<'_> {
                 })
             }
             "tag" => those(&|node| node.tags.iter().any(|tag| pattern.matches(tag))),
-            "group" => {
-                those(&|node| node.config.text("group").is_some_and(|group| pattern.matches(group)))
-            }
-            "access" => those(&|node| node.config.text("access") == Some(value)),
+            "group" => those(&|node| {
+                node.config.text(ConfigKey::Group).is_some_and(|group| pattern.matches(group))
+            }),
+            "access" => those(&|node| node.config.text(ConfigKey::Access) == Some(value)),
             "package" if value == "this" => {
                 those(&|node| node.package == *self.parsed.globals.root_name())
             }
@@ -77,7 +78,7 @@ impl Selector<'_> {
                     .any(|name| pattern.matches(&name.to_string_lossy()))
             }),
             "path" => {
-                let root = &self.parsed.globals.project.root().root;
+                let Package { root, file_system, .. } = self.parsed.globals.project.root();
                 let relative = Path::new(value)
                     .strip_prefix(root)
                     .ok()
@@ -89,7 +90,8 @@ impl Selector<'_> {
                 let covers = |file: &str| {
                     let mut paths = Path::new(file).ancestors().filter_map(Path::to_str);
                     paths.any(|path| {
-                        (pattern.matches(path) || pattern.0 == ".") && root.join(path).exists()
+                        (pattern.matches(path) || pattern.0 == ".")
+                            && file_system.exists(&root.join(path))
                     })
                 };
                 let is_patched_by = |patch: &String| {
@@ -101,7 +103,8 @@ impl Selector<'_> {
             }
             "config" => those(&|node| {
                 let mut keys = argument.split('.');
-                let top = keys.next().map_or(&Json::Null, |key| node.config.value(key));
+                let top =
+                    keys.next().and_then(|key| node.config.get_by_name(key)).unwrap_or(&Json::Null);
                 (node.kind == Kind::Source || node.kind.section() == "nodes")
                     && is_or_holds(
                         keys.fold(top, |found, key| &found[key]),

@@ -5,36 +5,47 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
+use super::broken::{Broken, Lost, ParsedNode};
 use super::properties::{self, Listed, Patch, PatchVersion};
 use super::{Parser, layers, naming, python, validate};
 use crate::context::{Recorded, Scope, hide_built_in_frames};
-use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
+use crate::diagnostic::{Place, Result, SourceFile};
 use crate::jinja::{self, Interpreter, Template};
-use crate::manifest::{Code, Details, Kind, Node, Setting, Version};
-use crate::project::{FoundFile, Role, TextFile, compile_scalar, plain_text};
-
-/// Past this size dbt does not hash a seed, and saved state could not be compared if we did.
-const LARGEST_HASHED_SEED: u64 = 1 << 20;
+use crate::manifest::{
+    Code, ConfigKey, Details, Kind, Materialization, ModelDetails, Node, Setting, Version,
+};
+use crate::project::yaml::Yaml;
+use crate::project::{
+    BaseContext, FoundFile, PackageId, SeedFile, TextFile, compile_scalar, plain_text,
+};
 
 impl<'p> Parser<'p> {
-    pub(super) fn nodes_of_files(&self) -> Vec<Result<Node>> {
+    pub(super) fn nodes_of_files(&self) -> Vec<ParsedNode> {
         let mut nodes = Vec::new();
-        for (index, package) in self.globals.project.packages.iter().enumerate() {
-            let of_file =
-                |file| self.nodes_of_file(index, file).unwrap_or_else(|error| vec![Err(error)]);
-            nodes.par_extend(package.files.par_iter().flat_map_iter(of_file));
-            nodes.par_extend(package.seeds.par_iter().map(|found| self.seed(index, found)));
+        for (id, package) in self.globals.project.packages_by_id() {
+            let of_seed = |file: &SeedFile| {
+                self.seed(id, file).map_err(|error| {
+                    Broken::new(error, self.lost_with(Kind::Seed, id, &file.found))
+                })
+            };
+            nodes.par_extend(
+                package.files.par_iter().flat_map_iter(|file| self.nodes_of_file(id, file)),
+            );
+            nodes.par_extend(package.seeds.par_iter().map(of_seed));
         }
-        nodes.extend(self.each_entry("snapshots", |entry| self.declared_snapshot(entry)));
+        nodes.extend(
+            self.each_entry("snapshots", Kind::Snapshot, |entry| self.declared_snapshot(entry)),
+        );
         nodes
     }
 
-    fn nodes_of_file(&self, package: usize, file: &TextFile) -> Result<Vec<Result<Node>>> {
-        let (found, package_name) = (&file.found, &self.globals.project.packages[package].name);
+    fn nodes_of_file(&self, package: PackageId, file: &TextFile) -> Vec<ParsedNode> {
+        let Some(kind) = properties::kind_of(file.role) else { return Vec::new() };
+        let found = &file.found;
         let whole = Place::whole(&file.source);
         let trimmed = whole.narrowed_to(whole.text().trim());
-        let node = |kind, name: &str, path: &str, place: &Place| -> Result<Node> {
-            let mut node = Node::new(kind, package_name, name, path, &found.path, place);
+        let node = |name: &str, place: &Place| -> Result<Node> {
+            let mut node = self.node_in_file(kind, package, name, found, place);
             node.checksum = Some(sha256(trimmed.text()));
             node.code = match found.has_extension("py") {
                 true => Code::Python(place.text().into()),
@@ -42,48 +53,69 @@ impl<'p> Parser<'p> {
             };
             Ok(node)
         };
-        let one = |kind, path: &str| {
-            Ok(vec![self.finish(node(kind, found.stem(), path, &trimmed)?, package)])
+        if kind != Kind::Snapshot {
+            let node = node(found.stem(), &trimmed).and_then(|node| self.finish(node, package));
+            return vec![
+                node.map_err(|error| Broken::new(error, self.lost_with(kind, package, found))),
+            ];
+        }
+        let snapshot = |block: jinja::Block| {
+            let node = node(&block.name, &block.body).and_then(|mut node| {
+                node.fqn.insert(node.fqn.len() - 1, found.stem().to_owned());
+                self.finish(node, package)
+            });
+            node.map_err(|error| Broken::new(error, Lost::named(kind, &block.name)))
         };
-        match file.role {
-            Role::Model => one(Kind::Model, found.relative()),
-            Role::Test => one(Kind::Test, found.relative()),
-            Role::Analysis => one(Kind::Analysis, &format!("analysis/{}", found.relative())),
-            Role::Snapshot => {
-                let snapshot = |block: jinja::Block| {
-                    let mut node =
-                        node(Kind::Snapshot, &block.name, found.relative(), &block.body)?;
-                    node.fqn.insert(node.fqn.len() - 1, found.stem().to_owned());
-                    self.finish(node, package)
-                };
-                Ok(jinja::blocks(&file.source, &["snapshot"])?.into_iter().map(snapshot).collect())
-            }
-            _ => Ok(Vec::new()),
+        match jinja::blocks(&file.source, &["snapshot"]) {
+            Ok(blocks) => blocks.into_iter().map(snapshot).collect(),
+            Err(error) => vec![Err(Broken::new(error, self.lost_with(kind, package, found)))],
         }
     }
 
-    fn seed(&self, index: usize, found: &FoundFile) -> Result<Node> {
-        let package = &self.globals.project.packages[index];
+    fn node_in_file(
+        &self,
+        kind: Kind,
+        package: PackageId,
+        name: &str,
+        found: &FoundFile,
+        place: &Place,
+    ) -> Node {
+        let package = &self.globals.project.packages[package].name;
+        match kind {
+            Kind::Analysis => Node::new(
+                kind,
+                package,
+                name,
+                &format!("analysis/{}", found.relative()),
+                &found.path,
+                place,
+            ),
+            _ => Node::new(kind, package, name, found.relative(), &found.path, place),
+        }
+    }
+
+    /// What a broken file would have defined. The config of its folders is not unused for that.
+    pub(super) fn lost_with(&self, kind: Kind, package: PackageId, found: &FoundFile) -> Lost {
+        let anywhere = &self.globals.project.root().spec.place;
+        let mut node = self.node_in_file(kind, package, found.stem(), found, anywhere);
+        self.layers.configure(&mut node, package, &[]);
+        if kind == Kind::Snapshot {
+            // Its blocks have names of their own.
+            return Lost::any(kind);
+        }
+        let patch = self.patches.find(kind, found.stem(), package, |_, _| false);
+        Lost::named(kind, patch.map_or(found.stem(), |(patch, _)| &patch.name))
+    }
+
+    fn seed(&self, id: PackageId, file: &SeedFile) -> Result<Node> {
+        let package = &self.globals.project.packages[id];
+        let found = &file.found;
         let place =
             Place::whole(&SourceFile::new(format!("{}{}", package.shown_as, found.path), ""));
-        let mut node = Node::new(
-            Kind::Seed,
-            &package.name,
-            found.stem(),
-            found.relative(),
-            &found.path,
-            &place,
-        );
-        let path = package.root.join(&found.path);
-        let unreadable = |error| Diagnostic::io("read", &path, &error);
-        node.checksum = Some(match path.metadata().map_err(unreadable)?.len() {
-            0..=LARGEST_HASHED_SEED => {
-                sha256(String::from_utf8_lossy(&std::fs::read(&path).map_err(unreadable)?).trim())
-            }
-            _ => ("path", found.path.clone()),
-        });
-        node.extra.insert("root_path".into(), package.root.to_string_lossy().into());
-        self.finish(node, index)
+        let mut node = self.node_in_file(Kind::Seed, id, found.stem(), found, &place);
+        node.checksum = Some(file.checksum()?);
+        node.details = Details::Seed { root_path: package.root.to_string_lossy().into() };
+        self.finish(node, id)
     }
 
     /// A snapshot that a properties file defines by its `relation`.
@@ -103,7 +135,7 @@ impl<'p> Parser<'p> {
 
     pub(super) fn hooks(&self) -> Vec<Result<Node>> {
         let mut nodes = Vec::new();
-        for (index, package) in self.globals.project.packages.iter().enumerate() {
+        for (id, package) in self.globals.project.packages_by_id() {
             for moment in ["on-run-start", "on-run-end"] {
                 for (at, hook) in package
                     .spec
@@ -123,12 +155,12 @@ impl<'p> Parser<'p> {
                         &hook.place,
                     );
                     node.tags.push(moment.to_owned());
-                    node.extra.insert("index".into(), at.into());
+                    node.details = Details::Hook { index: at };
                     node.checksum = Some(sha256(&package.spec.place.file.text));
                     let text =
                         hook.as_str().ok_or_else(|| hook.error("a hook must be SQL as text"));
                     let code = text.and_then(|text| sql_code(text, &hook.place.narrowed_to(text)));
-                    nodes.push(code.and_then(|code| self.finish(Node { code, ..node }, index)));
+                    nodes.push(code.and_then(|code| self.finish(Node { code, ..node }, id)));
                 }
             }
         }
@@ -145,23 +177,16 @@ impl<'p> Parser<'p> {
             "inline_query.sql",
             &place,
         );
-        self.finish(Node { code: sql_code(sql, &place)?, ..node }, 0)
+        self.finish(Node { code: sql_code(sql, &place)?, ..node }, PackageId::ROOT)
     }
 
     /// Describes a node, renders it to learn its config and dependencies, and names its relation.
-    fn finish(&self, mut node: Node, package: usize) -> Result<Node> {
+    fn finish(&self, mut node: Node, package: PackageId) -> Result<Node> {
         let mut settings = Vec::new();
         // A project may disable a package's node and put its own in its place.
-        let is_disabled = |package: usize, found: &FoundFile| {
-            let name = &self.globals.project.packages[package].name;
-            let mut theirs = Node::new(
-                node.kind,
-                name,
-                found.stem(),
-                found.relative(),
-                &found.path,
-                &node.place,
-            );
+        let is_disabled = |package: PackageId, found: &FoundFile| {
+            let mut theirs =
+                self.node_in_file(node.kind, package, found.stem(), found, &node.place);
             self.layers.configure(&mut theirs, package, &[]);
             !theirs.config.is_enabled()
         };
@@ -171,10 +196,12 @@ impl<'p> Parser<'p> {
             settings = self.describe(&mut node, patch, version)?;
         }
         // A Python model takes no materialization from its folder.
-        if node.is_python() && !settings.iter().any(|setting| setting.key == "materialized") {
+        if node.is_python()
+            && !settings.iter().any(|setting| setting.key == ConfigKey::Materialized)
+        {
             settings.push(Arc::new(Setting::new(
-                "materialized",
-                "table".into(),
+                ConfigKey::Materialized.name(),
+                Materialization::Table.name().into(),
                 crate::manifest::Layer::Properties,
                 &node.place,
             )?));
@@ -197,7 +224,7 @@ impl<'p> Parser<'p> {
     pub(super) fn observe(
         &self,
         mut node: Node,
-        package: usize,
+        package: PackageId,
         render: impl FnOnce(&Arc<Scope>, &mut Interpreter, &Node) -> Result<()>,
     ) -> Result<(Node, Vec<Arc<Setting>>)> {
         node.database.clone_from(&self.globals.target.database);
@@ -221,9 +248,9 @@ impl<'p> Parser<'p> {
     }
 
     /// A `ref` in a hook or a foreign key is a dependency too.
-    fn observe_hooks_and_keys(&self, node: Node, package: usize) -> Result<Node> {
+    fn observe_hooks_and_keys(&self, node: Node, package: PackageId) -> Result<Node> {
         let mut templates = Vec::new();
-        for key in ["pre-hook", "post-hook"].into_iter().filter(|_| node.kind.is_refable()) {
+        for key in ConfigKey::HOOKS.into_iter().filter(|_| node.kind.is_refable()) {
             let place = node.config.origin(key).map_or(&node.place, |setting| &setting.place);
             let texts = node
                 .config
@@ -233,10 +260,12 @@ impl<'p> Parser<'p> {
                 .filter(|sql| jinja::has_jinja(sql));
             templates.extend(texts.map(|sql| compile_scalar(sql, place)));
         }
-        let of_table =
-            node.extra.get("constraints").and_then(|all| all.as_array()).into_iter().flatten();
-        let constraints =
-            node.columns.iter().flat_map(|column| &column.constraints).chain(of_table);
+
+        let constraints = node
+            .columns
+            .iter()
+            .flat_map(|column| &column.constraints)
+            .chain(node.table_constraints());
         let parents = constraints
             .filter_map(|constraint| constraint["to"].as_str())
             .filter(|to| to.contains('('));
@@ -264,7 +293,13 @@ impl<'p> Parser<'p> {
         patch: &Patch<'p>,
         version: Option<&PatchVersion<'p>>,
     ) -> Result<Vec<Arc<Setting>>> {
-        const BESIDE_CONFIG: [&str; 5] = ["meta", "docs", "group", "contract", "access"];
+        const BESIDE_CONFIG: [ConfigKey; 5] = [
+            ConfigKey::Meta,
+            ConfigKey::Docs,
+            ConfigKey::Group,
+            ConfigKey::Contract,
+            ConfigKey::Access,
+        ];
         let base_context = self.yaml_context(patch.entry.package);
         let mut settings = layers::settings_of(patch.entry.yaml, &BESIDE_CONFIG, &base_context)?;
         let mut yaml = patch.entry.yaml.clone();
@@ -273,13 +308,14 @@ impl<'p> Parser<'p> {
             node.id = format!("model.{}.{}.v{v}", node.package, patch.name).into();
             node.name.clone_from(&patch.name);
             node.fqn.splice(node.fqn.len() - 1.., [patch.name.clone(), format!("v{v}")]);
-            node.details = Details::Versioned(Version {
-                this: version.v.clone(),
-                latest: patch.latest_version.clone(),
-            });
+            node.version =
+                Some(Version { this: version.v.clone(), latest: patch.latest_version.clone() });
             for setting in layers::settings_of(version.yaml, &BESIDE_CONFIG, &base_context)? {
                 // As in dbt, a version's tags come before its model's.
-                settings.insert(if setting.key == "tags" { 0 } else { settings.len() }, setting);
+                settings.insert(
+                    if setting.key == ConfigKey::Tags { 0 } else { settings.len() },
+                    setting,
+                );
             }
             yaml = yaml.overlaid(version.yaml);
         }
@@ -287,33 +323,28 @@ impl<'p> Parser<'p> {
         node.description = properties::description(&yaml, &base_context)?;
         node.doc_blocks = properties::doc_blocks(&yaml, &base_context);
         node.columns = properties::columns(patch.columns(version)?, &base_context)?;
-        if node.kind == Kind::Model && yaml.get("constraints").is_some() {
-            node.extra.insert(
-                "constraints".into(),
-                properties::constraints(&yaml, true, &base_context)?.into(),
-            );
-        }
-        for key in
-            ["deprecation_date", "time_spine"].into_iter().filter(|_| node.kind == Kind::Model)
-        {
-            node.extra.extend(
-                yaml.get(key)
-                    .map(|value| base_context.render(value))
-                    .transpose()?
-                    .map(|value| (key.to_owned(), value)),
-            );
-        }
-        if let Some(date) = node.extra.get_mut("deprecation_date") {
-            let instant = crate::invocation::parse_time(&plain_text(date));
-            let invalid = || {
-                yaml.error("`deprecation_date` must be a date")
-                    .hint("write the likes of 2024-01-31")
-            };
-            *date =
-                instant.ok_or_else(invalid)?.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string().into();
+        if node.kind == Kind::Model {
+            node.details = Details::Model(Box::new(model_details(&yaml, &base_context)?));
         }
         Ok(settings)
     }
+}
+
+fn model_details(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<ModelDetails> {
+    let rendered = |key| yaml.get(key).map(|value| base_context.render(value)).transpose();
+    let iso_date = |date: crate::Json| {
+        let Some(instant) = crate::invocation::parse_time(&plain_text(&date)) else {
+            return Err(yaml
+                .error("`deprecation_date` must be a date")
+                .hint("write the likes of 2024-01-31"));
+        };
+        Ok(instant.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string())
+    };
+    Ok(ModelDetails {
+        constraints: properties::constraints(yaml, true, base_context)?,
+        deprecation_date: rendered("deprecation_date")?.map(iso_date).transpose()?,
+        time_spine: rendered("time_spine")?,
+    })
 }
 
 fn sql_code(text: &str, place: &Place) -> Result<Code> {

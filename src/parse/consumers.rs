@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::broken::ParsedNode;
 use super::properties::{self, Listed};
 use super::{Parser, layers};
 use crate::Json;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::jinja::Template;
-use crate::manifest::{Kind, Manifest, Node};
-use crate::project::BaseContext;
+use crate::manifest::{ConfigKey, Details, Exposure, Kind, Manifest, Node};
 use crate::project::yaml::Yaml;
+use crate::project::{BaseContext, PackageId};
 
 impl Parser<'_> {
-    pub(super) fn exposures(&self) -> Vec<Result<Node>> {
-        self.each_entry("exposures", |entry| {
+    pub(super) fn exposures(&self) -> Vec<ParsedNode> {
+        self.each_entry("exposures", Kind::Exposure, |entry| {
             let base_context = self.yaml_context(entry.package);
             let mut node = self.declared(
                 Kind::Exposure,
@@ -23,14 +24,13 @@ impl Parser<'_> {
                 entry.yaml.list("depends_on")?,
                 &base_context,
             )?;
-            node.extra.insert(
-                "type".into(),
-                base_context.render(entry.yaml.require("type", "an exposure")?)?,
-            );
-            node.extra.insert("owner".into(), owner(entry.yaml, &base_context)?);
-            for key in ["label", "maturity", "url"] {
-                node.extra.insert(key.into(), base_context.field(entry.yaml, key)?.into());
-            }
+            node.details = Details::Exposure(Box::new(Exposure {
+                kind: base_context.render(entry.yaml.require("type", "an exposure")?)?,
+                owner: owner(entry.yaml, &base_context)?,
+                label: base_context.field(entry.yaml, "label")?,
+                maturity: base_context.field(entry.yaml, "maturity")?,
+                url: base_context.field(entry.yaml, "url")?,
+            }));
             Ok(vec![Ok(node)])
         })
     }
@@ -51,8 +51,11 @@ impl Parser<'_> {
             base_context,
         )?;
         node.description = properties::description(entry.yaml, base_context)?;
-        let beside_config: &[&str] =
-            if kind == Kind::Exposure { &["meta", "tags"] } else { &["meta"] };
+        let beside_config: &[ConfigKey] = if kind == Kind::Exposure {
+            &[ConfigKey::Meta, ConfigKey::Tags]
+        } else {
+            &[ConfigKey::Meta]
+        };
         self.layers.configure(
             &mut node,
             entry.package,
@@ -65,7 +68,7 @@ impl Parser<'_> {
     pub(super) fn with_refs(
         &self,
         node: Node,
-        package: usize,
+        package: PackageId,
         calls: &[Yaml],
         base_context: &Arc<BaseContext>,
     ) -> Result<Node> {

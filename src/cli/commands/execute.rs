@@ -15,7 +15,7 @@ use crate::engine::{self, Engine};
 use crate::envs::ownership::{Opens, keep_off_others};
 use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::Listener;
-use crate::manifest::{Checkpoint, Kind, Node, NodeResult, Status};
+use crate::manifest::{Checkpoint, ConfigKey, Kind, Materialization, Node, NodeResult, Status};
 use crate::parse::{Parsed, Workspace};
 use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE, text_list};
 use crate::run::{self, DeferSource, Request, Task};
@@ -180,7 +180,7 @@ fn select(app: &App, request: &mut Request, narrowing: Narrowing) -> Result<()> 
             request.selected &= those(&|node| {
                 ["warn_after", "error_after"]
                     .iter()
-                    .any(|key| node.config.value("freshness")[key]["count"].is_number())
+                    .any(|key| node.config.value(ConfigKey::Freshness)[key]["count"].is_number())
             })
         }
         Task::Clone => request.selected &= those(&Node::has_relation),
@@ -219,7 +219,7 @@ fn changed(app: &App, request: &Request, changes: &Changes) -> Result<NodeSet> {
         kind => {
             kind.is_refable()
                 && (node.file == *file
-                    || (node.materialized() != "external"
+                    || (node.materialized() != Materialization::External
                         && node.code.text().contains(file.as_str())))
         }
     };

@@ -8,6 +8,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::RelationKind::Table;
 use crate::engine::{Column, is_text};
 use crate::jinja::{Args, Value};
+use crate::manifest::{ConfigKey, IncrementalStrategy};
 use crate::project::text_list;
 use crate::sql::identifier;
 
@@ -51,27 +52,31 @@ fn render_again(build: &Build) -> Result<Value> {
             "a pre-hook made or dropped {}, after `is_incremental` had answered",
             build.name
         );
-        return Err(build.node.config.error("pre-hook", message).hint("do that in `on-run-start`"));
+        return Err(build
+            .node
+            .config
+            .error(ConfigKey::PreHook, message)
+            .hint("do that in `on-run-start`"));
     };
     Ok(runner.compile_again()?.sql().into())
 }
 
 fn strategy_macro(build: &Build) -> Result<String> {
     let config = &build.node.config;
-    let strategy = config.text("incremental_strategy").unwrap_or("default");
-    let name = format!("get_incremental_{}_sql", strategy.replace('+', "_"));
+    let strategy = build.node.incremental_strategy();
+    let name = strategy.macro_name();
     if build.scope.globals.macros.find(build.scope.package, &name).is_none() {
         let error = config.error(
-            "incremental_strategy",
+            ConfigKey::IncrementalStrategy,
             format!("there is no incremental strategy `{strategy}` for DuckDB"),
         );
         return Err(error.hint(format!(
             "use append, delete+insert, merge or microbatch, or write the macro `{name}`"
         )));
     }
-    if build.node.is_microbatch() && !config.is_default("unique_key") {
+    if build.node.is_microbatch() && !config.is_default(ConfigKey::UniqueKey) {
         return Err(config.error(
-            "unique_key",
+            ConfigKey::UniqueKey,
             "a microbatch model replaces whole periods, and takes no `unique_key`",
         ));
     }
@@ -112,7 +117,9 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     // A batch's bounds would be compared with text as text, and meet no row.
     let is_event_time = |column: &Column| {
         build.scope.batch.is_some()
-            && config.text("event_time").is_some_and(|name| name.eq_ignore_ascii_case(&column.name))
+            && config
+                .text(ConfigKey::EventTime)
+                .is_some_and(|name| name.eq_ignore_ascii_case(&column.name))
     };
     if let Some((new, old)) = shared.iter().find(|(new, old)| {
         is_event_time(new) && new.data_type != old.data_type && is_text(&new.data_type)
@@ -148,18 +155,19 @@ fn is_dry(build: &Build) -> Result<bool> {
     if sample.start <= batch.start && sample.end >= batch.end.min(options.as_of) {
         return Ok(false);
     }
-    let time = build.node.config.text("event_time").unwrap_or_default();
+    let time = build.node.config.text(ConfigKey::EventTime).unwrap_or_default();
     has_rows(build, &format!("{time} >= '{}' and {time} < '{}'", batch.start, batch.end))
 }
 
 fn on_schema_change(build: &Build) -> Result<Value> {
     let config = &build.node.config;
-    let asked = Value::from_json(config.value("on_schema_change"));
+    let asked = Value::from_json(config.value(ConfigKey::OnSchemaChange));
     let taken = build.call("incremental_validate_on_schema_change", [asked.clone()])?;
     if taken != asked && !asked.is_none() {
         let message = format!("`on_schema_change` cannot be `{asked}`, and is taken as `ignore`");
-        let place =
-            config.origin("on_schema_change").map_or(&build.node.place, |setting| &setting.place);
+        let place = config
+            .origin(ConfigKey::OnSchemaChange)
+            .map_or(&build.node.place, |setting| &setting.place);
         build
             .scope
             .globals
@@ -172,19 +180,20 @@ fn on_schema_change(build: &Build) -> Result<Value> {
 /// The `unique_key` for the strategy, once the staged rows are fit to be matched by it.
 fn checked_key(build: &Build, staged: &str, shared: &[(&Column, &Column)]) -> Result<Value> {
     let config = &build.node.config;
-    let given = Value::from_json(config.value("unique_key"));
-    let strategy = config.text("incremental_strategy").unwrap_or("default");
+    let given = Value::from_json(config.value(ConfigKey::UniqueKey));
+    let strategy = build.node.incremental_strategy();
     let key = match strategy {
-        "merge" => {
-            Key::of(config.value("merge_on_using_columns")).or(Key::of(config.value("unique_key")))
+        IncrementalStrategy::Merge => Key::of(config.value(ConfigKey::MergeOnUsingColumns))
+            .or(Key::of(config.value(ConfigKey::UniqueKey))),
+        IncrementalStrategy::Default | IncrementalStrategy::DeleteInsert => {
+            Key::of(config.value(ConfigKey::UniqueKey))
         }
-        "default" | "delete+insert" => Key::of(config.value("unique_key")),
         _ => None,
     };
     let Some(key) = key else { return Ok(given) };
     // What deletes by more than the key would take the stored row, and leave none in its place.
     let by_source =
-        config.value("merge_clauses")["when_not_matched"].as_array().into_iter().flatten();
+        config.value(ConfigKey::MergeClauses)["when_not_matched"].as_array().into_iter().flatten();
     let deletes_by_key_alone = by_source
         .filter_map(|clause| clause["by"].as_str())
         .all(|by| !by.eq_ignore_ascii_case("source"))
@@ -197,10 +206,10 @@ fn checked_key(build: &Build, staged: &str, shared: &[(&Column, &Column)]) -> Re
     if build.reads_in_part() {
         key.drop_known(staged, build)?;
     }
-    if strategy == "merge" {
+    if strategy == IncrementalStrategy::Merge {
         refuse_rival_updates(build, &key, staged, shared)?;
     }
-    let columns = Key::of(config.value("unique_key")).map(|key| key.0).unwrap_or_default();
+    let columns = Key::of(config.value(ConfigKey::UniqueKey)).map(|key| key.0).unwrap_or_default();
     let is_column = |part: &String| crate::sql::tokens(part).count() == 1;
     Ok(if columns.len() > 1 && columns.iter().all(is_column) {
         columns.into_iter().collect()
@@ -222,14 +231,15 @@ fn refuse_rival_updates(
             .iter()
             .fold("true".to_owned(), |all, one| format!("{all} and ({one})"))
     };
-    let updates: Vec<String> = match config.value("merge_clauses")["when_matched"].as_array() {
-        Some(clauses) => clauses
-            .iter()
-            .filter(|clause| clause["action"] == "update")
-            .map(|clause| all_of(&clause["condition"]))
-            .collect(),
-        None => vec![all_of(config.value("merge_update_condition"))],
-    };
+    let updates: Vec<String> =
+        match config.value(ConfigKey::MergeClauses)["when_matched"].as_array() {
+            Some(clauses) => clauses
+                .iter()
+                .filter(|clause| clause["action"] == "update")
+                .map(|clause| all_of(&clause["condition"]))
+                .collect(),
+            None => vec![all_of(config.value(ConfigKey::MergeUpdateCondition))],
+        };
     if updates.is_empty() || key.repeated_in(staged, build)?.is_none() {
         return Ok(());
     }
@@ -248,10 +258,10 @@ fn refuse_rival_updates(
 }
 
 fn predicates<'b>(build: &'b Build) -> &'b Json {
-    let older = build.node.config.value("predicates");
+    let older = build.node.config.value(ConfigKey::Predicates);
     if Value::from_json(older).is_true() {
         older
     } else {
-        build.node.config.value("incremental_predicates")
+        build.node.config.value(ConfigKey::IncrementalPredicates)
     }
 }
