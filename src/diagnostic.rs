@@ -92,6 +92,27 @@ pub enum Level {
     Info,
 }
 
+/// What kind of trouble an error is, for code that decides what follows from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Cause {
+    #[default]
+    Other,
+    Interrupted,
+    /// Another program has the database.
+    Locked,
+    /// A statement lost out to another, for memory or for a row, and may succeed alone.
+    Contention,
+    /// A statement has made the engine give up the open database.
+    Fatal,
+    /// Another statement had done that.
+    Invalidated,
+    DiskFull,
+    /// The engine does not know this syntax, function or type.
+    UnknownSql,
+    /// A name or a type in a statement does not fit the relations that it reads.
+    Binding,
+}
+
 /// Boxed, so that a `Result` that holds one stays small.
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Report>);
@@ -106,6 +127,7 @@ pub struct Report {
     pub hint: Option<String>,
     /// For a warning, dbt's name for it, by which `--warn-error-options` picks it out.
     pub event: &'static str,
+    pub cause: Cause,
 }
 
 impl Diagnostic {
@@ -117,11 +139,18 @@ impl Diagnostic {
             related: Vec::new(),
             hint: None,
             event,
+            cause: Cause::Other,
         }))
     }
 
     pub fn error(message: impl Into<String>) -> Self {
         Self::new(Level::Error, "", message.into())
+    }
+
+    pub fn interrupted() -> Self {
+        let mut error = Self::error("interrupted");
+        error.cause = Cause::Interrupted;
+        error
     }
 
     pub fn warning(event: &'static str, message: impl Into<String>) -> Self {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::cancel::CancelToken;
 use crate::diagnostic::{Diagnostic, Level, Result};
 use crate::jinja::Dict;
 use crate::secrets::Secrets;
@@ -20,6 +21,7 @@ pub struct Invocation {
     pub args: JsonMap,
     pub secrets: Arc<Secrets>,
     pub listener: Arc<dyn Listener>,
+    pub cancel: CancelToken,
 }
 
 #[derive(Clone, Default)]

@@ -3,6 +3,8 @@
 
 pub mod diagnostic;
 
+pub mod cancel;
+
 pub mod jinja;
 
 pub mod secrets;
@@ -13,11 +15,11 @@ pub mod sql;
 
 pub mod paths;
 
-pub mod engine;
-
 pub mod project;
 
 pub mod deps;
+
+pub mod engine;
 
 pub mod manifest;
 
@@ -26,6 +28,8 @@ pub mod context;
 pub mod parse;
 
 pub mod graph;
+
+pub mod state;
 
 pub mod artifacts;
 

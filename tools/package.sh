@@ -13,15 +13,6 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir -p dist
 
-# On Linux, the newest of the copies that build.rs has prepared.
-library() {
-    if [[ $(uname -s) == Linux ]]; then
-        ls -t "$(dirname "$binary")"/build/pintail-*/out/libduckdb.so | sed -n 1p
-    else
-        ls "$DUCKDB_LIB_DIR"/libduckdb.*
-    fi
-}
-
 # Usage: stage BIN_FOLDER PREFIX LICENCE_FOLDER
 stage() {
     mkdir -p "$1" "$3"
@@ -29,7 +20,7 @@ stage() {
     cp LICENSE "$3"
     if [[ -n ${DUCKDB_LIB_DIR:-} ]]; then
         mkdir -p "$2/lib/pintail"
-        cp "$(library)" "$2/lib/pintail"
+        cp "$DUCKDB_LIB_DIR"/libduckdb.* "$2/lib/pintail"
         cp "$DUCKDB_LIB_DIR/LICENSE" "$3/LICENSE-duckdb"
     fi
 }

@@ -9,6 +9,7 @@ use super::console::Console;
 use super::flags::{Flags, words};
 use super::{CommandResult, Exit, commands, resolve};
 use crate::artifacts::Artifacts;
+use crate::cancel::CancelToken;
 use crate::diagnostic::{Diagnostic, Diagnostics, Level, Result};
 use crate::graph::{Dag, Indirect, NodeSet, SavedState, Selector, Spec, members};
 use crate::invocation::{Invocation, Listener};
@@ -32,13 +33,17 @@ pub struct App {
 
 impl App {
     pub fn run(given: JsonMap) -> Exit {
-        App::run_with(given, commands::dispatch)
+        App::run_with(given, &CancelToken::default(), commands::dispatch)
     }
 
     /// Starts an invocation with these flags, does `command` in it, and shows its errors.
-    pub fn run_with(given: JsonMap, command: impl FnOnce(&App) -> CommandResult) -> Exit {
+    pub fn run_with(
+        given: JsonMap,
+        cancel: &CancelToken,
+        command: impl FnOnce(&App) -> CommandResult,
+    ) -> Exit {
         let secrets = Arc::new(Secrets::from_environment());
-        let (console, outcome) = match App::start(given, &secrets) {
+        let (console, outcome) = match App::start(given, &secrets, cancel) {
             Ok(app) => {
                 (app.console.clone(), command(&app).map_err(|all| app.without_silenced(all)))
             }
@@ -65,7 +70,7 @@ impl App {
         exit
     }
 
-    fn start(given: JsonMap, secrets: &Arc<Secrets>) -> Result<App> {
+    fn start(given: JsonMap, secrets: &Arc<Secrets>, cancel: &CancelToken) -> Result<App> {
         let (started, id) = (Timestamp::now(), uuid::Uuid::new_v4().to_string());
         // These two say where the other flags' defaults are to be read.
         let folder = |key: &str| {
@@ -113,6 +118,7 @@ impl App {
             args,
             secrets: secrets.clone(),
             listener: console.clone(),
+            cancel: cancel.clone(),
         });
         let app = App { given, flags, invocation, console, root };
         if app.root.is_ok() && !matches!(app.flags.which.as_str(), "init" | "completions" | "clean")

@@ -53,7 +53,7 @@ pub fn grammar() -> Command {
     let version = format!(
         "{} (dbt-core {DBT_VERSION}, DuckDB {})",
         env!("CARGO_PKG_VERSION"),
-        crate::engine::library_version()
+        crate::engine::duckdb::library_version()
     );
     described("pintail", "Runs dbt projects on DuckDB", "build --target dev")
         .version(version)

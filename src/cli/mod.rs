@@ -14,8 +14,9 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
+use crate::STACK_BYTES;
+use crate::cancel::CancelToken;
 use crate::diagnostic::Diagnostics;
-use crate::{STACK_BYTES, engine};
 
 /// dbt's exit codes.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,7 +55,8 @@ pub fn main() -> i32 {
 
 /// From now on Ctrl-C and SIGTERM stop the queries and let the command end in good order.
 /// A second signal ends it at once; DuckDB's log keeps the file sound even then.
-fn end_gently_on_signals() {
+fn end_gently_on_signals(cancel: &CancelToken) {
+    let cancel = cancel.clone();
     static INSTALLED: std::sync::Once = std::sync::Once::new();
     INSTALLED.call_once(|| {
         // With SIGXFSZ caught, a file that cannot grow is an error that we can report.
@@ -70,7 +72,7 @@ fn end_gently_on_signals() {
             while !(signals.pending().any(|signal| signal != SIGXFSZ)
                 && first.elapsed() > Duration::from_millis(200))
             {
-                engine::interrupt_everything();
+                cancel.cancel();
                 std::thread::sleep(Duration::from_millis(10));
             }
             std::process::exit(Exit::Error as i32);

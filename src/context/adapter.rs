@@ -10,10 +10,9 @@ use super::scope::{Scope, macro_value};
 use super::table::Table;
 use super::{contract, hooks, is_set, optional_text, text, views};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Column, Rows};
+use crate::engine::{Column, Listing, Rows};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
 use crate::manifest::ConfigKey;
-use crate::sql::RelationName;
 use crate::{bail, sql};
 
 pub(super) struct Adapter(pub Arc<Scope>);
@@ -278,8 +277,12 @@ impl Adapter {
                 let is_wanted = |[owner, _]: &[String; 2]| {
                     database.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(owner))
                 };
-                let mut names =
-                    session.schemas()?.into_iter().filter(is_wanted).map(|[_, name]| name);
+                let mut names = session
+                    .driver()
+                    .schemas(session)?
+                    .into_iter()
+                    .filter(is_wanted)
+                    .map(|[_, name]| name);
                 match optional_text(schema) {
                     Some(wanted) => names.any(|name| name.eq_ignore_ascii_case(&wanted)).into(),
                     None => names.collect(),
@@ -292,11 +295,10 @@ impl Adapter {
                     Some(relation) => [relation.attr("database"), relation.attr("schema")],
                     None => args.bind(name, 2, ["database", "schema"])?,
                 };
-                let RelationName { database, schema, .. } =
+                let schema =
                     Relation::create(Args::of(parts.map(Option::unwrap_or_default)), globals)
                         .name(globals);
-                let [database, schema] = [database, schema].map(|part| sql::literal(&part));
-                let found = session.list(&format!("lower(database_name) = lower({database}) and lower(schema_name) = lower({schema})"))?;
+                let found = session.list(Listing::Schema(&schema))?;
                 found.iter().map(|found| Value::object(Relation::found(found))).collect()
             }
             "location_exists" => {
@@ -304,7 +306,7 @@ impl Adapter {
                 let files = location.downcast::<Relation>().map(|source| source.render());
                 let files = files.unwrap_or_else(|| sql::literal(&location.to_string()));
                 // Apart, since a failure would end our own transaction.
-                session.sibling().describe(&format!("from {files}")).is_ok().into()
+                session.sibling().describe(&format!("select * from {files}")).is_ok().into()
             }
             "run_hooks" => {
                 let [listed, inside_transaction] =
@@ -319,7 +321,8 @@ impl Adapter {
                 let is_it = |known: &&Column| known.name.eq_ignore_ascii_case(&column.to_string());
                 let Some(column) = columns.iter().find(is_it) else { return Ok(true.into()) };
                 session
-                    .value_lost_as(&new_type.to_string(), &relation.to_string(), column)?
+                    .driver()
+                    .value_lost_as(session, &new_type.to_string(), &relation.to_string(), column)?
                     .is_none()
                     .into()
             }
@@ -362,7 +365,7 @@ impl Adapter {
     fn columns(&self, relation: &Value) -> Result<Vec<Column>> {
         let session = self.0.session()?;
         let Some(relation) = relation.downcast::<Relation>() else {
-            return session.describe(&format!("from {relation}"));
+            return session.describe(&format!("select * from {relation}"));
         };
         let is_stored = !relation.is_external() && relation.parts[1].is_some();
         if relation.kind.as_deref() == Some("cte")
@@ -370,7 +373,7 @@ impl Adapter {
         {
             return Ok(Vec::new());
         }
-        session.describe(&format!("from {}", relation.render()))
+        session.describe(&format!("select * from {}", relation.render()))
     }
 }
 

@@ -28,7 +28,7 @@ fn declared(node: &Node) -> Result<Vec<(String, &str)>> {
 pub(super) fn check(scope: &Scope, node: &Node, query: &str) -> Result<()> {
     let session = scope.session()?;
     if let Some(header) = node.config.text(ConfigKey::SqlHeader) {
-        session.execute_script(header, false)?;
+        session.execute_script(header)?;
     }
     let nulls: Vec<String> = declared(node)?
         .iter()

@@ -55,5 +55,5 @@ pub(super) fn execute(session: &Session, script: &str, begin: bool, fetch: bool)
     if begin && !sql::tokens(script).next().is_some_and(|first| first.is("begin")) {
         session.begin()?;
     }
-    session.execute_script(script, fetch)
+    if fetch { session.query_script(script) } else { session.execute_script(script) }
 }

@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::engine::Rows;
 use crate::jinja::{Args, Interpreter, Object, Value};
 use crate::manifest::ConfigKey;
-use crate::{Json, bail, sql};
+use crate::{Json, bail};
 
 /// What the database said of a statement. It prints as its message.
 pub(super) struct Response {
@@ -106,10 +106,7 @@ pub(super) fn seed_table(scope: &Arc<Scope>, _: &mut Interpreter, _: Args) -> Re
         bail!("load_agate_table() is for seeds");
     };
     let path = scope.globals.project.packages[scope.package].root.join(&seed.file);
-    let [path, delimiter] =
-        [&*path.to_string_lossy(), seed.config.text(ConfigKey::Delimiter).unwrap_or(",")]
-            .map(sql::literal);
-    Ok(Table::of(scope.session()?.query(&format!(
-        "from read_csv({path}, header = true, delim = {delimiter}, sample_size = -1)"
-    ))?))
+    let (session, delimiter) =
+        (scope.session()?, seed.config.text(ConfigKey::Delimiter).unwrap_or(","));
+    Ok(Table::of(session.query(&session.driver().read_csv(&path, delimiter))?))
 }

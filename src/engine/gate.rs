@@ -4,18 +4,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use duckdb::ffi;
-
-use super::error::SqlError;
-use super::raw::{Connection, Rows};
+use super::driver::{Connection, Fetch};
+use super::rows::Rows;
 use super::statement::{self, Copy, Destination, Effect};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::paths::{FilePattern, real_path};
-use crate::project::{MEMORY, database_name};
-use crate::sql::{self, RelationName, Token, TokenKind};
+use crate::sql::{self, RelationName, Token};
 use crate::{HashMap, lock};
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Mode {
     #[default]
     Real,
@@ -24,6 +21,17 @@ pub enum Mode {
     ReadOnly,
     /// A write outside this scratch folder is skipped, and listed.
     Rehearsal(PathBuf),
+}
+
+impl Mode {
+    pub fn is_rehearsal(&self) -> bool {
+        matches!(self, Mode::Rehearsal(_))
+    }
+
+    pub(super) fn is_scratch(&self, path: &str) -> bool {
+        matches!(self, Mode::Rehearsal(scratch) if Path::new(path).starts_with(scratch))
+            && !path.contains("..")
+    }
 }
 
 /// What protected and prod targets own where this one can reach it, each with that target's name.
@@ -39,6 +47,8 @@ pub struct Gate {
     pub mode: Mode,
     off_limits: OnceLock<OffLimits>,
     skipped: Mutex<Vec<String>>,
+    /// The node that writes each export.
+    writers: Mutex<HashMap<PathBuf, String>>,
 }
 
 /// What becomes of a write that is no error.
@@ -58,10 +68,6 @@ impl Gate {
         Gate { mode, ..Gate::default() }
     }
 
-    pub fn is_rehearsal(&self) -> bool {
-        matches!(self.mode, Mode::Rehearsal(_))
-    }
-
     pub fn keep_off(&self, off_limits: OffLimits) {
         if !off_limits.relations.is_empty() || !off_limits.files.is_empty() {
             self.off_limits.set(off_limits).ok();
@@ -78,6 +84,11 @@ impl Gate {
         Some(format!("{}/{node}/{}", scratch.display(), file_name.replace("..", "_")))
     }
 
+    /// The node that first asked to write `path`, which is this one if no other has.
+    pub fn first_writer(&self, path: &Path, node: &str) -> String {
+        lock(&self.writers).entry(path.to_owned()).or_insert_with(|| node.to_owned()).clone()
+    }
+
     /// The writes that a rehearsal left out, each once.
     pub fn skipped(&self) -> Vec<String> {
         lock(&self.skipped).clone()
@@ -90,7 +101,7 @@ impl Gate {
 
     /// `location` is a file, or a folder with all that is in it.
     pub fn admit_file(&self, location: &str) -> Result<Admission> {
-        if self.mode != Mode::Real && !self.is_scratch(location) {
+        if self.mode != Mode::Real && !self.mode.is_scratch(location) {
             return self.refuse(&format!("writing {location}"));
         }
         for (files, owner) in self.off_limits.get().iter().flat_map(|all| &all.files) {
@@ -143,14 +154,9 @@ impl Gate {
         meant.iter().try_for_each(|name| self.admit_relation(name))
     }
 
-    fn is_scratch(&self, path: &str) -> bool {
-        matches!(&self.mode, Mode::Rehearsal(scratch) if Path::new(path).starts_with(scratch))
-            && !path.contains("..")
-    }
-
     fn refuse(&self, write: &str) -> Result<Admission> {
         let write = write.split_whitespace().collect::<Vec<_>>().join(" ");
-        if !self.is_rehearsal() {
+        if !self.mode.is_rehearsal() {
             let shown = &write[..write.floor_char_boundary(200)];
             let message =
                 format!("the target is protected and open read-only, and this may write: {shown}");
@@ -163,162 +169,22 @@ impl Gate {
         Ok(Admission::Skipped)
     }
 
-    pub(super) fn run(&self, connection: &Connection, script: &str, fetch: bool) -> Result<Rows> {
+    pub(super) fn run(
+        &self,
+        connection: &dyn Connection,
+        script: &str,
+        fetch: Fetch,
+    ) -> Result<Rows> {
         if self.mode == Mode::Real {
-            return Ok(connection.run(script, fetch)?);
+            return connection.run(script, fetch);
         }
         let mut last = Rows::default();
         for statement in sql::statements(script) {
-            last = match self.run_if_harmless(connection, statement, fetch)? {
+            last = match connection.run_if_harmless(statement, fetch, &self.mode)? {
                 Some(rows) => rows,
                 None => self.refuse(statement).map(|_| Rows::default())?,
             };
         }
         Ok(last)
     }
-
-    fn run_if_harmless(
-        &self,
-        connection: &Connection,
-        statement: &str,
-        fetch: bool,
-    ) -> Result<Option<Rows>, SqlError> {
-        let tokens: Vec<Token> = sql::tokens(statement).collect();
-        if let Some(attach) = harmless_attach(&tokens) {
-            let is_attach = |kind| kind == ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_ATTACH;
-            return connection.run_if(&attach, fetch, is_attach);
-        }
-        if !self.is_contained(&tokens)
-            || (self.is_rehearsal() && writes_read_only(connection, &tokens)?)
-        {
-            return Ok(None);
-        }
-        connection.run_if(statement, fetch, |kind| self.allows(kind, &tokens))
-    }
-
-    /// Whether it is free of what can write from inside a statement of a harmless type, and of
-    /// what acts or fails as soon as it is bound.
-    fn is_contained(&self, tokens: &[Token]) -> bool {
-        let opens_with = |word: &str| tokens.iter().take(5).any(|token| token.is(word));
-        let verb_is = |verb: &str| tokens.first().is_some_and(|token| token.is(verb));
-        let keeps_a_secret = opens_with("secret") && (opens_with("persistent") || verb_is("drop"));
-        !(statement::writes_from_inside(tokens)
-            || keeps_a_secret
-            || verb_is("export")
-            || (verb_is("copy") && !self.copies_inwards(tokens)))
-    }
-
-    /// `kind` is what DuckDB's parser says. Any that is not listed here is refused.
-    fn allows(&self, kind: ffi::duckdb_statement_type, tokens: &[Token]) -> bool {
-        match kind {
-            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_SELECT
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_INSERT
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_UPDATE
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_DELETE
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_MERGE_INTO
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_CREATE
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_CREATE_FUNC
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_ALTER
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_DROP
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_TRANSACTION
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_ANALYZE
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_VACUUM
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_LOAD
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_VARIABLE_SET => true,
-            // Some settings name a file for DuckDB to write.
-            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_SET => {
-                let names_a_file = |token: &Token| {
-                    let name = token.text.to_ascii_lowercase();
-                    ["log", "profil", "directory"].iter().any(|part| name.contains(part))
-                };
-                tokens.iter().take(2).any(|token| token.is("variable") || token.is("use"))
-                    || !tokens.iter().take(3).any(names_a_file)
-            }
-            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_COPY => self.copies_inwards(tokens),
-            // `explain analyze` runs its statement.
-            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_EXPLAIN => {
-                let is_analyzed = tokens.iter().any(|token| token.is_any(&["analyze", "analyse"]));
-                !is_analyzed
-                    || !tokens.iter().any(|token| token.is_any(&["copy", "export", "attach"]))
-            }
-            // The functions that write outside a read-only database have been refused by name.
-            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_CALL
-            | ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_DETACH => {
-                self.mode == Mode::ReadOnly
-            }
-            // A statement with a `PIVOT` comes with others before it, which look for its columns.
-            ffi::duckdb_statement_type_DUCKDB_STATEMENT_TYPE_MULTI => {
-                let is_pivot = |token: &Token| token.is_any(&["pivot", "pivot_wider"]);
-                let verb = tokens.iter().find(|token| token.is_name());
-                tokens.iter().any(is_pivot)
-                    && verb.is_some_and(|verb| {
-                        is_pivot(verb)
-                            || verb.is_any(&["create", "insert", "select", "with", "from"])
-                    })
-            }
-            _ => false,
-        }
-    }
-
-    /// Whether a `COPY` reads a file, or writes one in the scratch folder.
-    fn copies_inwards(&self, tokens: &[Token]) -> bool {
-        match Copy::of(tokens) {
-            Copy::FromFile | Copy::Database => true,
-            Copy::ToFile(path) => path.is_some_and(|path| self.is_scratch(&path)),
-        }
-    }
-}
-
-/// An `ATTACH` that only reads. A file that it would have made becomes a database in memory.
-fn harmless_attach(tokens: &[Token]) -> Option<String> {
-    tokens.first().filter(|first| first.is("attach"))?;
-    let at = tokens.iter().position(|token| token.kind == TokenKind::Text)?;
-    let path = tokens[at].string()?;
-    let (alias, rest) = match &tokens[at + 1..] {
-        [word, alias, rest @ ..] if word.is("as") => (alias.text.to_owned(), rest),
-        rest => (sql::identifier(&database_name(&path)), rest),
-    };
-    let options = match rest {
-        [] => rest,
-        [open, options @ .., close] if open.is("(") && close.is(")") => options,
-        _ => return None,
-    };
-    let is_new_file = !path.contains([':', '=', '~']) && !Path::new(&path).exists();
-    if is_new_file || path.is_empty() || path.starts_with(MEMORY) {
-        return Some(format!("attach if not exists '{MEMORY}' as {alias}"));
-    }
-    let sets_access = |name: &Token| {
-        ["read_only", "readonly", "read_write", "readwrite"]
-            .contains(&sql::unquoted(name.text).to_ascii_lowercase().as_str())
-    };
-    let others: String = options
-        .split(|token| token.is(","))
-        .filter(|option| option.first().is_some_and(|name| !sets_access(name)))
-        .map(|option| option.iter().fold(",".to_owned(), |all, token| all + " " + token.text))
-        .collect();
-    Some(format!("attach if not exists {} as {alias} (read_only{others})", tokens[at].text))
-}
-
-/// Whether it changes something in a database that is attached read-only. DuckDB would refuse
-/// that too, but only by failing the transaction that it stands in.
-fn writes_read_only(connection: &Connection, tokens: &[Token]) -> Result<bool, SqlError> {
-    let Some(Destination { parts, is_schema, is_created }) = Destination::of(tokens) else {
-        return Ok(false);
-    };
-    let query = match &parts[..] {
-        [table] if !is_schema && !is_created => format!(
-            "select bool_and(readonly) from duckdb_databases() join duckdb_tables() using (database_name) \
-             where lower(table_name) = lower({})",
-            sql::literal(table)
-        ),
-        // A schema with no relation holds no data, so a hook may make one of the same name.
-        [qualifier, rest @ ..] if is_schema || !rest.is_empty() => format!(
-            "select bool_and(readonly) from duckdb_databases() join duckdb_schemas() using (database_name) \
-             where lower({0}) = lower(database_name) or (lower({0}) = lower(schema_name) and (not readonly or oid in \
-             (select schema_oid from duckdb_tables() union all select schema_oid from duckdb_views())))",
-            sql::literal(qualifier)
-        ),
-        _ => return Ok(false),
-    };
-    Ok(connection.run(&query, true)?.scalar().is_true())
 }

@@ -1,54 +1,155 @@
-//! DuckDB: opening it, talking to it, and knowing what is in it. The only importer of `duckdb`.
+//! The boundary between a run and a database. `driver` says what an engine must provide, and each
+//! engine has a folder. Sessions, the gate and the cache of relations are the same for all.
 
-mod casts;
-mod catalog;
-mod cells;
-mod engine;
-mod error;
+mod cache;
+mod driver;
+pub mod duckdb;
 mod gate;
-mod instance;
-mod raw;
+mod records;
+mod rows;
 mod script;
 mod session;
 mod statement;
-mod tables;
 
-pub use casts::{is_text, round_trip_differs};
-pub use catalog::{CatalogEntry, RelationKind};
-
-pub use engine::Engine;
-pub use error::{Cause, SqlError};
-pub use gate::{Admission, Gate, Mode, OffLimits};
-pub use instance::Setup;
-pub use raw::{Rows, library_version};
-pub use script::Skip;
-pub use session::{Column, Milestone, Session};
-pub use tables::TableDefinition;
-
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::any::Any;
+use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use driver::{
+    Capabilities, CatalogEntry, CsvFile, DescribedRelation, Difference, Drift, Driver, FixtureUse,
+    Key, Listing, RelationKind, TableDefinition, View,
+};
+pub use gate::{Admission, Gate, Mode, OffLimits};
+pub use records::{Owner, Record};
+pub use rows::{Column, Rows};
+pub use script::Skip;
+pub use session::{Milestone, Session};
+
+use self::cache::RelationCache;
+use self::driver::Recovery;
+use self::duckdb::DuckDb;
+use crate::bail;
+use crate::cancel::Interruptible;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::invocation::Invocation;
+use crate::project::{Target, plain_text};
 
 /// Where pintail keeps what it notes in a database.
 pub const OWN_SCHEMA: &str = "_pintail";
+/// The name under which a statement stands in for a file in an error's place, until its source is known.
+pub const STATEMENT: &str = "<the SQL that was run>";
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Stops every running query and refuses new ones: the process has been told to end.
-pub fn interrupt_everything() {
-    INTERRUPTED.store(true, Ordering::SeqCst);
-    raw::interrupt_all();
+/// One target's database, as the sessions of a command share it. It opens when first needed.
+pub struct Engine {
+    driver: Box<dyn Driver>,
+    invocation: Arc<Invocation>,
+    cache: RelationCache,
+    pub gate: Gate,
+    is_halted: AtomicBool,
 }
 
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::SeqCst)
+/// Closes its engine when it is dropped, however many templates' values still hold on to that.
+pub struct OwnedEngine(Arc<Engine>);
+
+impl Deref for OwnedEngine {
+    type Target = Arc<Engine>;
+
+    fn deref(&self) -> &Arc<Engine> {
+        &self.0
+    }
 }
 
-/// By its header. Not for a file that this process has open: closing it here would release its lock.
-pub fn is_database_file(path: &Path) -> bool {
-    let mut header = [0; 16];
-    let is_read = path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok();
-    is_read && (&header[8..12] == b"DUCK" || header.starts_with(b"SQLite format 3"))
+impl Drop for OwnedEngine {
+    fn drop(&mut self) {
+        self.driver.close();
+    }
+}
+
+impl Interruptible for Engine {
+    fn interrupt(&self) {
+        self.driver.interrupt();
+    }
+}
+
+impl Engine {
+    pub fn for_target(
+        target: &Target,
+        mode: Mode,
+        invocation: &Arc<Invocation>,
+    ) -> Result<OwnedEngine> {
+        ensure_it_has_an_engine(target, invocation)?;
+        Ok(Engine::with_driver(DuckDb::for_target(target, &mode, invocation)?, mode, invocation))
+    }
+
+    pub fn with_driver(
+        driver: impl Driver,
+        mode: Mode,
+        invocation: &Arc<Invocation>,
+    ) -> OwnedEngine {
+        let engine = Arc::new(Engine {
+            driver: Box::new(driver),
+            invocation: invocation.clone(),
+            cache: RelationCache::default(),
+            gate: Gate::new(mode),
+            is_halted: AtomicBool::new(false),
+        });
+        invocation.cancel.interrupt_on_cancel(Arc::<Engine>::downgrade(&engine));
+        OwnedEngine(engine)
+    }
+
+    pub fn driver(&self) -> &dyn Driver {
+        &*self.driver
+    }
+
+    pub fn capabilities(&self) -> &'static Capabilities {
+        self.driver.capabilities()
+    }
+
+    /// For a `feature` that only an engine in our own process can have.
+    pub fn embedded(&self, feature: &str) -> Result<&DuckDb> {
+        match (self.driver() as &dyn Any).downcast_ref() {
+            Some(embedded) => Ok(embedded),
+            None => {
+                bail!("{feature} needs DuckDB, and this target is on {}", self.capabilities().name)
+            }
+        }
+    }
+
+    /// Opens the database again if a fatal error has made that necessary, and says whether it can
+    /// be used. No session may be open.
+    pub fn recover(&self) -> bool {
+        let recovery = self.driver.recover();
+        if recovery == Recovery::Reopened {
+            self.cache.forget_listings();
+        }
+        recovery != Recovery::Lost
+    }
+
+    /// Stops the running queries and refuses new ones, until `resume`.
+    pub fn halt(&self) {
+        self.is_halted.store(true, Ordering::SeqCst);
+        self.driver.interrupt();
+    }
+
+    pub fn resume(&self) {
+        self.is_halted.store(false, Ordering::SeqCst);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.is_halted.load(Ordering::SeqCst) || self.invocation.cancel.is_cancelled()
+    }
+}
+
+pub fn ensure_it_has_an_engine(target: &Target, invocation: &Invocation) -> Result<(), Diagnostic> {
+    if target.is_duckdb() {
+        return Ok(());
+    }
+    let name = &target.name;
+    let command = invocation.args.get("which").map(plain_text).unwrap_or_default();
+    let error = target.error(
+        "type",
+        &format!("the target `{name}` is on {}, and pintail runs only DuckDB", target.adapter),
+    );
+    Err(error.hint(format!("use `dbt {command} --target {name}`, or try it here with `pintail rehearse --target {name}`")))
 }

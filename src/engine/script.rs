@@ -4,7 +4,8 @@
 use jiff::tz::TimeZone;
 use md5::{Digest, Md5};
 
-use super::raw::Rows;
+use super::driver::Fetch;
+use super::rows::Rows;
 use super::session::{Milestone, Session};
 use super::statement::{Destination, Effect};
 use crate::diagnostic::Result;
@@ -42,14 +43,22 @@ fn written_name(statement: &str) -> Option<String> {
 }
 
 impl Session {
+    pub fn execute_script(&self, script: &str) -> Result<Rows> {
+        self.run_script(script, Fetch::Nothing)
+    }
+
     /// Gives the last statement's rows.
-    pub fn execute_script(&self, script: &str, fetch: bool) -> Result<Rows> {
-        let mut rows = Rows::default();
+    pub fn query_script(&self, script: &str) -> Result<Rows> {
+        self.run_script(script, Fetch::Rows)
+    }
+
+    fn run_script(&self, script: &str, fetch: Fetch) -> Result<Rows> {
         let statements = sql::statements(script);
-        for (at, statement) in statements.iter().enumerate() {
-            rows = self.execute_statement(statement, fetch && at + 1 == statements.len())?;
+        let Some((last, leading)) = statements.split_last() else { return Ok(Rows::default()) };
+        for statement in leading {
+            self.execute_statement(statement, Fetch::Nothing)?;
         }
-        Ok(rows)
+        self.execute_statement(last, fetch)
     }
 
     /// For a statement that builds `relation`, or for one that a project has put before that.
@@ -57,7 +66,7 @@ impl Session {
         match written_name(statement).as_deref().and_then(|name| name.strip_prefix(&relation.name))
         {
             Some("" | "__dbt_tmp") => self.execute(statement),
-            _ => self.execute_statement(statement, false),
+            _ => self.execute_statement(statement, Fetch::Nothing),
         }
     }
 
@@ -84,7 +93,7 @@ impl Session {
         outcome
     }
 
-    fn execute_statement(&self, statement: &str, fetch: bool) -> Result<Rows> {
+    fn execute_statement(&self, statement: &str, fetch: Fetch) -> Result<Rows> {
         let effect = self.effect_of(statement);
         let mut milestone = None;
         if effect.is_write() {
@@ -95,10 +104,12 @@ impl Session {
             if milestone.as_ref().is_some_and(|it| self.was_committed_earlier(it)) {
                 return Ok(Rows::default());
             }
-            self.engine.gate.admit_statement(statement, effect, || self.current_schema())?;
+            self.engine
+                .gate
+                .admit_statement(statement, effect, || self.driver().current_schema(self))?;
         }
         let outcome = self.change(statement, effect, fetch);
-        self.engine.catalog.invalidate_after(statement, effect);
+        self.engine.cache.invalidate_after(statement, effect);
         let rows = outcome?;
         milestone.into_iter().for_each(|milestone| self.pass(milestone));
         if effect == Effect::Configure {
@@ -108,7 +119,7 @@ impl Session {
     }
 
     fn effect_of(&self, statement: &str) -> Effect {
-        let effect = Effect::of(statement);
+        let effect = self.driver().effect_of(statement);
         let Some(mut destination) = Destination::of(&opening(statement)) else { return effect };
         let name = destination.parts.pop().unwrap_or_default().to_ascii_lowercase();
         let temporary_tables = &mut lock(&self.scripts).temporary_tables;
@@ -161,12 +172,5 @@ impl Session {
             .position(|earlier| earlier == statement)
             .map(|at| inherited.remove(at))
             .is_some()
-    }
-
-    /// Where a relation that is named without its database or schema is looked for first.
-    fn current_schema(&self) -> Result<RelationName> {
-        let current = self.query("select current_database(), current_schema()")?;
-        let [database, schema] = current.texts().next().unwrap_or_default();
-        Ok(RelationName::new(&database, &schema, ""))
     }
 }

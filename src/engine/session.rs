@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 
-use super::engine::Engine;
-use super::error::Cause;
-use super::raw::{Connection, Rows};
+use super::Engine;
+use super::driver::{Connection, Driver, Fetch};
+use super::rows::{Column, Rows};
 use super::script::Scripts;
 use super::statement::Effect;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Cause, Diagnostic, Result};
 use crate::lock;
 
 /// Connects at its first statement. Temporary tables and variables end with it, as in dbt.
@@ -26,7 +26,7 @@ pub struct Session {
 
 #[derive(Default)]
 struct State {
-    connection: Option<Connection>,
+    connection: Option<Box<dyn Connection>>,
     transaction: Option<Transaction>,
     /// Whether the open transaction must stay so, whatever asks to commit.
     holds_commits: bool,
@@ -35,7 +35,7 @@ struct State {
 #[derive(Default)]
 struct Transaction {
     writes: Writes,
-    /// DuckDB answers the commit of a transaction that has failed by rolling it back in silence.
+    /// An engine may answer the commit of a transaction that has failed by rolling it back in silence.
     has_had_an_error: bool,
     /// Whether it may have made or dropped relations that no statement named.
     has_unknown_effects: bool,
@@ -57,12 +57,6 @@ pub enum Milestone {
     Hook(String),
     /// A write of a post-hook that has not ended, by its digest and how often it came before.
     Statement(String, usize),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Column {
-    pub name: String,
-    pub data_type: String,
 }
 
 impl Session {
@@ -93,6 +87,10 @@ impl Session {
         &self.engine
     }
 
+    pub fn driver(&self) -> &dyn Driver {
+        self.engine.driver()
+    }
+
     /// Another connection to the same database, outside this one's transaction.
     pub fn sibling(&self) -> Session {
         let mut session = Session::new(&self.engine);
@@ -102,22 +100,21 @@ impl Session {
 
     /// For SQL that pintail made, whose effect on the catalog the caller records.
     pub fn execute(&self, sql: &str) -> Result<Rows> {
-        self.change(sql, Effect::of(sql), false)
+        self.change(sql, self.driver().effect_of(sql), Fetch::Nothing)
     }
 
     pub fn query(&self, sql: &str) -> Result<Rows> {
-        self.run(sql, true)
+        self.run(sql, Fetch::Rows)
     }
 
-    /// For a write that is thrown away if the node fails, and so leaves nothing lasting.
-    pub fn write_scratch(&self, sql: &str) -> Result<Rows> {
-        self.run(sql, false)
+    /// For a write that is no part of a node's own: one that is thrown away if the node fails, or that makes a schema.
+    pub fn execute_unrecorded(&self, sql: &str) -> Result<Rows> {
+        self.run(sql, Fetch::Nothing)
     }
 
     /// The columns of a relation or a query.
     pub fn describe(&self, query: &str) -> Result<Vec<Column>> {
-        let rows = self.query(&format!("describe {query}"))?;
-        Ok(rows.texts().map(|[name, data_type]| Column { name, data_type }).collect())
+        self.driver().describe(self, query)
     }
 
     pub fn in_transaction(&self) -> bool {
@@ -149,7 +146,7 @@ impl Session {
     pub fn close(&self) {
         *lock(&self.state) = State::default();
         let scripts = std::mem::take(&mut *lock(&self.scripts));
-        lock(&self.engine.configured).extend(scripts.configured);
+        self.driver().keep_configuration(scripts.configured);
     }
 
     /// It counts once the writes before it are committed.
@@ -214,7 +211,7 @@ impl Session {
         lock(&self.state).transaction.as_ref().is_some_and(is_so)
     }
 
-    pub(super) fn change(&self, sql: &str, effect: Effect, fetch: bool) -> Result<Rows> {
+    pub(super) fn change(&self, sql: &str, effect: Effect, fetch: Fetch) -> Result<Rows> {
         if matches!(effect, Effect::Begin | Effect::Commit | Effect::Checkpoint)
             && lock(&self.state).holds_commits
         {
@@ -225,7 +222,7 @@ impl Session {
         }
         let outcome = self.run(sql, fetch);
         if effect.is_write() {
-            self.engine.catalog.note_untouched(None);
+            self.engine.cache.note_write();
         }
         outcome.inspect(|_| self.account_for(effect))
     }
@@ -244,7 +241,7 @@ impl Session {
                 drop((state, committed));
                 // Others may have listed the catalog while those effects were hidden from them.
                 if has_unknown_effects {
-                    self.engine.catalog.forget_listings();
+                    self.engine.cache.forget_listings();
                 }
             }
             (Effect::None | Effect::Checkpoint | Effect::Configure, _) => {}
@@ -256,17 +253,17 @@ impl Session {
         }
     }
 
-    pub(super) fn run(&self, sql: &str, fetch: bool) -> Result<Rows> {
+    pub(super) fn run(&self, sql: &str, fetch: Fetch) -> Result<Rows> {
         let mut state = self.connected()?;
         let may_run = self.is_shielded || !self.engine.is_cancelled();
         let (Some(connection), true) = (&state.connection, may_run) else {
-            return Err(Diagnostic::error("interrupted"));
+            return Err(Diagnostic::interrupted());
         };
         self.engine.invocation.listener.debug(sql);
-        self.engine.gate.run(connection, sql, fetch).inspect_err(|error| {
+        self.engine.gate.run(&**connection, sql, fetch).inspect_err(|error| {
             state.transaction.iter_mut().for_each(|open| open.has_had_an_error = true);
             // One of its settings may be the cause, so they are not for a new instance.
-            if Cause::of(&error.message) == Cause::Fatal {
+            if error.cause == Cause::Fatal {
                 lock(&self.scripts).configured.clear();
             }
         })
@@ -275,7 +272,7 @@ impl Session {
     fn connected(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = lock(&self.state);
         if state.connection.is_none() {
-            let connection = self.engine.connect()?;
+            let connection = self.driver().connect()?;
             if self.is_shielded {
                 connection.shield();
             }

@@ -2,17 +2,13 @@
 //! given another plan: there is no second parser or executor here.
 
 pub mod check;
-pub mod diff;
 pub mod explain;
 pub mod matrix;
 pub mod ownership;
 pub mod prune;
-mod records;
 pub mod rehearse;
 
 use rayon::prelude::*;
-
-pub use records::record;
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::graph::Dag;

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
-use super::records::{self, PROTECTED, Record};
 use crate::diagnostic::Result;
-use crate::engine::{Engine, OffLimits, Session};
+use crate::engine::{Engine, OffLimits, Record, Session};
 use crate::jinja::has_jinja;
 use crate::manifest::{ConfigKey, Materialization, Node};
 use crate::parse::{Parsed, Workspace};
 use crate::paths::{FilePattern, is_remote, local_path, real_path};
 use crate::project::{ProjectSettings, Target, TargetRole, database_name};
 use crate::sql::RelationName;
+use crate::state::records;
 use crate::{HashMap, HashSet, run};
 
 /// When a command opens the database.
@@ -203,7 +203,7 @@ impl Ownership<'_> {
         {
             let skipped = Some(self.ours.name.as_str()).filter(|_| !wants_our_own);
             let mut places = HashMap::default();
-            for record in records::read_known(&database, skipped, session)? {
+            for record in session.driver().known_records(session, &database, skipped)? {
                 let key = (record.owner.clone(), record.name.database.clone());
                 let place =
                     places.entry(key).or_insert_with(|| self.database_of(&record, &database));
@@ -241,8 +241,8 @@ impl Ownership<'_> {
         let is_in_profile =
             owner.profile.as_ref().is_none_or(|profile| *profile == self.ours.profile)
                 && self.workspace.profile.target_names().contains(&owner.target.as_str());
-        let did_outrank =
-            record.role == PROTECTED || (record.role == TargetRole::Prod.name() && !self.is_prod);
+        let did_outrank = record.role == Record::PROTECTED
+            || (record.role == TargetRole::Prod.name() && !self.is_prod);
         self.is_outranked_by(&owner.target) || (did_outrank && !is_in_profile)
     }
 

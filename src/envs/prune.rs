@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::records::{self, Owner, Record};
 use super::{Environment, explain, resolved};
 use crate::diagnostic::Result;
-use crate::engine::{CatalogEntry, Session};
+use crate::engine::{CatalogEntry, Owner, Record, Session, View};
 use crate::manifest::{ConfigKey, Kind, Node};
 use crate::parse::Parsed;
 use crate::project::{Input, TargetRole};
 use crate::sql::RelationName;
+use crate::state::records;
 use crate::{HashMap, HashSet, sql};
 
 pub struct Leftover {
@@ -43,11 +43,11 @@ pub struct Pruning<'p> {
 impl Pruning<'_> {
     pub fn survey(&self, session: &Session) -> Result<Vec<Leftover>> {
         let target = &self.current.globals.target;
-        let mut all = records::read(&target.database, session)?;
+        let mut all = session.driver().all_records(session, &target.database)?;
         for record in &mut all {
             record.owner.profile.get_or_insert_with(|| target.profile.clone());
         }
-        let (own, abandoned) = (Owner::of(self.current), self.abandoned(&all));
+        let (own, abandoned) = (records::owner(self.current), self.abandoned(&all));
         let claimed = self.claimed(&all, |owner| *owner != own && !abandoned.contains_key(owner));
         let owned: HashSet<RelationName> = self
             .current
@@ -57,8 +57,12 @@ impl Pruning<'_> {
             .filter(|node| node.has_relation() || node.kind == Kind::Test)
             .map(|node| node.relation().folded())
             .collect();
-        let databases: Vec<String> =
-            session.schemas()?.into_iter().map(|[database, _]| database.to_lowercase()).collect();
+        let databases: Vec<String> = session
+            .driver()
+            .schemas(session)?
+            .into_iter()
+            .map(|[database, _]| database.to_lowercase())
+            .collect();
         let is_leftover = |record: &Record| {
             (abandoned.contains_key(&record.owner)
                 || (record.owner == own && !owned.contains(&record.name.folded())))
@@ -66,9 +70,9 @@ impl Pruning<'_> {
                 && (self.names.is_empty() || self.is_named(record))
         };
         let candidates: Vec<Record> = all.into_iter().filter(is_leftover).collect();
-        let shapes = records::shapes(
-            &candidates.iter().map(|record| record.name.clone()).collect::<Vec<_>>(),
+        let shapes = session.driver().shapes(
             session,
+            &candidates.iter().map(|record| record.name.clone()).collect::<Vec<_>>(),
         )?;
         let leftover = |(record, shape): (Record, Option<String>)| {
             let reason = match abandoned.get(&record.owner) {
@@ -131,7 +135,7 @@ impl Pruning<'_> {
 
     /// The other dev and CI environments that have not run for `older_than`, and when each last did.
     fn abandoned(&self, all: &[Record]) -> HashMap<Owner, Timestamp> {
-        let (own, globals) = (Owner::of(self.current), &self.current.globals);
+        let (own, globals) = (records::owner(self.current), &self.current.globals);
         let (mut last_runs, mut lasting) =
             (HashMap::<Owner, Timestamp>::default(), HashSet::default());
         for record in all.iter().filter(|Record { owner, .. }| {
@@ -173,7 +177,8 @@ impl Pruning<'_> {
         }
         for parsed in resolved(self.others).map(|(_, parsed)| parsed).chain([self.current]) {
             let (target, mut is_here) = (&parsed.globals.target.name, HashMap::default());
-            let is_staying = !std::ptr::eq(parsed, self.current) && is_staying(&Owner::of(parsed));
+            let is_staying =
+                !std::ptr::eq(parsed, self.current) && is_staying(&records::owner(parsed));
             for node in parsed.manifest.nodes().iter().chain(&parsed.manifest.disabled) {
                 let is_same = || {
                     parsed.globals.target.identity_of(&node.database)
@@ -205,7 +210,8 @@ impl Pruning<'_> {
 
     /// What keeps it unless it is named.
     fn reason_to_keep(&self, record: &Record, shape: &str) -> Option<String> {
-        let (manifest, is_own) = (&self.current.manifest, record.owner == Owner::of(self.current));
+        let (manifest, is_own) =
+            (&self.current.manifest, record.owner == records::owner(self.current));
         let node = manifest.id_of(&record.node).map(|id| &manifest[id]);
         let reason_to_keep = if self.is_named(record) {
             return None;
@@ -311,7 +317,7 @@ impl Pruning<'_> {
             .filter(|one| one.is_dropped() || one.found.is_none())
             .map(|one| &one.record)
             .collect();
-        let own = Owner::of(self.current);
+        let own = records::owner(self.current);
         let emptied: HashSet<String> = gone
             .iter()
             .filter(|record| record.owner != own)
@@ -319,7 +325,11 @@ impl Pruning<'_> {
             .collect();
         // Without `cascade`, DuckDB refuses a schema that still holds anything.
         emptied.iter().for_each(|schema| drop(session.execute(&format!("drop schema {schema}"))));
-        if gone.is_empty() { Ok(()) } else { records::forget(&own.database, &gone, session) }
+        if gone.is_empty() {
+            Ok(())
+        } else {
+            session.driver().forget_records(session, &own.database, &gone)
+        }
     }
 }
 
@@ -332,21 +342,8 @@ struct Reader {
 
 impl Reader {
     fn all(session: &Session) -> Result<Vec<Reader>> {
-        let listed = session.query(
-            "select database_name, schema_name, view_name, sql from duckdb_views() where not internal union all \
-             select database_name, schema_name, function_name, macro_definition from duckdb_functions() where not internal",
-        )?;
-        let reader = |[database, schema, name, text]: [String; 4]| {
-            let name = RelationName { database, schema, name }.folded();
-            // A string may name a table too, as in `query_table('marts.orders')`.
-            let spelled = |token: sql::Token| match token.string() {
-                Some(inner) => sql::tokens(&inner).map(|token| sql::unquoted(token.text)).collect(),
-                None => vec![sql::unquoted(token.text)],
-            };
-            let words: Vec<_> = sql::tokens(&text)
-                .flat_map(spelled)
-                .map(|word| word.to_ascii_lowercase())
-                .collect();
+        let reader = |view: View| {
+            let (name, words) = (view.name.folded(), sql::words(&view.sql));
             let mut reads = Vec::new();
             for three in words.windows(3) {
                 let qualifiers = match three[1].as_str() {
@@ -362,6 +359,6 @@ impl Reader {
             }
             Reader { name, reads }
         };
-        Ok(listed.texts().map(reader).collect())
+        Ok(session.driver().views(session)?.into_iter().map(reader).collect())
     }
 }

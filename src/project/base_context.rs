@@ -191,7 +191,7 @@ impl BaseContext {
 
 impl Host for Arc<BaseContext> {
     fn is_cancelled(&self) -> bool {
-        crate::engine::is_interrupted()
+        self.invocation.cancel.is_cancelled()
     }
 
     fn lookup(&self, name: &str) -> Option<Value> {

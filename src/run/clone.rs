@@ -4,6 +4,7 @@ use super::executor::NodeRunner;
 use super::materialize::{Build, Part};
 use crate::diagnostic::Result;
 use crate::engine::RelationKind;
+use crate::engine::duckdb::Reached;
 use crate::manifest::{Kind, Materialization, NodeResult, Status};
 
 pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
@@ -19,7 +20,7 @@ pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
     else {
         return left_alone("nothing to clone");
     };
-    let (theirs, is_foreign) = defer_source.reach(
+    let Reached { name: theirs, is_foreign } = defer_source.reach(
         theirs,
         &build.name,
         &runner.executor.runtime.globals.target,

@@ -101,7 +101,7 @@ pub fn count_failures(build: &Build) -> Result<Option<u64>> {
         query = format!("select * from {}", build.name);
     }
     let counting = counting_sql(scope, build.node, query, limit)?;
-    scope.store_rows("main", build.session.execute_script(&counting, true)?)?;
+    scope.store_rows("main", build.session.query_script(&counting)?)?;
     Ok(None)
 }
 

@@ -298,14 +298,14 @@ impl NodeRunner<'_> {
             _ => self.compile()?.sql().trim_end().trim_end_matches(';').to_owned(),
         };
         if let Some(header) = self.node.config.text(ConfigKey::SqlHeader) {
-            self.session.execute_script(header, false)?;
+            self.session.execute_script(header)?;
         }
         let is_query = sql::statements(&query).len() == 1
             && self.session.describe(&format!("(\n{query}\n)")).is_ok();
         let limited = limit
             .filter(|_| is_query)
-            .map_or(query.clone(), |limit| format!("from (\n{query}\n) limit {limit}"));
-        preview(self.result(Status::Success), self.session.execute_script(&limited, true)?)
+            .map_or(query.clone(), |limit| format!("select * from (\n{query}\n) limit {limit}"));
+        preview(self.result(Status::Success), self.session.query_script(&limited)?)
     }
 
     /// Adds the times and the SQL, notes the file for `target/run`, and turns an error into a result.

@@ -2,11 +2,10 @@
 
 use super::executor::NodeRunner;
 use crate::diagnostic::{Diagnostic, Place};
-use crate::engine::SqlError;
+use crate::engine::STATEMENT;
 
 pub fn in_source(mut error: Diagnostic, runner: &NodeRunner) -> Diagnostic {
-    let Some(spot) = error.place.clone().filter(|place| place.file.name == SqlError::STATEMENT)
-    else {
+    let Some(spot) = error.place.clone().filter(|place| place.file.name == STATEMENT) else {
         return error;
     };
     let manifest = &runner.executor.runtime.manifest;

@@ -88,13 +88,14 @@ fn build_batches(
             // The post-hooks wait for the try that completes the table.
             is_last: at + 1 == periods.len() && first_error.is_none(),
             is_resumed: course == Course::Retry,
-            shares_transaction: course == Course::Refresh,
+            shares_transaction: course == Course::Refresh
+                && runner.session.engine().capabilities().has_transactional_ddl,
         };
         at += 1;
         // Without its first batch there may be no table, and a refresh that failed has left the old one.
         let needs_all = batches.successful.is_empty() || course == Course::Refresh;
         if (first_error.is_some() && needs_all) || runner.session.engine().is_cancelled() {
-            first_error.get_or_insert_with(|| Diagnostic::error("interrupted"));
+            first_error.get_or_insert_with(Diagnostic::interrupted);
             batches.failed.push(period);
             continue;
         }
@@ -157,7 +158,7 @@ impl BackfillMarker {
 
     fn set(&self) -> Result<()> {
         if self.applies {
-            self.session.create_schemas(&[&self.name])?;
+            self.session.driver().create_schemas(&self.session, &[&self.name])?;
             self.session.execute(&format!(
                 "create table if not exists {} (unfinished boolean)",
                 self.name

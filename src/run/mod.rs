@@ -4,7 +4,6 @@
 mod clone;
 mod compile;
 mod concurrency;
-mod connect;
 mod data_test;
 mod defer_source;
 mod executor;
@@ -25,7 +24,6 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use connect::{attach_statement, make_read_only, setup_for};
 pub use defer_source::DeferSource;
 pub use materialize::export_location;
 pub use operation::run_operation;
@@ -143,7 +141,7 @@ pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<RunResul
         }
         _ => run_in_order(&executor, &request, progress)?,
     };
-    match request.engine.failure() {
+    match request.engine.driver().failure() {
         Some(error) => Err(error),
         None => Ok(RunResult {
             results,
@@ -194,7 +192,7 @@ fn run_in_order(
         request.engine.recover();
     }
     materialize::restore_foreign_keys(executor);
-    if !crate::engine::is_interrupted() {
+    if !invocation.cancel.is_cancelled() {
         executor.compile_unused_ephemerals();
         results.extend(operation::run_hooks(executor, &closing, Some(&results), progress));
     }

@@ -37,7 +37,7 @@ pub fn run_hooks(
             names.iter().for_each(|(name, value)| runner.scope.define(name, value.clone()));
             let ran = runner
                 .compile()
-                .and_then(|compiled| session.execute_script(&hook_sql(compiled.sql()), false))
+                .and_then(|compiled| session.execute_script(&hook_sql(compiled.sql())))
                 .and_then(|_| session.commit());
             runner.conclude(ran.map(|()| runner.result(Status::Success).saying("OK")))
         };
@@ -124,7 +124,7 @@ pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<Nod
         outcome = globals.invocation.warn(warning);
     }
     session.close();
-    if let Some(error) = request.engine.failure() {
+    if let Some(error) = request.engine.driver().failure() {
         return Err(error);
     }
     let mut result = NodeResult::new(

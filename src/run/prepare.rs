@@ -10,6 +10,7 @@ use super::{Request, Task, materialize};
 use crate::context::{Relation, Runtime};
 use crate::diagnostic::Result;
 use crate::engine::Session;
+use crate::engine::duckdb::Reached;
 use crate::graph::members;
 use crate::manifest::{ConfigKey, Kind, Manifest, Materialization, Node, NodeId};
 use crate::project::PackageId;
@@ -23,7 +24,7 @@ pub fn prepare(request: &mut Request) -> Result<Executor> {
         (HashSet::default(), Vec::new(), Vec::new());
     let fills_memory = request.task == Task::Execute || matches!(request.task, Task::Show(_));
     let is_scratch = |node: &Node| {
-        globals.target.is_in_memory(&node.database) || request.engine.gate.is_rehearsal()
+        globals.target.is_in_memory(&node.database) || request.engine.gate.mode.is_rehearsal()
     };
 
     let mut visited = request.selected.clone();
@@ -53,7 +54,7 @@ pub fn prepare(request: &mut Request) -> Result<Executor> {
             waiting.extend(&node.parents);
         } else if let Some((defer_source, theirs)) = borrowed {
             if defer_source.is_favoured || session.find(&node.relation())?.is_none() {
-                let (reached, is_foreign) =
+                let Reached { name: reached, is_foreign } =
                     defer_source.reach(theirs, &node.relation(), &globals.target, &session)?;
                 request.redirects.insert(id, Relation::named(&reached));
                 in_other_files.extend(is_foreign.then_some(id));
@@ -64,7 +65,7 @@ pub fn prepare(request: &mut Request) -> Result<Executor> {
             && !request.excluded.contains(id.index())
         {
             if node.materialized() == Materialization::External
-                && !request.engine.gate.is_rehearsal()
+                && !request.engine.gate.mode.is_rehearsal()
             {
                 unbuilt_exports.push(id);
             } else if session.find(&node.relation())?.is_none() {
@@ -151,7 +152,7 @@ fn admit(node: &Arc<Node>, executor: &Executor) -> Result<()> {
 
 pub fn schemas_and_exports(executor: &Executor, request: &Request) -> Result<()> {
     let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
-    request.engine.open()?;
+    request.engine.driver().open()?;
     let is_written =
         |id: &NodeId| !matches!(executor.task_for(*id), Task::Show(_) | Task::Freshness);
     let written = members(&request.selected)
@@ -170,7 +171,8 @@ pub fn schemas_and_exports(executor: &Executor, request: &Request) -> Result<()>
     }
     let session = Session::new(&request.engine);
     let existing: BTreeSet<RelationName> = session
-        .schemas()?
+        .driver()
+        .schemas(&session)?
         .iter()
         .map(|[database, schema]| RelationName::new(database, schema, "").folded())
         .collect();
@@ -193,7 +195,7 @@ pub fn schemas_and_exports(executor: &Executor, request: &Request) -> Result<()>
     let missing: Vec<&RelationName> = missing.into_iter().collect();
     for schemas in missing.chunk_by(|a, b| a.database == b.database) {
         if globals.macros.is_ours(PackageId::ROOT, "create_schema") {
-            session.create_schemas(schemas).map_err(|mut error| {
+            session.driver().create_schemas(&session, schemas).map_err(|mut error| {
                 error.place = None;
                 error
             })?;

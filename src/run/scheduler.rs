@@ -9,8 +9,8 @@ use super::Progress;
 use super::concurrency::ConcurrencyLimit;
 use super::executor::Executor;
 use super::plan::Plan;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{self, Cause, Milestone};
+use crate::diagnostic::{Cause, Diagnostic, Result};
+use crate::engine::Milestone;
 use crate::manifest::{Manifest, NodeId, NodeResult, Status};
 use crate::{STACK_BYTES, lock};
 
@@ -81,7 +81,7 @@ pub fn run(
             }
             // Again and again: a query may have been starting as the first signal came.
             if state.is_stopped {
-                executor.runtime.engine.cancel();
+                executor.runtime.engine.halt();
             }
         }
     })
@@ -89,7 +89,7 @@ pub fn run(
 
 fn cause(result: &NodeResult) -> Cause {
     match (&result.problem, result.status) {
-        (Some(problem), Status::Error | Status::PartialSuccess) => Cause::of(&problem.message),
+        (Some(problem), Status::Error | Status::PartialSuccess) => problem.cause,
         _ => Cause::Other,
     }
 }
@@ -178,7 +178,7 @@ impl<'s> State<'s> {
             if nodes.is_empty()
                 || self.is_blocked[id.index()]
                 || self.is_stopped
-                || engine::is_interrupted()
+                || self.executor.runtime.globals.invocation.cancel.is_cancelled()
             {
                 self.finish(id, nodes.iter().map(|node| self.executor.skipped(*node)).collect());
             } else {

@@ -8,7 +8,7 @@ use super::compile::render;
 use super::executor::NodeRunner;
 use crate::context::{Relation, Scope, constant_macro, text_table};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Column, round_trip_differs};
+use crate::engine::{Column, FixtureUse, Session};
 use crate::jinja::{Template, Value};
 use crate::manifest::{Compiled, ConfigKey, Kind, Node, NodeId, NodeResult, Overrides, Status};
 use crate::project::{Usage, plain_text};
@@ -55,7 +55,8 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
                 &given.fixture.rows,
                 || columns_of(runner, id),
                 &input.label(),
-                typed_cell
+                FixtureUse::Input,
+                &runner.session
             )?
         ));
         let relation = Relation::cte(name, &runtime.globals);
@@ -69,7 +70,7 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     runner.executor.compiler.write(runner.node, &actual)?;
     runner.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
     if let Some(header) = model.config.text(ConfigKey::SqlHeader) {
-        runner.session.execute_script(header, false)?;
+        runner.session.execute_script(header)?;
     }
     compare(runner, &actual, &test.expect.rows)
 }
@@ -130,7 +131,7 @@ fn columns_of(runner: &NodeRunner, id: NodeId) -> Result<Vec<Column>> {
     let described = if relation.is_external()
         || (!input.is_ephemeral() && session.find(&relation.name(&runtime.globals))?.is_some())
     {
-        session.describe(&format!("from {}", relation.render()))
+        session.describe(&format!("select * from {}", relation.render()))
     } else if input.kind == Kind::Model && !input.is_python() {
         let scope = Arc::new(Scope::running(runtime, session, Some(input)));
         let compiled = render(input, &scope)
@@ -149,40 +150,13 @@ fn columns_of(runner: &NodeRunner, id: NodeId) -> Result<Vec<Column>> {
     })
 }
 
-fn typed_cell(value: &Json, column: &Column) -> String {
-    format!("try_cast({} as {})", sql::of_json(value), column.data_type)
-}
-
-/// As text. A value that the column's type would round or lose stays as it was written, and so is not met.
-fn expected_cell(value: &Json, column: &Column) -> String {
-    let typed = typed_cell(value, column);
-    let is_null = value.as_str().map_or(value.is_null(), |text| {
-        text.trim().is_empty() || text.eq_ignore_ascii_case("null")
-    });
-    // The nearest double is what any long spelling of one means.
-    let is_a_double = column.data_type == "DOUBLE";
-    if is_null
-        || (is_a_double && plain_text(value).trim().parse::<f64>().is_ok())
-        || value.is_boolean()
-    {
-        return format!("{typed}::varchar");
-    }
-    let written = match value {
-        Json::Array(_) | Json::Object(_) => format!("({})::varchar", sql::of_json(value)),
-        plain => sql::literal(&plain_text(plain)),
-    };
-    format!(
-        "if({}, {written}, {typed}::varchar)",
-        round_trip_differs(&written, "VARCHAR", &column.data_type)
-    )
-}
-
 /// Each row has every column; those that it leaves out are NULL.
-fn fixture_sql(
-    rows: &Json,
+fn fixture_sql<'r>(
+    rows: &'r Json,
     columns: impl FnOnce() -> Result<Vec<Column>>,
     owner: &str,
-    cell_sql: fn(&Json, &Column) -> String,
+    purpose: FixtureUse,
+    session: &Session,
 ) -> Result<String> {
     let Json::Array(rows) = rows else { return Ok(plain_text(rows)) };
     let columns = columns()?;
@@ -196,28 +170,15 @@ fn fixture_sql(
             .hint(format!("it has: {}", names().collect::<Vec<_>>().join(", ")))
             .suggest(unknown, names()));
     }
-    let values = |row: &Json| {
-        let cell = |column: &Column| {
-            let given = row
-                .as_object()
-                .into_iter()
-                .flatten()
-                .find(|(key, _)| key.eq_ignore_ascii_case(&column.name));
-            cell_sql(given.map_or(&Json::Null, |(_, value)| value), column)
-        };
-        format!("({})", columns.iter().map(cell).collect::<Vec<_>>().join(", "))
+    let value = |row: &'r Json, column: &Column| {
+        let mut given = row.as_object().into_iter().flatten();
+        given
+            .find(|(key, _)| key.eq_ignore_ascii_case(&column.name))
+            .map_or(&Json::Null, |(_, value)| value)
     };
-    let listed = if rows.is_empty() {
-        values(&Json::Null)
-    } else {
-        rows.iter().map(values).collect::<Vec<_>>().join(",\n")
-    };
-    let names =
-        columns.iter().map(|column| identifier(&column.name)).collect::<Vec<_>>().join(", ");
-    Ok(format!(
-        "from (values\n{listed}\n) as fixture({names}){}",
-        if rows.is_empty() { " limit 0" } else { "" }
-    ))
+    let rows: Vec<Vec<&Json>> =
+        rows.iter().map(|row| columns.iter().map(|column| value(row, column)).collect()).collect();
+    Ok(session.driver().fixture(&columns, &rows, purpose))
 }
 
 fn compare(runner: &NodeRunner, actual: &str, expected: &Json) -> Result<NodeResult> {
@@ -227,7 +188,8 @@ fn compare(runner: &NodeRunner, actual: &str, expected: &Json) -> Result<NodeRes
         expected,
         || Ok(all.clone()),
         runner.node.unit_test().map_or("", |test| &test.model),
-        expected_cell,
+        FixtureUse::Expectation,
+        session,
     )?;
     let is_named = |column: &&Column| match expected.as_array().filter(|rows| !rows.is_empty()) {
         Some(rows) => rows
@@ -241,14 +203,12 @@ fn compare(runner: &NodeRunner, actual: &str, expected: &Json) -> Result<NodeRes
         all.iter().filter(is_named).map(|column| column.name.clone()).collect();
     let listed = names.iter().map(|name| identifier(name)).collect::<Vec<_>>().join(", ");
     // Listed rows are text already. The union brings a query's to the model's types.
-    let actual = if expected.is_array() {
-        &format!("select columns(*)::varchar from (\n{actual}\n)")
-    } else {
-        actual
-    };
-    let query = format!(
-        "select columns(*)::varchar from (\nselect 1, {listed} from (\n{actual}\n) union all select 0, {listed} from (\n{expected_sql}\n))"
+    let actual =
+        if expected.is_array() { &session.driver().as_text(&listed, actual) } else { actual };
+    let both = format!(
+        "select 1, {listed} from (\n{actual}\n) union all select 0, {listed} from (\n{expected_sql}\n)"
     );
+    let query = session.driver().as_text("*", &both);
     runner.scope.write(&query);
     // For each distinct row, how often it is expected and how often it came.
     let mut counts: IndexMap<Vec<Option<String>>, [usize; 2]> = IndexMap::new();

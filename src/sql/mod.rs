@@ -220,3 +220,14 @@ pub fn list_items(list: &str) -> Vec<&str> {
     items.push(list[start..].trim());
     items
 }
+
+/// The names and symbols of a query, in lower case and unquoted: a guess at what it reads. Those
+/// inside strings count too, as in `query_table('marts.orders')`.
+pub fn words(query: &str) -> Vec<String> {
+    let word = |token: Token| unquoted(token.text).to_ascii_lowercase();
+    let spelled = |token: Token| match token.string() {
+        Some(inner) => tokens(&inner).map(word).collect(),
+        None => vec![word(token)],
+    };
+    tokens(query).flat_map(spelled).collect()
+}

@@ -157,6 +157,7 @@ fn selectors() {
         args: Default::default(),
         secrets: Arc::new(Secrets::from_environment()),
         listener: Arc::new(Silence),
+        cancel: Default::default(),
     });
     fuzz(&samples, |text| {
         if let Ok(spec) = Spec::from_arguments(&[text.into()], &[text.into()]) {

@@ -38,6 +38,7 @@ fn workspace(files: &Files, root: &Path) -> Workspace {
         args: Default::default(),
         secrets: Arc::new(Secrets::from_environment()),
         listener: Arc::new(Silence),
+        cancel: Default::default(),
     });
     let mut notes = Diagnostics::default();
     let package = Package::open_in(files, root, "", &mut notes).unwrap();

@@ -10,7 +10,7 @@ use crate::cli::app::App;
 use crate::cli::{CommandResult, Exit};
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::engine::is_database_file;
+use crate::engine::duckdb::is_database_file;
 use crate::envs;
 use crate::invocation::Listener;
 use crate::manifest::Kind;

@@ -1,14 +1,15 @@
 //! `debug`: is the project there, does the profile resolve, does the database open?
 
 use super::aligned;
+use crate::DBT_VERSION;
 use crate::cli::app::App;
 use crate::cli::progress::{GREEN, RED};
 use crate::cli::{CommandResult, Exit};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::engine::{self, Engine, Session};
+use crate::diagnostic::{Diagnostics, Result};
+use crate::engine::duckdb::{DuckDb, library_version};
+use crate::engine::{Engine, Mode, Session, ensure_it_has_an_engine};
 use crate::invocation::Listener;
 use crate::project::{Profile, Target};
-use crate::{DBT_VERSION, run};
 
 pub fn debug(app: &App) -> CommandResult {
     if app.invocation.flag("config_dir") {
@@ -18,7 +19,7 @@ pub fn debug(app: &App) -> CommandResult {
     let version = format!(
         "{}, as dbt-core {DBT_VERSION}, on DuckDB {}",
         env!("CARGO_PKG_VERSION"),
-        engine::library_version()
+        library_version()
     );
     let mut facts = vec![vec!["pintail".to_owned(), version]];
     let outcome =
@@ -81,22 +82,10 @@ fn examine(app: &App, tell: &mut dyn FnMut(&str, String)) -> Result<(), Diagnost
 
 /// Makes no file where there is none yet.
 fn connect(app: &App, target: &Target) -> Result<String> {
-    let mut setup = run::setup_for(target, &app.invocation)?;
-    let missing =
-        target.file_of(&crate::project::database_name(target.path())).filter(|file| !file.exists());
-    if let Some(file) = &missing {
-        if !file.parent().is_some_and(std::path::Path::is_dir) {
-            return Err(
-                target.error("path", &format!("the folder for {} does not exist", file.display()))
-            );
-        }
-        setup.path = ":memory:".into();
-    }
-    setup.writable_files.clear();
-    let engine = Engine::new(setup, &app.invocation);
-    let answered: Result<_, Diagnostic> = Session::new(&engine).query("select 1");
-    engine.close();
-    answered.map(|_| {
-        if missing.is_some() { "OK; the first run will make the file" } else { "OK" }.to_owned()
-    })
+    ensure_it_has_an_engine(target, &app.invocation)?;
+    let driver = DuckDb::for_trial(target, &app.invocation)?;
+    let engine = Engine::with_driver(driver, Mode::Real, &app.invocation);
+    Session::new(&engine).query("select 1")?;
+    let is_new = target.file_of(&target.database).is_some_and(|file| !file.exists());
+    Ok(if is_new { "OK; the first run will make the file" } else { "OK" }.to_owned())
 }

@@ -10,9 +10,8 @@ use crate::cli::flags::words;
 use crate::cli::progress::{BOLD, GREEN, RED, YELLOW};
 use crate::cli::{CommandResult, Exit};
 use crate::context::text_table;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::engine::{Column, Session};
-use crate::envs::diff::{self, Difference};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Column, Difference, Session};
 use crate::invocation::Listener;
 use crate::jinja::Value;
 use crate::manifest::{ConfigKey, Node};
@@ -25,24 +24,19 @@ pub fn diff(app: &App) -> CommandResult {
         Diagnostic::error("what is it to be compared with?").hint("pass --against TARGET")
     })?;
     let Opened { workspace, parsed, engine, .. } = open_and_parse(app, true)?;
-    let compare_all = || {
-        let other = workspace.parse(workspace.target(Some(against))?)?;
-        let (defer_source, session) =
-            (DeferSource::from_target(&other, &parsed)?, Session::new(&engine));
-        for name in &app.flags.names {
-            let node = node_named(&parsed.manifest, name)?;
-            let difference = compare(app, node, [&parsed, &other], &defer_source, &session)?;
-            if app.wants_json() {
-                as_json(app, node, against, &difference)
-            } else {
-                as_text(app, node, against, &difference)
-            }
+    let other = workspace.parse(workspace.target(Some(against))?)?;
+    let (defer_source, session) =
+        (DeferSource::from_target(&other, &parsed)?, Session::new(&engine));
+    for name in &app.flags.names {
+        let node = node_named(&parsed.manifest, name)?;
+        let difference = compare(app, node, [&parsed, &other], &defer_source, &session)?;
+        if app.wants_json() {
+            as_json(app, node, against, &difference)
+        } else {
+            as_text(app, node, against, &difference)
         }
-        Ok::<_, Diagnostics>(Exit::Success)
-    };
-    let outcome = compare_all();
-    engine.close();
-    outcome
+    }
+    Ok(Exit::Success)
 }
 
 fn compare(
@@ -64,8 +58,7 @@ fn compare(
         .id_of(&node.id)
         .and_then(|id| defer_source.names.get(&id))
         .ok_or_else(|| absent(other))?;
-    let (theirs, _) =
-        defer_source.reach(theirs, &node.relation(), &ours.globals.target, session)?;
+    let theirs = defer_source.reach(theirs, &node.relation(), &ours.globals.target, session)?.name;
     session.find(&theirs)?.ok_or_else(|| absent(other))?;
     // The key may be set only where the model is incremental. A snapshot's repeats by design.
     let both = [Some(node), other.manifest.id_of(&node.id).map(|id| &*other.manifest[id])];
@@ -77,7 +70,7 @@ fn compare(
         .find(|key| !key.is_empty());
     let by = |key: &[String]| {
         let key: Vec<String> = words(key).into_iter().map(String::from).collect();
-        diff::diff(&node.relation(), &theirs, &key, session)
+        session.driver().diff(session, &node.relation(), &theirs, &key)
     };
     match configured.filter(|_| app.flags.key.is_empty()) {
         // A `unique_key` may be an expression, or name a whole day's rows for delete+insert.

@@ -32,8 +32,7 @@ pub fn generate(app: &App) -> CommandResult {
         let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, compilable);
         (request.defer_source, request.artifacts) =
             (defer_source(app, &workspace, &parsed)?, Some(artifacts.clone()));
-        outcome = run::execute(request, &Display::new(&app.console, Task::Compile))
-            .inspect_err(|_| engine.close())?;
+        outcome = run::execute(request, &Display::new(&app.console, Task::Compile))?;
     }
     let nodes: Vec<_> = members(&selected)
         .map(|id| &*parsed.manifest[id])
@@ -41,16 +40,18 @@ pub fn generate(app: &App) -> CommandResult {
         .collect();
     let has_database = target.file_of(&target.database).is_none_or(|file| file.exists())
         && !app.invocation.flag("empty_catalog");
-    let empty = || Ok(serde_json::json!({"nodes": {}, "sources": {}, "errors": null}));
-    let listed =
-        if has_database { catalog::catalog(&nodes, &Session::new(&engine)) } else { empty() };
-    engine.close();
+    let described = if has_database {
+        engine.driver().describe_schemas(&Session::new(&engine), &catalog::schemas(&nodes))
+    } else {
+        Ok(Vec::new())
+    };
+    drop(engine);
     if outcome.has_failures() {
         return Err(Diagnostics(
             outcome.results.into_iter().filter_map(|result| result.problem).collect(),
         ));
     }
-    let mut listed = listed?;
+    let mut listed = catalog::catalog(&nodes, &described?);
     listed["metadata"] = artifacts.metadata("catalog/v1");
 
     let others: Vec<&str> =

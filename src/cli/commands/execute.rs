@@ -1,7 +1,6 @@
 //! `build`, `run`, `test`, `seed`, `snapshot`, `clone`, `compile`, `show` and `source freshness`.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -11,15 +10,16 @@ use crate::cli::app::App;
 use crate::cli::progress::{self, BOLD, Display};
 use crate::cli::{CommandResult, Exit, end_gently_on_signals, resolve};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::engine::{self, Engine};
+use crate::engine::{Engine, OwnedEngine, ensure_it_has_an_engine};
 use crate::envs::ownership::{Opens, keep_off_others};
 use crate::graph::{Dag, NodeSet, SavedState, Spec, members};
 use crate::invocation::Listener;
 use crate::manifest::{Checkpoint, ConfigKey, Kind, Materialization, Node, NodeResult, Status};
 use crate::parse::{Parsed, Workspace};
-use crate::project::{MEMORY, PROFILES_FILE, PROJECT_FILE, text_list};
+use crate::project::{PROFILES_FILE, PROJECT_FILE, text_list};
 use crate::run::{self, DeferSource, Request, Task};
-use crate::{Json, counted, envs};
+use crate::state::records::Recorder;
+use crate::{Json, counted};
 
 /// A limit on the selection, beyond what the flags say.
 pub enum Narrowing<'n> {
@@ -56,16 +56,16 @@ pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
             Task::Show(_) => Opens::Perhaps,
             _ => Opens::Always,
         };
-        keep_off_others(&workspace, &parsed, &engine, opens).inspect_err(|_| engine.close())?;
+        keep_off_others(&workspace, &parsed, &engine, opens)?;
     }
 
-    let outcome =
-        run::execute(request, &Display::new(&app.console, task)).inspect_err(|_| engine.close())?;
+    let outcome = run::execute(request, &Display::new(&app.console, task))?;
 
     let close = || {
-        envs::record(&parsed, &engine, &outcome.results)
-            .unwrap_or_else(|error| app.console.debug(&error.message));
-        if app.is_last_command() { engine.close_before_exit() } else { engine.close() }
+        let mut recorder = Recorder::new(&parsed);
+        outcome.results.iter().for_each(|result| recorder.note(result));
+        recorder.write(&engine).unwrap_or_else(|error| app.console.debug(&error.message));
+        drop(engine);
     };
     let ((), written) = rayon::join(close, || write_artifacts(app, &parsed, &dag, &outcome, task));
     let exit = report(app, &parsed, &outcome, task);
@@ -78,7 +78,7 @@ pub struct Opened {
     pub workspace: Workspace,
     pub parsed: Parsed,
     pub dag: Dag,
-    pub engine: Arc<Engine>,
+    pub engine: OwnedEngine,
 }
 
 /// With `opens_ahead`, the database opens while the project is read, unless that would reach
@@ -87,18 +87,14 @@ pub fn open_and_parse(app: &App, opens_ahead: bool) -> Result<Opened, Diagnostic
     let profile = app.profile()?;
     let (target, settings) =
         (profile.target(app.flags.target.as_deref(), &app.invocation)?, app.settings(&profile)?);
-    let mut setup = run::setup_for(&target, &app.invocation)?;
-    protect::guard(app, &target, &settings, &mut setup)?;
-    let is_local = setup.file.is_some() || setup.path.starts_with(MEMORY);
-    let engine = Engine::new(setup, &app.invocation);
-    let is_there = |(name, _): (String, _)| {
-        target.is_in_memory(&name) || target.file_of(&name).is_some_and(|file| file.is_file())
-    };
+    ensure_it_has_an_engine(&target, &app.invocation)?;
+    let mode = protect::guard(app, &target, &settings)?;
+    let engine = Engine::for_target(&target, mode, &app.invocation)?;
 
-    end_gently_on_signals();
+    end_gently_on_signals(&app.invocation.cancel);
     let ((parsed, dag), workspace) = std::thread::scope(|scope| {
-        if opens_ahead && is_local && target.attachments().all(is_there) {
-            scope.spawn(|| engine.open_ahead());
+        if opens_ahead {
+            scope.spawn(|| engine.driver().open_ahead());
         }
         app.load(profile, settings).and_then(|workspace| Ok((app.parse(&workspace)?, workspace)))
     })?;
@@ -338,7 +334,7 @@ fn report(app: &App, parsed: &Parsed, outcome: &run::RunResult, task: Task) -> C
         results,
         Timestamp::now().duration_since(app.invocation.started).unsigned_abs(),
     );
-    if engine::is_interrupted() {
+    if app.invocation.cancel.is_cancelled() {
         return Err(interruption(results).hint("`pintail retry` carries on from here").into());
     }
     Ok(Exit::failing_if(outcome.has_failures()))

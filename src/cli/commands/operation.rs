@@ -12,14 +12,13 @@ pub fn run_operation(app: &App) -> CommandResult {
     let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, dag.set_of([]));
     request.defer_source = defer_source(app, &workspace, &parsed)?;
     request.artifacts = Some(app.artifacts()?);
-    keep_off_others(&workspace, &parsed, &engine, Opens::Perhaps)
-        .inspect_err(|_| engine.close())?;
+    keep_off_others(&workspace, &parsed, &engine, Opens::Perhaps)?;
     let given = app.given.get("args").map(|args| resolve::dict("args", args)).transpose()?;
     let given = given.unwrap_or_default().entries().into_iter();
     let args =
         given.fold(Args::default(), |args, (name, value)| args.with(&name.to_string(), value));
     let result = run::run_operation(request, &app.flags.names.concat(), args);
-    engine.close();
+    drop(engine);
     let result = result?;
     progress::show_problems(&app.console, std::slice::from_ref(&result));
     if app.flags.write_json {

@@ -4,23 +4,18 @@ use std::io::{IsTerminal, Write};
 
 use crate::cli::app::App;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Mode, Setup};
+use crate::engine::Mode;
 use crate::project::{ProjectSettings, Target};
 
 /// A command that writes has to be confirmed. One that only reads gets the database read-only, so
 /// that no macro or `--inline` statement can write by the way. `diff`, and `prune` without
 /// `--yes`, get every target so.
-pub fn guard(
-    app: &App,
-    target: &Target,
-    settings: &ProjectSettings,
-    setup: &mut Setup,
-) -> Result<()> {
+pub fn guard(app: &App, target: &Target, settings: &ProjectSettings) -> Result<Mode> {
     if app.flags.which == "diff" || (app.flags.which == "prune" && !app.flags.yes) {
-        return crate::run::make_read_only(setup, target);
+        return Ok(Mode::ReadOnly);
     }
     if !settings.is_protected(&target.name) || app.flags.yes {
-        return Ok(());
+        return Ok(Mode::Real);
     }
     let has_hooks = ["on-run-start", "on-run-end"]
         .iter()
@@ -31,8 +26,7 @@ pub fn guard(
         _ => true,
     };
     if !writes {
-        setup.mode = Mode::ReadOnly;
-        return crate::run::make_read_only(setup, target);
+        return Ok(Mode::ReadOnly);
     }
     let refusal = Diagnostic::error(format!(
         "the target `{}` is protected, and nothing was written",
@@ -50,5 +44,9 @@ pub fn guard(
     .ok();
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).ok();
-    if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") { Ok(()) } else { Err(refusal) }
+    if matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+        Ok(Mode::Real)
+    } else {
+        Err(refusal)
+    }
 }

@@ -46,7 +46,7 @@ pub fn prune(app: &App) -> CommandResult {
         Ok(leftovers)
     };
     let leftovers = carry_out();
-    engine.close();
+    drop(engine);
     show(app, &leftovers?);
     Ok(Exit::Success)
 }

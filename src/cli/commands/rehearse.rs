@@ -6,14 +6,14 @@ use super::execute::kinds_of;
 use crate::cli::app::App;
 use crate::cli::progress::{self, BOLD, Display, GREEN, RED};
 use crate::cli::{CommandResult, Exit, end_gently_on_signals};
-use crate::diagnostic::Diagnostic;
+use crate::counted;
+use crate::diagnostic::{Cause, Diagnostic};
 use crate::envs::rehearse::{Rehearsal, on_duckdb};
 use crate::graph::Dag;
 use crate::invocation::Listener;
 use crate::manifest::{Kind, NodeResult, Status};
 use crate::project::TargetRole;
 use crate::run::Task;
-use crate::{counted, engine};
 
 pub fn rehearse(app: &App) -> CommandResult {
     let (workspace, console) = (app.workspace()?, &app.console);
@@ -30,7 +30,7 @@ pub fn rehearse(app: &App) -> CommandResult {
     );
     let dag = Dag::new(&parsed.manifest)?;
     let selected = app.select(&parsed, &dag, kinds_of("build"))?;
-    end_gently_on_signals();
+    end_gently_on_signals(&app.invocation.cancel);
     let rehearsal = Rehearsal::new(&parsed, &dag, &data)?;
     let [name, data_name] =
         [&parsed, &data].map(|parsed| console.paint(BOLD, &parsed.globals.target.name));
@@ -40,12 +40,12 @@ pub fn rehearse(app: &App) -> CommandResult {
     let display = || Display::new(console, Task::Execute);
     let mut runs = [rehearsal.build(selected, &display())?, Vec::new(), Vec::new()];
     let again = rehearsal.to_repeat(&runs[0]);
-    if !again.is_clear() && !engine::is_interrupted() {
+    if !again.is_clear() && !app.invocation.cancel.is_cancelled() {
         console.info("Running the incremental models again");
         runs[1] = rehearsal.build_again(again, &display())?;
     }
     let (copied, unread) = rehearsal.copy_real_tables(&runs[0]);
-    if !copied.is_empty() && !engine::is_interrupted() {
+    if !copied.is_empty() && !app.invocation.cancel.is_cancelled() {
         console.info(&format!(
             "Running the incremental models and snapshots on copies of the tables that {name} has"
         ));
@@ -84,8 +84,8 @@ pub fn rehearse(app: &App) -> CommandResult {
             .collect();
         console.info(&format!("Skipped, since each could write outside the rehearsal:{listed}"));
     }
-    if engine::is_interrupted() {
-        return Err(Diagnostic::error("interrupted").into());
+    if app.invocation.cancel.is_cancelled() {
+        return Err(Diagnostic::interrupted().into());
     }
     let failures = runs.iter().flatten().filter(|result| result.status.is_failure()).count();
     let has_run = |result: &NodeResult| {
@@ -105,10 +105,7 @@ pub fn rehearse(app: &App) -> CommandResult {
 
 fn explain_failure(result: &mut NodeResult, earlier_runs: usize, warehouse: Option<&str>) {
     let Some(problem) = &mut result.problem else { return };
-    let is_dialect =
-        ["Parser Error", "Function with name", "Type with name", "No function matches"]
-            .iter()
-            .any(|words| problem.message.contains(words));
+    let is_dialect = problem.cause == Cause::UnknownSql;
     if let Some(warehouse) = warehouse.filter(|_| is_dialect) {
         problem.hint = Some(format!(
             "SQL that only {warehouse} understands cannot be rehearsed on DuckDB; leave it out with --exclude {}+",

@@ -61,7 +61,7 @@ pub fn retry(app: &App) -> CommandResult {
         .map(|result| (id(result), if starts_over { None } else { checkpoint(result) }));
     let narrowing = Narrowing::Exactly(checkpoints.collect());
     app.console.flush();
-    Ok(App::run_with(given, |app| {
+    Ok(App::run_with(given, &app.invocation.cancel, |app| {
         if which == "run-operation" { run_operation(app) } else { execute(app, narrowing) }
     }))
 }

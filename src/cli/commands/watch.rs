@@ -16,7 +16,6 @@ use super::{protect, retry};
 use crate::cli::app::App;
 use crate::cli::{CommandResult, Exit, end_gently_on_signals};
 use crate::diagnostic::Diagnostic;
-use crate::engine;
 use crate::graph::{SavedState, read_run_results};
 use crate::invocation::Listener;
 use crate::project::PROFILES_FILE;
@@ -29,7 +28,7 @@ pub fn watch(app: &App) -> CommandResult {
     let profile = app.profile()?;
     let target = profile.target(app.flags.target.as_deref(), &app.invocation)?;
     let settings = app.settings(&profile)?;
-    protect::guard(app, &target, &settings, &mut Default::default())?;
+    protect::guard(app, &target, &settings)?;
     let mut given = app.given.clone();
     // Consent is asked once and for this target alone, whatever a save makes the default.
     given.insert("target".into(), target.name.as_str().into());
@@ -54,12 +53,14 @@ pub fn watch(app: &App) -> CommandResult {
     if let Some(folder) = profile.path.parent().filter(|folder| !folder.starts_with(root)) {
         watcher.watch(folder, RecursiveMode::NonRecursive).map_err(unwatchable)?;
     }
-    end_gently_on_signals();
+    end_gently_on_signals(&app.invocation.cancel);
     let mut changes: Option<Changes> = None;
     loop {
         let narrowing = changes.as_ref().map_or(Narrowing::None, Narrowing::Changed);
         // After a build that could not start, its saves are still to be built.
-        if App::run_with(given.clone(), |app| execute(app, narrowing)) != Exit::Error {
+        if App::run_with(given.clone(), &app.invocation.cancel, |app| execute(app, narrowing))
+            != Exit::Error
+        {
             // Read now, since another command may write to the folder before the next save.
             let state = SavedState::new(artifacts.clone(), artifacts.clone());
             state.nodes().ok();
@@ -72,7 +73,7 @@ pub fn watch(app: &App) -> CommandResult {
         let mut fresh = BTreeSet::new();
         loop {
             match events.recv_timeout(QUIET) {
-                _ if engine::is_interrupted() => return Ok(Exit::Success),
+                _ if app.invocation.cancel.is_cancelled() => return Ok(Exit::Success),
                 Ok(Ok(event)) if !event.kind.is_access() => {
                     for path in &event.paths {
                         fresh.extend(source_file(root, path));

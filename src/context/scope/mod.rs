@@ -12,7 +12,7 @@ use super::relation::Relation;
 use super::table::Table;
 use super::{adapter, config, exceptions, refs, results, text, views};
 use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::engine::{self, Rows, Session};
+use crate::engine::{Rows, Session};
 use crate::invocation::Period;
 use crate::jinja::{Args, Dict, Host, Interpreter, Macro, Object, Value};
 use crate::manifest::{ConfigKey, Kind, Node, NodeId, Ref, Setting};
@@ -298,9 +298,10 @@ impl Host for Arc<Scope> {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.live
-            .as_ref()
-            .map_or_else(engine::is_interrupted, |(runtime, _)| runtime.engine.is_cancelled())
+        self.live.as_ref().map_or_else(
+            || self.globals.invocation.cancel.is_cancelled(),
+            |(runtime, _)| runtime.engine.is_cancelled(),
+        )
     }
 
     fn entered(&self, called: &Arc<Macro>, depth: usize) {

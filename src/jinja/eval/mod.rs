@@ -194,7 +194,7 @@ impl Interpreter {
     #[cold]
     fn check_progress(&mut self) -> Result<()> {
         if self.host.is_cancelled() {
-            bail!("interrupted");
+            return Err(crate::diagnostic::Diagnostic::interrupted());
         }
         if self.steps > MAX_STEPS {
             bail!(

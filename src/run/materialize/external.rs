@@ -3,15 +3,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::export::Export;
-use super::files::Files;
+use indexmap::IndexMap;
+
 use super::{Build, Part, refuse_plugin};
+use crate::Json;
 use crate::context::{Globals, Relation, Scope};
 use crate::diagnostic::Result;
+use crate::engine::duckdb::{Export, ExportFiles};
 use crate::engine::{Column, Milestone, RelationKind};
+use crate::jinja::Interpreter;
 use crate::manifest::{ConfigKey, Kind, Node};
 use crate::paths::{FilePattern, is_remote, local_path, real_path};
-use crate::sql::{identifier, literal};
+use crate::project::{Target, plain_text, render_text, text_list};
+use crate::sql::identifier;
+
+const FEATURE: &str = "an `external` model";
 
 pub fn build(build: &Build) -> Result<Option<u64>> {
     refuse_plugin(build.node)?;
@@ -26,55 +32,93 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
 
 /// Leaves in `export` what can take local files back.
 fn write(build: &Build, export: &mut Option<Export>) -> Result<Option<u64>> {
-    let (files, session) = (Files::of(build.scope)?, build.session);
+    let (files, session) = (files_of_build(build)?, build.session);
     session.engine().gate.admit_file(&files.location)?;
-    let keeps_others = files.is_on("append") || files.is_on("overwrite_or_ignore");
-    let replaces = !(keeps_others && files.is_folder());
-    if !(files.is_on("append") && files.is_folder()) {
+    if !files.only_adds() {
         ensure_no_source_is_replaced(build, &files.location)?;
     }
     build.run_header()?;
-    let columns = session.describe(&format!("(\n{}\n)", build.sql))?;
-    let copy = |path: &str| {
-        format!("copy (\n{}\n) to {} ({})", build.sql, literal(path), files.copy_options())
-    };
-    build.scope.write(&copy(&files.location));
+    let query = build.sql.to_text();
+    let columns = session.describe(&format!("(\n{query}\n)"))?;
+    let in_place = files.copy_statement(&query, &files.location);
+    build.scope.write(&in_place);
     let rows = if is_remote(&files.location) {
-        session.execute(&copy(&files.location))?.changed
+        session.execute(&in_place)?.changed
     } else {
         let export = export.insert(Export::new(&local_path(&files.location))?);
-        if replaces {
+        if !(files.keeps_others() && files.is_folder()) {
             ensure_it_may_replace(build, export.destination(), &files.format)?;
         }
-        let rows = session.write_scratch(&copy(&export.staging().to_string_lossy()))?.changed;
-        export.publish(|name| files.may_be_named(name), keeps_others)?;
+        let staged = files.copy_statement(&query, &export.staging().to_string_lossy());
+        let rows = session.execute_unrecorded(&staged)?.changed;
+        export.publish(&files)?;
         rows
     };
-    // Only Parquet keeps its types with no rows to tell them by, and an empty folder has no file at all.
-    let is_unreadable = match (rows, files.is_folder()) {
-        (Some(0), true) => {
-            let first = format!("from glob({}) limit 1", literal(&files.pattern()));
-            session.query(&first)?.rows.is_empty()
-        }
-        (Some(0), false) => files.format != "parquet",
-        _ => false,
-    };
-    let reader = format!("select * from {}", files.reader(build, &columns));
-    build.replace(RelationKind::View, &if is_unreadable { no_rows(&columns) } else { reader })?;
-    build.scope.write(&copy(&files.location));
+    let is_readable = rows != Some(0) || files.are_readable_when_empty(session)?;
+    let view = if is_readable { reader(build.node, &files, &columns) } else { no_rows(&columns) };
+    build.replace(RelationKind::View, &view)?;
+    build.scope.write(&in_place);
     Ok(rows)
+}
+
+fn files_of(node: &Node, target: &Target, vm: &mut Interpreter) -> Result<ExportFiles> {
+    let config = &node.config;
+    let mut rendered = |value: &Json| {
+        let text = if value.is_array() { text_list(value).join(", ") } else { plain_text(value) };
+        render_text(vm, &text)
+    };
+    if !matches!(config.value(ConfigKey::Options), Json::Null | Json::Object(_)) {
+        return Err(config.error(ConfigKey::Options, "`options` must be a mapping"));
+    }
+    let mut options = IndexMap::new();
+    for (key, value) in config.value(ConfigKey::Options).as_object().into_iter().flatten() {
+        options.insert(key.to_lowercase(), rendered(value)?);
+    }
+    for key in [ConfigKey::Format, ConfigKey::Delimiter] {
+        if !config.value(key).is_null() {
+            options.insert(key.name().to_owned(), rendered(config.value(key))?);
+        }
+    }
+    let location = match config.value(ConfigKey::Location) {
+        Json::Null => None,
+        location => Some(rendered(location)?),
+    };
+    let names_the_format =
+        if options.contains_key("format") { ConfigKey::Format } else { ConfigKey::Location };
+    let stem = format!("{}/{}", target.text("external_root").unwrap_or("."), node.alias);
+    ExportFiles::new(location, &stem, options)
+        .map_err(|error| config.error(names_the_format, &error.message))
+}
+
+/// In a rehearsal they go to its scratch folder.
+fn files_of_build(build: &Build) -> Result<ExportFiles> {
+    let engine = build.session.engine();
+    engine.embedded(FEATURE)?;
+    let mut files =
+        files_of(build.node, &build.scope.globals.target, &mut build.scope.interpreter())?;
+    let name = files.location.rsplit('/').next().unwrap_or_default().to_lowercase();
+    if let Some(scratch) = engine.gate.scratch_path(&build.node.id, &name) {
+        files.location = scratch;
+    }
+    Ok(files)
+}
+
+fn reader(node: &Node, files: &ExportFiles, columns: &[Column]) -> String {
+    let options = node.config.get_by_name(&format!("{}_read_options", files.format));
+    format!("select * from {}", files.reader(options.unwrap_or(&Json::Null), columns))
 }
 
 /// Where a model writes its file or folder, as far as that can be told before it runs.
 pub fn export_location(node: &Arc<Node>, globals: &Arc<Globals>) -> Result<String> {
-    let scope = Scope::parsing(globals, globals.package_index(&node.package), Some(node));
-    Ok(Files::of(&Arc::new(scope))?.location)
+    let scope = Arc::new(Scope::parsing(globals, globals.package_index(&node.package), Some(node)));
+    Ok(files_of(node, &globals.target, &mut scope.interpreter())?.location)
 }
 
 /// A source may be there to read an export back. Then the file is the model's own: it has a view
 /// over it, and does not read that source.
 fn ensure_no_source_is_replaced(build: &Build, location: &str) -> Result<()> {
     let (manifest, globals) = (&build.scope.runtime()?.manifest, &build.scope.globals);
+    let embedded = build.session.engine().embedded(FEATURE)?;
     let path = real_path(location);
     if !is_remote(location) && !path.exists() {
         return Ok(());
@@ -85,7 +129,9 @@ fn ensure_no_source_is_replaced(build: &Build, location: &str) -> Result<()> {
             && FilePattern::all_in(&relation.render(), Path::new(""))
                 .iter()
                 .any(|files| files.overlaps(&path));
-        if reads_it && (manifest.is_built_from(build.node, id) || !has_view_over(build, location)?)
+        if reads_it
+            && (manifest.is_built_from(build.node, id)
+                || !embedded.has_view_over(build.session, &build.name, location)?)
         {
             let message = format!(
                 "{location} is what the source `{}` reads, and an export does not replace that",
@@ -100,21 +146,9 @@ fn ensure_no_source_is_replaced(build: &Build, location: &str) -> Result<()> {
     Ok(())
 }
 
-fn has_view_over(build: &Build, location: &str) -> Result<bool> {
-    let query =
-        format!("select sql from duckdb_views() where {}", build.name.condition("view_name"));
-    let view = build.session.query(&query)?.scalar().to_string();
-    Ok(view.contains(literal(location).trim_end_matches('\'')))
-}
-
 fn ensure_it_may_replace(build: &Build, path: &Path, format: &str) -> Result<()> {
-    let is_database = || -> Result<bool> {
-        let open = build.session.query("select path from duckdb_databases() where not internal")?;
-        let is_it =
-            |[file]: [String; 1]| Path::new(&file).canonicalize().is_ok_and(|it| it == path);
-        Ok(open.texts().any(is_it) || crate::engine::is_database_file(path))
-    };
-    let writer = build.session.engine().claim(path, &build.node.id);
+    let is_database = || build.session.engine().embedded(FEATURE)?.is_database(build.session, path);
+    let writer = build.session.engine().gate.first_writer(path, &build.node.id);
     let why = if writer != *build.node.id {
         format!("is also what `{}` writes", writer.splitn(3, '.').last().unwrap_or_default())
     } else if path.extension().is_none_or(|ending| ending != format) && is_database()? {
@@ -129,7 +163,7 @@ fn ensure_it_may_replace(build: &Build, path: &Path, format: &str) -> Result<()>
 /// Makes the view over files that an earlier run wrote.
 pub fn register_export(scope: &Arc<Scope>) -> Result<()> {
     let build = Build::new(scope, Part::WHOLE)?;
-    let reader = format!("select * from {}", Files::of(scope)?.reader(&build, &[]));
+    let reader = reader(build.node, &files_of_build(&build)?, &[]);
     let registered =
         build.replace(RelationKind::View, &reader).and_then(|_| build.session.commit());
     registered.map_err(|error| {

@@ -17,10 +17,11 @@ pub struct Unkeyed {
 /// Takes the foreign keys from each table that points at this one. It keeps its rows, its indexes
 /// and its other constraints whatever happens next. Only if this run is about to rebuild it.
 pub fn release_children(build: &Build) -> Result<()> {
-    for name in build.session.referencing_tables(&build.name)? {
+    let (session, driver) = (build.session, build.session.driver());
+    for name in driver.referencing_tables(session, &build.name)? {
         ensure_it_is_rebuilt(build, &name)?;
-        let definition = build.session.table_definition(&name)?;
-        build.session.redefine_table(&name, &definition.without_foreign_keys())?;
+        let definition = driver.table_definition(session, &name)?;
+        driver.redefine_table(session, &name, &definition.without_foreign_keys(), &name)?;
         if let Some(runner) = build.runner {
             lock(&runner.executor.unkeyed).push(Unkeyed { name, definition });
         }
@@ -34,9 +35,10 @@ pub fn restore_foreign_keys(executor: &Executor) {
     for Unkeyed { name, definition } in std::mem::take(&mut *lock(&executor.unkeyed)).iter().rev() {
         let session = Session::shielded(&executor.runtime.engine);
         let restore = || {
-            if session.table_definition(name)?.has_parts_of(&definition.without_foreign_keys()) {
+            let now = session.driver().table_definition(&session, name)?;
+            if now.foreign_keys.is_empty() && now.parts == definition.parts {
                 session.begin()?;
-                session.redefine_table(name, definition)?;
+                session.driver().redefine_table(&session, name, definition, name)?;
             }
             session.commit()
         };
@@ -54,10 +56,15 @@ pub fn restore_declared(build: &Build) -> Result<()> {
     let declares_one = node.config.has_contract()
         && constraints.any(|constraint: &Json| constraint["type"] == "foreign_key");
     // A rehearsal's copy of a real table has no keys, and its rows are not those of its parents there.
-    if !declares_one || build.session.engine().gate.is_rehearsal() {
+    if !declares_one || build.session.engine().gate.mode.is_rehearsal() {
         return Ok(());
     }
-    let has_one = build.session.table_definition(&build.name)?.has_foreign_key();
+    let has_one = !build
+        .session
+        .driver()
+        .table_definition(build.session, &build.name)?
+        .foreign_keys
+        .is_empty();
     // A table with other columns than its contract's is for `on_schema_change` to deal with first.
     if has_one || build.session.describe(&build.name.to_string())?.len() != node.columns.len() {
         return Ok(());

@@ -1,12 +1,13 @@
 //! Incremental models: the first build is a table; later ones stage the new rows and hand them to a strategy.
 
-use super::keys::Key;
+use super::keys::{self, Staged};
+use super::types::ColumnPair;
 use super::{Build, foreign_keys, types};
 use crate::Json;
 use crate::context::{ColumnValue, Relation};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::RelationKind::Table;
-use crate::engine::{Column, is_text};
+use crate::engine::{Column, Key};
 use crate::jinja::{Args, Value};
 use crate::manifest::{ConfigKey, IncrementalStrategy};
 use crate::project::text_list;
@@ -66,13 +67,15 @@ fn strategy_macro(build: &Build) -> Result<String> {
     let strategy = build.node.incremental_strategy();
     let name = strategy.macro_name();
     if build.scope.globals.macros.find(build.scope.package, &name).is_none() {
+        let capabilities = build.session.engine().capabilities();
+        let (last, others) = capabilities.incremental_strategies.split_last().unwrap_or((&"", &[]));
         let error = config.error(
             ConfigKey::IncrementalStrategy,
-            format!("there is no incremental strategy `{strategy}` for DuckDB"),
+            format!("there is no incremental strategy `{strategy}` for {}", capabilities.name),
         );
-        return Err(error.hint(format!(
-            "use append, delete+insert, merge or microbatch, or write the macro `{name}`"
-        )));
+        return Err(
+            error.hint(format!("use {} or {last}, or write the macro `{name}`", others.join(", ")))
+        );
     }
     if build.node.is_microbatch() && !config.is_default(ConfigKey::UniqueKey) {
         return Err(config.error(
@@ -122,7 +125,9 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
                 .is_some_and(|name| name.eq_ignore_ascii_case(&column.name))
     };
     if let Some((new, old)) = shared.iter().find(|(new, old)| {
-        is_event_time(new) && new.data_type != old.data_type && is_text(&new.data_type)
+        is_event_time(new)
+            && new.data_type != old.data_type
+            && build.session.driver().is_text(&new.data_type)
     }) {
         build.session.execute(&format!(
             "alter table {staged_name} alter {} type {}",
@@ -178,7 +183,7 @@ fn on_schema_change(build: &Build) -> Result<Value> {
 }
 
 /// The `unique_key` for the strategy, once the staged rows are fit to be matched by it.
-fn checked_key(build: &Build, staged: &str, shared: &[(&Column, &Column)]) -> Result<Value> {
+fn checked_key(build: &Build, staged: &str, shared: &[ColumnPair]) -> Result<Value> {
     let config = &build.node.config;
     let given = Value::from_json(config.value(ConfigKey::UniqueKey));
     let strategy = build.node.incremental_strategy();
@@ -201,10 +206,15 @@ fn checked_key(build: &Build, staged: &str, shared: &[(&Column, &Column)]) -> Re
             .iter()
             .all(|name| build.scope.globals.macros.is_ours(build.scope.package, name));
     let compared = if deletes_by_key_alone { shared } else { &[] };
-    key.drop_known_keyless((staged, "true"), &build.name.to_string(), compared, build)?;
+    let stored = &build.name.to_string();
+    keys::drop_known_keyless(
+        build,
+        &key,
+        &Staged { table: staged, is_arriving: "true", stored, compared },
+    )?;
     // A sample may hold only some of the rows that a stored key stands for.
     if build.reads_in_part() {
-        key.drop_known(staged, build)?;
+        build.session.driver().drop_known_keys(build.session, &key, staged, stored)?;
     }
     if strategy == IncrementalStrategy::Merge {
         refuse_rival_updates(build, &key, staged, shared)?;
@@ -223,7 +233,7 @@ fn refuse_rival_updates(
     build: &Build,
     key: &Key,
     staged: &str,
-    shared: &[(&Column, &Column)],
+    shared: &[ColumnPair],
 ) -> Result<()> {
     let config = &build.node.config;
     let all_of = |conditions: &Json| {
@@ -240,7 +250,9 @@ fn refuse_rival_updates(
                 .collect(),
             None => vec![all_of(config.value(ConfigKey::MergeUpdateCondition))],
         };
-    if updates.is_empty() || key.repeated_in(staged, build)?.is_none() {
+    if updates.is_empty()
+        || build.session.driver().repeated_key(build.session, key, staged)?.is_none()
+    {
         return Ok(());
     }
     let (source, dest) = ("DBT_INTERNAL_SOURCE", "DBT_INTERNAL_DEST");
@@ -248,13 +260,13 @@ fn refuse_rival_updates(
     let is_same =
         build.call("pintail_same_key", [key.0.iter().collect(), source.into(), dest.into()])?;
     let matched = format!(
-        "(select distinct {} from {staged} as {source} semi join {} as {dest} on {is_same} and {} and ({}))",
+        "(select distinct {} from {staged} as {source} where exists (select 1 from {} as {dest} where {is_same} and {} and ({})))",
         columns.join(", "),
         build.name,
         all_of(predicates(build)),
         updates.join(" or "),
     );
-    key.repeated_in(&matched, build)?.map_or(Ok(()), |value| Err(key.repeated(&value, build)))
+    keys::refuse_repeats(build, key, &matched)
 }
 
 fn predicates<'b>(build: &'b Build) -> &'b Json {

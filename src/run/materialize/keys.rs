@@ -1,103 +1,54 @@
-//! A `unique_key`, and the rows that it does not tell apart: those that repeat it, and those that
-//! have none.
+//! What becomes of the rows that a `unique_key` does not tell apart: those that repeat it, and those
+//! that have none.
 
 use super::Build;
-use crate::Json;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Column;
+use super::types::ColumnPair;
+use crate::diagnostic::{Cause, Diagnostic, Result};
+use crate::engine::Key;
 use crate::manifest::ConfigKey;
-use crate::project::text_list;
-use crate::sql::{self, identifier};
 
-/// Columns or expressions.
-pub struct Key(pub Vec<String>);
+/// Fails if `rows`, a relation or a subquery, has a value of the key more than once.
+pub fn refuse_repeats(build: &Build, key: &Key, rows: &str) -> Result<()> {
+    let repeat = build.session.driver().repeated_key(build.session, key, rows)?;
+    repeat.map_or(Ok(()), |value| Err(repeated(build, key, &value)))
+}
 
-impl Key {
-    /// One text may list several columns.
-    pub fn of(config: &Json) -> Option<Key> {
-        let listed = text_list(config);
-        let parts = listed.iter().flat_map(|text| sql::list_items(text));
-        let parts: Vec<String> = parts.filter(|part| !part.is_empty()).map(String::from).collect();
-        (!parts.is_empty()).then_some(Key(parts))
-    }
+pub fn repeated(build: &Build, key: &Key, value: &str) -> Diagnostic {
+    let message = format!("`{}` has several rows for the key {key} = {value}", build.node.name);
+    let error = build.node.config.error(ConfigKey::UniqueKey, message);
+    error.hint("nothing was changed; keep one row for each key, as with `qualify row_number() over (...) = 1`")
+}
 
-    /// A condition that holds where every part is NULL.
-    pub fn is_absent(&self) -> String {
-        let parts: Vec<_> = self.0.iter().map(|part| format!("({part}) is null")).collect();
-        format!("({})", parts.join(" and "))
-    }
+/// New rows in a temporary table, beside those that they are to join.
+pub struct Staged<'s> {
+    pub table: &'s str,
+    /// A condition for the table's rows that are new ones.
+    pub is_arriving: &'s str,
+    /// A relation or a subquery.
+    pub stored: &'s str,
+    /// The columns by which a staged row is the same as a stored one. With none, no row is.
+    pub compared: &'s [ColumnPair<'s>],
+}
 
-    pub fn listed(&self) -> String {
-        self.0.join(", ")
-    }
-
-    /// A value of the key that `rows` has more than once.
-    pub fn repeated_in(&self, rows: &str, build: &Build) -> Result<Option<String>> {
-        let (parts, is_absent) = (self.listed(), self.is_absent());
-        let found = build.session.query(&format!(
-            "select concat_ws(', ', *columns(*)) from \
-             (select {parts} from {rows} where not {is_absent} group by all having count(*) > 1 limit 1)"
-        ))?;
-        Ok(found.texts().next().map(|[value]| value))
-    }
-
-    pub fn repeated(&self, value: &str, build: &Build) -> Diagnostic {
-        let message = format!(
-            "`{}` has several rows for the key {} = {value}",
-            build.node.name,
-            self.listed()
-        );
-        let error = build.node.config.error(ConfigKey::UniqueKey, message);
-        error.hint("nothing was changed; keep one row for each key, as with `qualify row_number() over (...) = 1`")
-    }
-
-    /// Takes from the table `staged` each row without a key that `stored` has already, as often as it
-    /// has it. Only the rows that meet `is_arriving` count, and only their `columns`.
-    pub fn drop_known_keyless(
-        &self,
-        (staged, is_arriving): (&str, &str),
-        stored: &str,
-        columns: &[(&Column, &Column)],
-        build: &Build,
-    ) -> Result<()> {
-        let is_absent = self.is_absent();
-        let keyless = format!("from {staged} where {is_absent} and {is_arriving}");
-        let first =
-            build.session.query(&format!("select 1 {keyless} limit 1")).map_err(|error| {
-                let cause = error.message.lines().next().unwrap_or_default();
-                match cause.starts_with("Binder Error") {
-                    true => build.node.config.error(
-                        ConfigKey::UniqueKey,
-                        format!("the query does not give the key `{}`: {cause}", self.listed()),
-                    ),
-                    false => error,
-                }
-            })?;
-        if first.rows.is_empty() || columns.is_empty() {
-            return Ok(());
+/// Takes out each staged row that has no key and is stored already. Fails if the rows lack the key's columns.
+pub fn drop_known_keyless(build: &Build, key: &Key, staged: &Staged) -> Result<()> {
+    let Staged { table, is_arriving, stored, compared } = staged;
+    let is_keyless = format!("{} and {is_arriving}", key.is_absent());
+    let first = build.session.query(&format!("select 1 from {table} where {is_keyless} limit 1"));
+    let first = first.map_err(|error| match error.cause {
+        Cause::Binding => {
+            let why = error.message.lines().next().unwrap_or_default();
+            build.node.config.error(
+                ConfigKey::UniqueKey,
+                format!("the query does not give the key `{key}`: {why}"),
+            )
         }
-        let names: Vec<_> = columns.iter().map(|(column, _)| identifier(&column.name)).collect();
-        let numbered =
-            format!("*, row_number() over (partition by {}) as pintail_copy", names.join(", "));
-        let is_same: String = names
-            .iter()
-            .map(|name| format!(" and new.{name} is not distinct from old.{name}"))
-            .collect();
-        let replacement = format!(
-            "create or replace temporary table {staged} as from {staged} where ({is_absent} and {is_arriving}) is not true \
-             union all select * exclude (pintail_copy) from (select {numbered} {keyless}) as new \
-             anti join (select {numbered} from {stored} where {is_absent}) as old on new.pintail_copy = old.pintail_copy{is_same}"
-        );
-        build.session.execute(&replacement).map(drop)
+        _ => error,
+    })?;
+    if first.rows.is_empty() || compared.is_empty() {
+        return Ok(());
     }
-
-    /// Takes from the table `staged` each row whose key the node's table has.
-    pub fn drop_known(&self, staged: &str, build: &Build) -> Result<()> {
-        let key = format!("({})", self.listed());
-        let delete = format!(
-            "with known as (select {key} from {}) delete from {staged} where {key} in (from known)",
-            build.name
-        );
-        build.session.execute(&delete).map(drop)
-    }
+    let names: Vec<&str> = compared.iter().map(|(new, _)| new.name.as_str()).collect();
+    let stored = format!("(select * from {stored} where {})", key.is_absent());
+    build.session.driver().drop_known_rows(build.session, table, &is_keyless, &stored, &names)
 }

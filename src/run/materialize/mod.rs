@@ -1,9 +1,7 @@
 //! How a node's SQL becomes a relation. Rust decides what exists, which path to take and where the
 //! transaction ends; macros spell the SQL, so that a project's overrides apply.
 
-mod export;
 mod external;
-mod files;
 mod foreign_keys;
 mod incremental;
 mod keys;
@@ -118,7 +116,10 @@ impl<'b> Build<'b> {
             _ => {
                 let error = self.node.config.error(
                     ConfigKey::Materialized,
-                    format!("there is no materialization `{materialized}` for DuckDB"),
+                    format!(
+                        "there is no materialization `{materialized}` for {}",
+                        self.session.engine().capabilities().name
+                    ),
                 );
                 Err(error
                     .hint(format!("use one of {}", BUILT_IN.join(", ")))
@@ -210,7 +211,7 @@ impl<'b> Build<'b> {
         self.node
             .config
             .text(ConfigKey::SqlHeader)
-            .map_or(Ok(()), |header| self.session.execute_script(header, false).map(drop))
+            .map_or(Ok(()), |header| self.session.execute_script(header).map(drop))
     }
 
     pub fn call(&self, name: &str, args: impl IntoIterator<Item = Value>) -> Result<Value> {
@@ -264,7 +265,11 @@ impl<'b> Build<'b> {
         };
         let changed = match self.existing()? {
             // The query may read the old relation, so that stays until the new one is whole.
-            Some(old) if old.kind != kind || !is_ours => {
+            Some(old)
+                if old.kind != kind
+                    || !is_ours
+                    || !self.session.engine().capabilities().replaces_in_one_step =>
+            {
                 let scratch = RelationName {
                     name: format!("{}__dbt_tmp", self.name.name),
                     ..self.name.clone()
@@ -312,9 +317,7 @@ impl<'b> Build<'b> {
     pub fn replace_under_contract(&self, query: &str) -> Result<Option<u64>> {
         self.session.begin()?;
         let Some(old) = self.existing()? else { return self.replace(RelationKind::Table, query) };
-        let reads_itself = sql::tokens(query).any(|token| {
-            token.is_name() && sql::unquoted(token.text).eq_ignore_ascii_case(&self.name.name)
-        });
+        let reads_itself = sql::words(query).contains(&self.name.name.to_ascii_lowercase());
         if reads_itself {
             self.run_header()?;
             self.session

@@ -1,11 +1,11 @@
 //! Snapshots. A history is never rebuilt, whatever `--full-refresh` says.
 
-use super::keys::Key;
+use super::keys::{self, Staged};
 use super::{Build, types};
 use crate::context::ColumnValue;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Column;
 use crate::engine::RelationKind::Table;
+use crate::engine::{Column, Key};
 use crate::jinja::{Host, Value};
 use crate::manifest::ConfigKey;
 use crate::{bail, sql};
@@ -28,10 +28,8 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     }
     let first = build.call("build_snapshot_table", [strategy, build.sql.clone()])?;
     let rows = build.replace_table(&first.to_string())?;
-    match key.repeated_in(&build.name.to_string(), build)? {
-        Some(value) => Err(key.repeated(&value, build)),
-        None => Ok(rows),
-    }
+    keys::refuse_repeats(build, &key, &build.name.to_string())?;
+    Ok(rows)
 }
 
 fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
@@ -42,11 +40,18 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
         [strategy.clone(), build.sql.clone(), build.this(Table)],
     )?;
     build.run_main(&staging.to_string())?;
+    let part_count = strategy
+        .attr("unique_key")
+        .filter(|given| given.as_str().is_none())
+        .and_then(|parts| parts.length());
+    let parts: Vec<String> =
+        (1..=part_count.unwrap_or(1)).map(|number| format!("dbt_unique_key_{number}")).collect();
     let repeated = format!(
-        "select concat_ws(', ', *columns('^dbt_unique_key_[0-9]+$')) from {CHANGES} where pintail_is_repeated limit 1"
+        "select concat_ws(', ', {}) from {CHANGES} where pintail_is_repeated limit 1",
+        parts.join(", ")
     );
     if let Some([value]) = session.query(&repeated)?.texts().next() {
-        return Err(key.repeated(&value, build));
+        return Err(keys::repeated(build, key, &value));
     }
     // What was not read has not changed or gone.
     let options = &build.scope.globals.invocation.options;
@@ -67,9 +72,20 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
         return Err(error.hint("nothing was changed; give each row a time, as with coalesce()"));
     }
     let mut shared = types::paired(&columns, &stored);
-    let current =
-        format!("(from {history} as history where {})", build.call("pintail_is_current", [])?);
-    key.drop_known_keyless((CHANGES, "pintail_present"), &current, &shared, build)?;
+    let current = format!(
+        "(select * from {history} as history where {})",
+        build.call("pintail_is_current", [])?
+    );
+    keys::drop_known_keyless(
+        build,
+        key,
+        &Staged {
+            table: CHANGES,
+            is_arriving: "pintail_present",
+            stored: &current,
+            compared: &shared,
+        },
+    )?;
 
     let meta = build.call("get_snapshot_table_column_names", [])?;
     let mut times = ["dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]

@@ -2,12 +2,15 @@
 
 use super::Build;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Column;
 use crate::engine::RelationKind::Table;
-use crate::engine::{Column, is_text};
 use crate::jinja::Value;
 
+/// A column that arrives, and the stored one that it goes into.
+pub type ColumnPair<'c> = (&'c Column, &'c Column);
+
 /// Each of `arriving` that the table has too, beside the table's.
-pub fn paired<'c>(arriving: &'c [Column], stored: &'c [Column]) -> Vec<(&'c Column, &'c Column)> {
+pub fn paired<'c>(arriving: &'c [Column], stored: &'c [Column]) -> Vec<ColumnPair<'c>> {
     let pair = |new: &'c Column| {
         Some((new, stored.iter().find(|old| old.name.eq_ignore_ascii_case(&new.name))?))
     };
@@ -16,10 +19,12 @@ pub fn paired<'c>(arriving: &'c [Column], stored: &'c [Column]) -> Vec<(&'c Colu
 
 /// Widens the second of each pair, a column of the node's table, if it would change a value in the
 /// first, a column of `staged`.
-pub fn make_room(build: &Build, staged: &str, pairs: &[(&Column, &Column)]) -> Result<()> {
+pub fn make_room(build: &Build, staged: &str, pairs: &[ColumnPair]) -> Result<()> {
     let mut retyped = Vec::new();
     for (new, old) in pairs {
-        if let Some(lost) = build.session.value_lost_as(&old.data_type, staged, new)? {
+        if let Some(lost) =
+            build.session.driver().value_lost_as(build.session, &old.data_type, staged, new)?
+        {
             let wider = wider_type(build, staged, new, old)?.ok_or_else(|| {
                 let (table, Column { name, data_type }) = (&build.name, old);
                 let message = format!("the column `{name}` of {table} is {data_type}, which cannot hold the {} `{lost}`", new.data_type);
@@ -50,13 +55,13 @@ pub fn make_room(build: &Build, staged: &str, pairs: &[(&Column, &Column)]) -> R
 
 /// Text that is no number or date is more likely a fault than a new type.
 fn wider_type(build: &Build, staged: &str, new: &Column, old: &Column) -> Result<Option<String>> {
-    if is_text(&new.data_type) {
+    if build.session.driver().is_text(&new.data_type) {
         return Ok(None);
     }
     let (session, table) = (build.session, build.name.to_string());
-    for wider in session.wider_types(&old.data_type, &new.data_type) {
-        if session.value_lost_as(&wider, staged, new)?.is_none()
-            && session.value_lost_as(&wider, &table, old)?.is_none()
+    for wider in session.driver().wider_types(session, &old.data_type, &new.data_type) {
+        if session.driver().value_lost_as(session, &wider, staged, new)?.is_none()
+            && session.driver().value_lost_as(session, &wider, &table, old)?.is_none()
         {
             return Ok(Some(wider));
         }

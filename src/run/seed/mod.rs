@@ -12,10 +12,10 @@ use scan::{CsvScan, SMALL_FILE};
 use super::materialize::{Build, Part};
 use crate::context::{Globals, Scope};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{RelationKind, Rows};
+use crate::engine::{CsvFile, RelationKind, Rows, Session};
 use crate::manifest::{ConfigKey, Node};
 use crate::project::plain_text;
-use crate::sql::{identifier, literal};
+use crate::sql::identifier;
 use crate::{bail, counted};
 
 struct Seed {
@@ -64,38 +64,22 @@ impl Seed {
             .join(", ")
     }
 
-    fn copy_into(&self, table: &str) -> String {
-        const DUCKDBS_LONGEST_LINE: u64 = 2_000_000;
-        let CsvScan { delimiter, longest_row, bytes, is_read_in_parallel, .. } = self.scan;
-        let longest = longest_row * 2 + 1024;
-        // DuckDB's own buffer costs more than reading a small seed, but its parallel reader needs it.
-        let sizes = match bytes <= SMALL_FILE {
-            true => format!("max_line_size {longest}, buffer_size {}", bytes + longest),
-            false => format!("max_line_size {}", longest.max(DUCKDBS_LONGEST_LINE)),
-        };
-        // As under dbt, DuckDB works out the spelling of a column that is declared to be a date.
+    fn copy_into(&self, table: &str, session: &Session) -> String {
         let is_local_time = |((_, kind, _), guess): (&(String, String, bool), &types::Guess)| {
             guess.may_be_a_local_date()
                 && ["date", "timestamp"].iter().any(|start| kind.to_lowercase().starts_with(start))
         };
-        let quoting = if self.scan.has_single_quotes {
-            "auto_detect true"
-        } else if self.columns.iter().zip(&self.scan.guesses).any(is_local_time) {
-            "auto_detect true, quote '\"', escape '\"', comment '', skip 0"
-        } else {
-            "auto_detect false, quote '\"', escape '\"'"
+        let file = CsvFile {
+            path: self.scan.path(),
+            delimiter: self.scan.delimiter,
+            bytes: self.scan.bytes,
+            longest_row: self.scan.longest_row,
+            is_small: self.scan.bytes <= SMALL_FILE,
+            is_splittable: self.scan.is_read_in_parallel,
+            has_single_quotes: self.scan.has_single_quotes,
+            has_local_dates: self.columns.iter().zip(&self.scan.guesses).any(is_local_time),
         };
-        format!(
-            "copy {table} from {} (format csv, header true, delimiter {}, {quoting}, \
-             nullstr ['', 'null', 'NULL', 'Null'], parallel {is_read_in_parallel}, {sizes})",
-            // DuckDB reads a path as a pattern.
-            literal(
-                &globset::escape(&self.scan.path().to_string_lossy())
-                    .replace("[{]", "{")
-                    .replace("[}]", "}")
-            ),
-            literal(&char::from(delimiter).to_string()),
-        )
+        session.driver().load_csv(table, &file)
     }
 
     /// Whether the table that is there holds these values unchanged. If so it is kept, with its
@@ -113,7 +97,7 @@ impl Seed {
         }
         // DuckDB spells the declared types, each of which has several names.
         let nulls: Vec<_> =
-            self.columns.iter().map(|(_, kind, _)| format!("null::{kind}")).collect();
+            self.columns.iter().map(|(_, kind, _)| format!("cast(null as {kind})")).collect();
         let has_declared = self.columns.iter().any(|(.., is_declared)| *is_declared);
         let wanted = match has_declared {
             // More than a type, such as `int not null`, cannot be described.
@@ -178,7 +162,7 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
             format!("create or replace table {table} ({})", seed.definitions())
         };
         let rows = build
-            .run_main(&format!("{emptied};\n{};", seed.copy_into(&table)))
+            .run_main(&format!("{emptied};\n{};", seed.copy_into(&table, build.session)))
             .map_err(|error| seed.scan.explain(error))?;
         seed.scan
             .account_for(rows.unwrap_or(0))?
@@ -199,10 +183,10 @@ pub fn seed_rows(scope: &Arc<Scope>, limit: Option<usize>) -> Result<Rows> {
     build.session.execute(&format!(
         "create temporary table preview ({}); {}",
         seed.definitions(),
-        seed.copy_into("preview")
+        seed.copy_into("preview", build.session)
     ))?;
     build.session.query(&format!(
-        "from preview limit {}",
+        "select * from preview limit {}",
         limit.map_or("all".to_owned(), |limit| limit.to_string())
     ))
 }

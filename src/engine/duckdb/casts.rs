@@ -1,10 +1,14 @@
 //! Whether values survive a change of type. DuckDB rounds and cuts them without a word.
 
-use super::session::{Column, Session};
+use super::DuckDb;
+use crate::Json;
 use crate::diagnostic::Result;
-use crate::sql::identifier;
+use crate::engine::driver::Types;
+use crate::engine::{Column, FixtureUse, Session};
+use crate::project::plain_text;
+use crate::sql::{self, identifier};
 
-pub fn is_text(data_type: &str) -> bool {
+fn is_text(data_type: &str) -> bool {
     matches!(data_type, "VARCHAR" | "JSON")
 }
 
@@ -18,7 +22,7 @@ fn decimal_scale(data_type: &str) -> Option<u8> {
 }
 
 /// A condition that holds where `value`, of the type `from`, would not be itself as a `to`.
-pub fn round_trip_differs(value: &str, from: &str, to: &str) -> String {
+fn round_trip_differs(value: &str, from: &str, to: &str) -> String {
     let stored = format!("try_cast({value} as {to})");
     let differs = match is_text(from) {
         true => text_differs(value, &stored, to),
@@ -52,10 +56,41 @@ fn text_differs(text: &str, stored: &str, to: &str) -> String {
     }
 }
 
-impl Session {
-    /// A value in `column` of `relation` that `data_type` cannot hold.
-    pub fn value_lost_as(
+fn typed_cell(value: &Json, column: &Column) -> String {
+    format!("try_cast({} as {})", sql::of_json(value), column.data_type)
+}
+
+fn expected_cell(value: &Json, column: &Column) -> String {
+    let typed = typed_cell(value, column);
+    let is_null = value.as_str().map_or(value.is_null(), |text| {
+        text.trim().is_empty() || text.eq_ignore_ascii_case("null")
+    });
+    // The nearest double is what any long spelling of one means.
+    let is_a_double = column.data_type == "DOUBLE";
+    if is_null
+        || (is_a_double && plain_text(value).trim().parse::<f64>().is_ok())
+        || value.is_boolean()
+    {
+        return format!("{typed}::varchar");
+    }
+    let written = match value {
+        Json::Array(_) | Json::Object(_) => format!("({})::varchar", sql::of_json(value)),
+        plain => sql::literal(&plain_text(plain)),
+    };
+    format!(
+        "if({}, {written}, {typed}::varchar)",
+        round_trip_differs(&written, "VARCHAR", &column.data_type)
+    )
+}
+
+impl Types for DuckDb {
+    fn is_text(&self, data_type: &str) -> bool {
+        is_text(data_type)
+    }
+
+    fn value_lost_as(
         &self,
+        session: &Session,
         data_type: &str,
         relation: &str,
         column: &Column,
@@ -68,19 +103,44 @@ impl Session {
         if is_text(&column.data_type) && is_number(data_type) {
             is_lost += &format!(" or regexp_matches({name}, '^0[0-9]')");
         }
-        let rows =
-            self.query(&format!("select {name}::varchar from {relation} where {is_lost} limit 1"))?;
+        let rows = session
+            .query(&format!("select {name}::varchar from {relation} where {is_lost} limit 1"))?;
         Ok(rows.texts().next().map(|[value]| value))
     }
 
-    /// The types that may hold the values of both of these, the narrowest first.
-    pub fn wider_types(&self, old: &str, new: &str) -> Vec<String> {
+    fn wider_types(&self, session: &Session, old: &str, new: &str) -> Vec<String> {
         // Apart, since a failure would end our own transaction.
-        let common =
-            self.sibling().describe(&format!("(select null::{old} union all select null::{new})"));
+        let common = session
+            .sibling()
+            .describe(&format!("(select null::{old} union all select null::{new})"));
         let common = common.into_iter().flatten().map(|column| column.data_type);
         let scale = decimal_scale(old).max(decimal_scale(new));
         let widest = scale.map(|scale| format!("DECIMAL(38,{scale})"));
         common.chain([new.to_owned()]).chain(widest).filter(|wider| !is_text(wider)).collect()
+    }
+
+    fn fixture(&self, columns: &[Column], rows: &[Vec<&Json>], purpose: FixtureUse) -> String {
+        let cell = if purpose == FixtureUse::Input { typed_cell } else { expected_cell };
+        let values = |row: &Vec<&Json>| {
+            let cells: Vec<String> =
+                row.iter().zip(columns).map(|(value, column)| cell(value, column)).collect();
+            format!("({})", cells.join(", "))
+        };
+        let names =
+            columns.iter().map(|column| identifier(&column.name)).collect::<Vec<_>>().join(", ");
+        if rows.is_empty() {
+            return format!(
+                "from (values\n{}\n) as fixture({names}) limit 0",
+                values(&vec![&Json::Null; columns.len()])
+            );
+        }
+        format!(
+            "from (values\n{}\n) as fixture({names})",
+            rows.iter().map(values).collect::<Vec<_>>().join(",\n")
+        )
+    }
+
+    fn as_text(&self, columns: &str, query: &str) -> String {
+        format!("select columns(*)::varchar from (select {columns} from (\n{query}\n))")
     }
 }

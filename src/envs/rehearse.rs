@@ -1,27 +1,19 @@
 //! Builds a target's configuration in a throwaway database, on another target's sources. Then it runs
 //! the incremental models as otherwise only prod would: a second time, and on the tables that prod has.
 
-mod drift;
-
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde_json::json;
-
-use self::drift::Drift;
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Column, Engine, Mode, RelationKind, Session};
+use crate::engine::duckdb::Scratch;
+use crate::engine::{self, Column, Drift, RelationKind, Session};
 use crate::graph::{Dag, NodeSet, members};
 use crate::manifest::{Kind, Node, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
-use crate::project::{MEMORY, Target, database_name};
-use crate::run::{self, Progress, Request, Task, attach_statement};
-use crate::sql::{RelationName, identifier, literal};
+use crate::project::Target;
+use crate::run::{self, Progress, Request, Task};
+use crate::sql::RelationName;
 use crate::{HashMap, HashSet, counted};
-
-/// Holds what the rehearsal keeps for itself.
-const OWN_DATABASE: &str = "pintail_rehearsal";
 
 /// The target under its own name and with its own names, as if it were on DuckDB.
 pub fn on_duckdb(mut target: Target) -> Target {
@@ -35,18 +27,9 @@ pub fn on_duckdb(mut target: Target) -> Target {
 pub struct Rehearsal<'r> {
     parsed: &'r Parsed,
     dag: &'r Dag,
-    engine: Arc<Engine>,
+    scratch: Scratch,
     sources: HashMap<NodeId, Relation>,
-    /// The name under which each real database is attached, by its identity.
-    attached: HashMap<String, String>,
     reads_its_own_sources: bool,
-    _scratch: tempfile::TempDir,
-}
-
-impl Drop for Rehearsal<'_> {
-    fn drop(&mut self) {
-        self.engine.close();
-    }
 }
 
 impl<'r> Rehearsal<'r> {
@@ -54,79 +37,23 @@ impl<'r> Rehearsal<'r> {
     pub fn new(parsed: &'r Parsed, dag: &'r Dag, data: &Parsed) -> Result<Rehearsal<'r>> {
         let (target, invocation, data_target) =
             (&parsed.globals.target, &parsed.globals.invocation, &data.globals.target);
-        let scratch = tempfile::Builder::new()
-            .prefix("pintail-rehearsal-")
-            .tempdir()
-            .map_err(|error| Diagnostic::io("make", &std::env::temp_dir(), &error))?;
+        engine::ensure_it_has_an_engine(data_target, invocation)
+            .map_err(|error| error.hint("name a DuckDB target with --data"))?;
         let nodes =
             parsed.manifest.nodes().iter().filter(|node| node.writes_relation(&invocation.options));
-        let written: BTreeSet<String> = nodes
+        let written = nodes
             .map(|node| &node.database)
             .chain([&target.database])
-            .map(|name| name.to_lowercase())
-            .collect();
-        let file = |name: &str| {
-            scratch.path().join(format!("{name}.duckdb")).to_string_lossy().into_owned()
-        };
-
-        let mut setup = run::setup_for(data_target, invocation)
-            .map_err(|error| error.hint("name a DuckDB target with --data"))?;
-        setup.path = file(OWN_DATABASE);
-        setup.mode = Mode::Rehearsal(scratch.path().to_owned());
-        setup.writable_files.clear();
-        setup.options.retain(|(name, _)| name != "access_mode");
-        // A profile's own log, profiling and spill files are real files too.
-        let is_harmless = |name: &str| {
-            !["log_query_path", "profiling_output", "profile_output", "temp_directory"]
-                .contains(&name)
-        };
-        setup.options.retain(|(name, _)| is_harmless(name));
-        setup.settings.retain(|(name, ..)| is_harmless(name));
-        setup.secrets.iter_mut().for_each(|(statement, _)| {
-            *statement = statement.replacen("replace persistent secret", "replace secret", 1)
-        });
-        setup.attachments.clear();
-        let mut attach = |name: &str, attachment: &crate::Json, read_only| {
-            attach_statement(name, attachment, read_only)
-                .map(|sql| setup.attachments.push((sql, target.place.clone())))
-        };
-        for (at, name) in written.iter().enumerate() {
-            attach(name, &json!({"path": file(&at.to_string())}), false)?;
-        }
-        // A real database keeps its name unless the rehearsal needs that for a throwaway one.
-        let alias = |name: &str| {
-            if written.contains(&name.to_lowercase()) {
-                format!("{name}__{}", data_target.name)
-            } else {
-                name.to_owned()
-            }
-        };
-        let main = json!({"path": data_target.path()});
-        let of_data = [(database_name(data_target.path()), &main)]
-            .into_iter()
-            .chain(data_target.attachments())
-            .map(|found| (data_target, found));
-        let of_target = target
-            .attachments()
-            .filter(|(name, _)| !written.contains(&name.to_lowercase()))
-            .map(|found| (target, found));
-        let (mut names, mut files) = (HashSet::default(), HashSet::default());
-        let mut attached = HashMap::default();
-        for (owner, (name, attachment)) in of_data.chain(of_target) {
-            let real_file = owner.file_of(&name);
-            // DuckDB opens a file once, whatever it is called.
-            if !names.insert(alias(&name)) || real_file.clone().is_some_and(|at| !files.insert(at))
-            {
-                continue;
-            }
-            // Hooks may expect a database that the real run would have made.
-            if owner.is_in_memory(&name) || real_file.is_some_and(|file| !file.exists()) {
-                attach(&alias(&name), &json!({"path": MEMORY}), false)?;
-            } else {
-                attach(&alias(&name), attachment, true)?;
-                attached.extend(owner.identity_of(&name).map(|identity| (identity, alias(&name))));
-            }
-        }
+            .map(|name| name.to_lowercase());
+        let scratch = Scratch::new(target, written.collect(), data_target, invocation)?;
+        let built = parsed.manifest.nodes().iter().filter(|node| node.has_relation());
+        let schemas: HashSet<String> = built.map(|node| node.schema.to_ascii_lowercase()).collect();
+        let is_built_in = |schema: &str| schemas.contains(&schema.to_ascii_lowercase());
+        scratch.search_in(
+            &target.database,
+            &scratch.name_of_real(&data_target.database),
+            is_built_in,
+        )?;
 
         let source = |(id, node): (NodeId, &Arc<Node>)| {
             let theirs = &data.manifest
@@ -137,50 +64,23 @@ impl<'r> Rehearsal<'r> {
             let database = if is_unmade || data_target.is_in_memory(&theirs.database) {
                 target.database.clone()
             } else {
-                alias(&theirs.database)
+                scratch.name_of_real(&theirs.database)
             };
             Some((id, Relation::readable(theirs, &data.globals).ok()?.in_database(&database)))
         };
         let sources = parsed.manifest.iter().filter_map(source).collect();
-        let rehearsal = Rehearsal {
+        Ok(Rehearsal {
             parsed,
             dag,
-            engine: Engine::new(setup, invocation),
+            scratch,
             sources,
-            attached,
             reads_its_own_sources: target.name == data_target.name,
-            _scratch: scratch,
-        };
-        rehearsal.set_search_path(&alias(&data_target.database))?;
-        Ok(rehearsal)
-    }
-
-    /// SQL that names `raw.orders` without `source()` still finds it among the data.
-    fn set_search_path(&self, data: &str) -> Result<()> {
-        let own = &self.parsed.globals.target.database;
-        let is_built_in = |schema: &str| {
-            self.parsed
-                .manifest
-                .nodes()
-                .iter()
-                .any(|node| node.has_relation() && node.schema.eq_ignore_ascii_case(schema))
-        };
-        let relations =
-            Session::new(&self.engine).list(&format!("database_name = {}", literal(data)))?;
-        let schemas: BTreeSet<String> =
-            relations.into_iter().map(|found| found.name.schema).collect();
-        let of_data = schemas.iter().filter(|schema| {
-            *schema != "main" && !schema.starts_with("_pintail") && !is_built_in(schema)
-        });
-        let path = of_data.fold(format!("{}.main", identifier(own)), |path, schema| {
-            format!("{path},{}.{}", identifier(data), identifier(schema))
-        });
-        self.engine.run_on_each_connection(format!("set search_path = {}", literal(&path)))
+        })
     }
 
     pub fn build(&self, selected: NodeSet, progress: &dyn Progress) -> Result<Vec<NodeResult>> {
         let mut request =
-            Request::new(self.parsed, self.dag, &self.engine, Task::Execute, selected);
+            Request::new(self.parsed, self.dag, &self.scratch.engine, Task::Execute, selected);
         (request.tests_gate, request.redirects) = (true, self.sources.clone());
         Ok(run::execute(request, progress)?.results)
     }
@@ -210,13 +110,14 @@ impl<'r> Rehearsal<'r> {
         selected: NodeSet,
         progress: &dyn Progress,
     ) -> Result<Vec<NodeResult>> {
-        let session = Session::new(&self.engine);
+        let session = Session::new(&self.scratch.engine);
         let models = members(&selected)
             .map(|id| &self.parsed.manifest[id])
             .filter(|node| node.is_incremental());
         let copy = |(at, node): (usize, &Arc<Node>)| {
-            let copy = RelationName::new(OWN_DATABASE, "main", &format!("first_run_{at}"));
-            session.execute(&format!("create table {copy} as from {}", node.relation()))?;
+            let copy = self.scratch.own_table(&format!("first_run_{at}"));
+            session
+                .execute(&format!("create table {copy} as select * from {}", node.relation()))?;
             Ok((node.id.clone(), copy))
         };
         let copies = models.enumerate().map(copy).collect::<Result<HashMap<_, _>>>()?;
@@ -224,11 +125,11 @@ impl<'r> Rehearsal<'r> {
         for result in results.iter_mut().filter(|result| result.status == Status::Success) {
             let Some(before) = copies.get(&result.node.id) else { continue };
             let started = self.parsed.globals.invocation.started;
-            let (change, hint) = match drift::between(
+            let (change, hint) = match session.driver().drift(
+                &session,
                 before,
                 &result.node.relation(),
                 started,
-                &session,
             )? {
                 None => continue,
                 Some(Drift::Count(before, after)) => (
@@ -266,10 +167,12 @@ impl<'r> Rehearsal<'r> {
             .map(|result| &result.node);
         for node in built.filter(|node| node.is_incremental() || node.kind == Kind::Snapshot) {
             let alias = aliases.entry(&node.database).or_insert_with(|| {
-                self.attach_real(&node.database).unwrap_or_else(|error| {
-                    problems.push(error.message.clone());
-                    None
-                })
+                self.scratch
+                    .attach_real(&self.parsed.globals.target, &node.database)
+                    .unwrap_or_else(|error| {
+                        problems.push(error.message.clone());
+                        None
+                    })
             });
             let Some(database) = alias.clone() else { continue };
             match self.copy_table(&RelationName { database, ..node.relation() }, &node.relation()) {
@@ -280,40 +183,23 @@ impl<'r> Rehearsal<'r> {
         (copied, problems)
     }
 
-    /// None if the target has no such database yet, or keeps it in memory or on a warehouse.
-    fn attach_real(&self, database: &str) -> Result<Option<String>> {
-        let target = &self.parsed.globals.target;
-        let is_there = target.file_of(database).is_none_or(|file| file.exists());
-        let Some((identity, attachment)) =
-            target.identity_of(database).zip(target.attachment_of(database)).filter(|_| is_there)
-        else {
-            return Ok(None);
-        };
-        if let Some(alias) = self.attached.get(&identity) {
-            return Ok(Some(alias.clone()));
-        }
-        let alias = format!("{database}__real");
-        self.engine.run_once(&attach_statement(&alias, &attachment, true)?)?;
-        Ok(Some(alias))
-    }
-
     /// Gives the columns that `ours` had, unless there is no `real` table.
     fn copy_table(&self, real: &RelationName, ours: &RelationName) -> Result<Option<Vec<Column>>> {
-        let session = Session::new(&self.engine);
+        let session = Session::new(&self.scratch.engine);
         if session.find(real)?.is_none_or(|found| found.kind != RelationKind::Table) {
             return Ok(None);
         }
         let columns = session.describe(&ours.to_string())?;
         // Foreign keys go: the parents that are not copied have other rows here.
         session.begin()?;
-        for child in session.referencing_tables(ours)? {
-            session.redefine_table(
-                &child,
-                &session.table_definition(&child)?.without_foreign_keys(),
-            )?;
+        let driver = session.driver();
+        let unkeyed = |table: &RelationName| {
+            driver.table_definition(&session, table).map(|all| all.without_foreign_keys())
+        };
+        for child in driver.referencing_tables(&session, ours)? {
+            driver.redefine_table(&session, &child, &unkeyed(&child)?, &child)?;
         }
-        let definition = session.table_definition(real)?.without_foreign_keys();
-        session.replace_table(ours, &definition, &real.to_string())?;
+        driver.redefine_table(&session, ours, &unkeyed(real)?, real)?;
         session.commit()?;
         Ok(Some(columns))
     }
@@ -370,7 +256,7 @@ impl<'r> Rehearsal<'r> {
                 continue;
             }
             let stored =
-                Session::new(&self.engine).describe(&result.node.relation().to_string())?;
+                Session::new(&self.scratch.engine).describe(&result.node.relation().to_string())?;
             if let Some(missing) = wanted
                 .iter()
                 .find(|new| !stored.iter().any(|old| old.name.eq_ignore_ascii_case(&new.name)))
@@ -391,7 +277,7 @@ impl<'r> Rehearsal<'r> {
 
     /// The statements that would have written outside the rehearsal.
     pub fn skipped_statements(&self) -> Vec<String> {
-        self.engine.gate.skipped()
+        self.scratch.engine.gate.skipped()
     }
 }
 

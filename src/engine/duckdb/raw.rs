@@ -1,68 +1,46 @@
-//! Owned handles over DuckDB's C API. The crate's own wrappers prepare each statement before they
-//! run it, which costs a third more on statements that run once, and nearly all of ours do.
+//! Owned handles over DuckDB's C API. The crate's wrappers that give rows prepare each statement before
+//! they run it, which costs a third more on statements that run once, and nearly all of ours do.
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use duckdb::ffi;
 
-use super::cells;
-use super::error::SqlError;
-use crate::jinja::Value;
+use super::error::error;
+use super::{cells, sandbox};
+use crate::diagnostic::Result;
+use crate::engine::driver::{self, Fetch};
+use crate::engine::{Mode, Rows};
 use crate::lock;
-
-#[derive(Default)]
-pub struct Rows {
-    pub names: Vec<String>,
-    pub rows: Vec<Vec<Value>>,
-    /// For a statement that writes rows, how many.
-    pub changed: Option<u64>,
-}
-
-impl Rows {
-    /// The first value of the first row.
-    pub fn scalar(&self) -> Value {
-        self.rows.first().and_then(|row| row.first()).cloned().unwrap_or_default()
-    }
-
-    pub fn texts<const N: usize>(&self) -> impl Iterator<Item = [String; N]> {
-        self.rows.iter().map(|row| {
-            std::array::from_fn(|at| row.get(at).map(Value::to_string).unwrap_or_default())
-        })
-    }
-}
 
 pub fn library_version() -> String {
     // SAFETY: the version is a static string.
     unsafe { borrowed_text(ffi::duckdb_library_version()) }
 }
 
-pub struct Database(ffi::duckdb_database);
-pub struct Connection(ffi::duckdb_connection);
+pub struct Database(ffi::duckdb_database, OpenConnections);
+pub struct Connection(ffi::duckdb_connection, OpenConnections);
 
 // SAFETY: DuckDB locks a database and a connection itself, and ties neither to a thread.
 unsafe impl Send for Database {}
 unsafe impl Sync for Database {}
 unsafe impl Send for Connection {}
-unsafe impl Sync for Connection {}
 
-/// The addresses of the open connections. One leaves this list before it is closed.
-static OPEN: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+/// Their addresses. One leaves this list before it is closed.
+#[derive(Clone, Default)]
+pub struct OpenConnections(Arc<Mutex<Vec<usize>>>);
 
-static HAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+impl OpenConnections {
+    pub fn interrupt(&self) {
+        for address in lock(&self.0).iter() {
+            // SAFETY: the list is locked, so the connection is still open.
+            unsafe { ffi::duckdb_interrupt(*address as ffi::duckdb_connection) }
+        }
+    }
 
-/// Until it has, an error that reads like an interruption is a project's own.
-pub fn has_interrupted() -> bool {
-    HAS_INTERRUPTED.load(Ordering::SeqCst)
-}
-
-pub fn interrupt_all() {
-    HAS_INTERRUPTED.store(true, Ordering::SeqCst);
-    for address in lock(&OPEN).iter() {
-        // SAFETY: the list is locked, so the connection is still open.
-        unsafe { ffi::duckdb_interrupt(*address as ffi::duckdb_connection) }
+    fn remove(&self, connection: &Connection) {
+        lock(&self.0).retain(|address| *address != connection.0 as usize);
     }
 }
 
@@ -71,8 +49,8 @@ fn from_first_token(sql: &str) -> &str {
     &sql[crate::sql::tokens(sql).next().map_or(0, |token| token.range.start)..]
 }
 
-fn c_text(text: &str) -> Result<CString, SqlError> {
-    CString::new(text).map_err(|_| SqlError::new("the text holds a NUL character".into(), ""))
+fn c_text(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| error("the text holds a NUL character", ""))
 }
 
 /// # Safety
@@ -96,43 +74,47 @@ pub(super) unsafe fn owned_text(text: *mut c_char) -> String {
 }
 
 impl Database {
-    pub fn open(path: &str, options: &[(String, String)]) -> Result<Database, SqlError> {
+    pub fn open(
+        path: &str,
+        options: &[(String, String)],
+        open: &OpenConnections,
+    ) -> Result<Database> {
         // Our allocator turns huge pages off for the whole process, and DuckDB asks for them for
         // its large hash tables.
         #[cfg(target_os = "linux")]
         rustix::thread::disable_transparent_huge_pages(false).ok();
         let path = c_text(path)?;
         let options = options.iter().map(|(name, value)| Ok((c_text(name)?, c_text(value)?)));
-        let options = options.collect::<Result<Vec<_>, SqlError>>()?;
+        let options = options.collect::<Result<Vec<_>>>()?;
         // SAFETY: each pointer is to a live local, and the config is destroyed once, after its last use.
         unsafe {
-            let (mut config, mut handle, mut error) = (null_mut(), null_mut(), null_mut());
+            let (mut config, mut handle, mut refusal) = (null_mut(), null_mut(), null_mut());
             ffi::duckdb_create_config(&mut config);
             let refused = options.iter().find(|(name, value)| {
                 ffi::duckdb_set_config(config, name.as_ptr(), value.as_ptr()) != ffi::DuckDBSuccess
             });
             let opened = match refused {
                 Some((name, _)) => Err(format!("DuckDB refuses the value of the option {name:?}")),
-                None if ffi::duckdb_open_ext(path.as_ptr(), &mut handle, config, &mut error)
+                None if ffi::duckdb_open_ext(path.as_ptr(), &mut handle, config, &mut refusal)
                     == ffi::DuckDBSuccess =>
                 {
-                    Ok(Database(handle))
+                    Ok(Database(handle, open.clone()))
                 }
-                None => Err(owned_text(error)),
+                None => Err(owned_text(refusal)),
             };
             ffi::duckdb_destroy_config(&mut config);
-            opened.map_err(|message| SqlError::new(message, ""))
+            opened.map_err(|message| error(&message, ""))
         }
     }
 
-    pub fn connect(&self) -> Result<Connection, SqlError> {
+    pub fn connect(&self) -> Result<Connection> {
         let mut handle = null_mut();
         // SAFETY: the database is open.
         if unsafe { ffi::duckdb_connect(self.0, &mut handle) } != ffi::DuckDBSuccess {
-            return Err(SqlError::new("cannot connect to the database".into(), ""));
+            return Err(error("cannot connect to the database", ""));
         }
-        lock(&OPEN).push(handle as usize);
-        Ok(Connection(handle))
+        lock(&self.1.0).push(handle as usize);
+        Ok(Connection(handle, self.1.clone()))
     }
 }
 
@@ -144,13 +126,12 @@ impl Drop for Database {
 }
 
 impl Connection {
-    /// From now on no interruption reaches it.
-    pub fn shield(&self) {
-        lock(&OPEN).retain(|address| *address != self.0 as usize);
+    pub fn execute(&self, sql: &str) -> Result<()> {
+        self.run(sql, Fetch::Nothing).map(drop)
     }
 
-    /// Runs one or more statements. Rows are read only if `fetch` is set.
-    pub fn run(&self, sql: &str, fetch: bool) -> Result<Rows, SqlError> {
+    /// Runs one or more statements.
+    pub fn run(&self, sql: &str, fetch: Fetch) -> Result<Rows> {
         let sql = from_first_token(sql);
         let text = c_text(sql)?;
         // SAFETY: the connection is open, and `finish` destroys the result.
@@ -166,20 +147,20 @@ impl Connection {
     pub fn run_if(
         &self,
         sql: &str,
-        fetch: bool,
+        fetch: Fetch,
         allow: impl Fn(ffi::duckdb_statement_type) -> bool,
-    ) -> Result<Option<Rows>, SqlError> {
+    ) -> Result<Option<Rows>> {
         let sql = from_first_token(sql);
         let text = c_text(sql)?;
         // SAFETY: the connection is open, and each handle is destroyed once, after its last use.
         unsafe {
             let mut statements = null_mut();
             let count = ffi::duckdb_extract_statements(self.0, text.as_ptr(), &mut statements);
-            let error = borrowed_text(ffi::duckdb_extract_statements_error(statements));
-            let mut outcome = if error.is_empty() {
+            let refusal = borrowed_text(ffi::duckdb_extract_statements_error(statements));
+            let mut outcome = if refusal.is_empty() {
                 Ok(Some(Rows::default()))
             } else {
-                Err(SqlError::new(error, sql))
+                Err(error(&refusal, sql))
             };
             for index in 0..count {
                 let mut prepared = null_mut();
@@ -190,7 +171,7 @@ impl Connection {
                     &mut prepared,
                 );
                 outcome = if state != ffi::DuckDBSuccess {
-                    Err(SqlError::new(borrowed_text(ffi::duckdb_prepare_error(prepared)), sql))
+                    Err(error(&borrowed_text(ffi::duckdb_prepare_error(prepared)), sql))
                 } else if allow(ffi::duckdb_prepared_statement_type(prepared)) {
                     let mut result = std::mem::zeroed();
                     let state = ffi::duckdb_execute_prepared(prepared, &mut result);
@@ -209,7 +190,7 @@ impl Connection {
     }
 
     fn time_zone(&self) -> String {
-        let asked = self.run("select current_setting('TimeZone')", true);
+        let asked = self.run("select current_setting('TimeZone')", Fetch::Rows);
         asked.map_or_else(|_| "UTC".into(), |rows| rows.scalar().to_string())
     }
 
@@ -220,14 +201,13 @@ impl Connection {
         state: ffi::duckdb_state,
         mut result: ffi::duckdb_result,
         sql: &str,
-        fetch: bool,
-    ) -> Result<Rows, SqlError> {
+        fetch: Fetch,
+    ) -> Result<Rows> {
         unsafe {
             let outcome = if state == ffi::DuckDBSuccess {
-                self.rows_of(&mut result, fetch)
-                    .map_err(|error| SqlError::new(error.message.clone(), sql))
+                self.rows_of(&mut result, fetch).map_err(|failure| error(&failure.message, sql))
             } else {
-                Err(SqlError::new(borrowed_text(ffi::duckdb_result_error(&mut result)), sql))
+                Err(error(&borrowed_text(ffi::duckdb_result_error(&mut result)), sql))
             };
             ffi::duckdb_destroy_result(&mut result);
             outcome
@@ -236,11 +216,7 @@ impl Connection {
 
     /// # Safety
     /// `result` is successful, and nothing has been fetched from it.
-    unsafe fn rows_of(
-        &self,
-        result: &mut ffi::duckdb_result,
-        fetch: bool,
-    ) -> crate::diagnostic::Result<Rows> {
+    unsafe fn rows_of(&self, result: &mut ffi::duckdb_result, fetch: Fetch) -> Result<Rows> {
         let mut rows = Rows::default();
         unsafe {
             if ffi::duckdb_result_return_type(*result)
@@ -248,7 +224,7 @@ impl Connection {
             {
                 rows.changed = Some(ffi::duckdb_rows_changed(result));
             }
-            if fetch {
+            if fetch == Fetch::Rows {
                 let columns = 0..ffi::duckdb_column_count(result);
                 rows.names =
                     columns.map(|at| borrowed_text(ffi::duckdb_column_name(result, at))).collect();
@@ -266,9 +242,23 @@ impl Connection {
     }
 }
 
+impl driver::Connection for Connection {
+    fn run(&self, sql: &str, fetch: Fetch) -> Result<Rows> {
+        Connection::run(self, sql, fetch)
+    }
+
+    fn run_if_harmless(&self, statement: &str, fetch: Fetch, mode: &Mode) -> Result<Option<Rows>> {
+        sandbox::run_if_harmless(mode, self, statement, fetch)
+    }
+
+    fn shield(&self) {
+        self.1.remove(self);
+    }
+}
+
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.shield();
+        self.1.remove(self);
         // SAFETY: closed once.
         unsafe { ffi::duckdb_disconnect(&mut self.0) }
     }

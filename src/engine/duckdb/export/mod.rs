@@ -1,19 +1,21 @@
-//! What an `external` model's config says of its files: where they go, and how they are written and read.
+//! The files of an `external` model: where they go, and how DuckDB writes and reads them.
 
-use std::sync::Arc;
+mod swap;
+
+use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::Build;
-use crate::context::Scope;
+pub use swap::Export;
+
+use super::catalog::is_named;
+use super::{DuckDb, is_database_file};
 use crate::diagnostic::Result;
 use crate::engine::{Column, Session};
-use crate::manifest::ConfigKey;
-use crate::project::{plain_text, render_text, text_list};
-use crate::sql::literal;
-use crate::{Json, JsonMap, bail};
+use crate::sql::{RelationName, literal};
+use crate::{JsonMap, bail};
 
-pub struct Files {
+pub struct ExportFiles {
     pub location: String,
     pub format: String,
     /// For `COPY`, by lower-case name.
@@ -28,44 +30,17 @@ fn bare(value: &str) -> String {
         .map_or_else(|| value.to_owned(), |inner| inner.replace("''", "'"))
 }
 
-impl Files {
-    pub fn of(scope: &Arc<Scope>) -> Result<Files> {
-        let Some(node) = &scope.node else { bail!("an export needs a model") };
-        let (config, target) = (&node.config, &scope.globals.target);
-        let rendered = |value: &Json| {
-            let text =
-                if value.is_array() { text_list(value).join(", ") } else { plain_text(value) };
-            render_text(&mut scope.interpreter(), &text)
-        };
-        if !matches!(config.value(ConfigKey::Options), Json::Null | Json::Object(_)) {
-            return Err(config.error(ConfigKey::Options, "`options` must be a mapping"));
-        }
-        let given = config
-            .value(ConfigKey::Options)
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, value)| (key.as_str(), value));
-        let beside = [ConfigKey::Format, ConfigKey::Delimiter]
-            .map(|key| (key.name(), config.value(key)))
-            .into_iter()
-            .filter(|(_, value)| !value.is_null());
-        let mut options = given
-            .chain(beside)
-            .map(|(key, value)| Ok((key.to_lowercase(), rendered(value)?)))
-            .collect::<Result<IndexMap<_, _>>>()?;
-        let mut location = match config.value(ConfigKey::Location) {
-            Json::Null => {
-                let ending = options.get("format").map_or("parquet", String::as_str);
-                let ending = if options.contains_key("partition_by") {
-                    String::new()
-                } else {
-                    format!(".{ending}")
-                };
-                format!("{}/{}{ending}", target.text("external_root").unwrap_or("."), node.alias)
-            }
-            location => rendered(location)?,
-        };
+impl ExportFiles {
+    /// `options` are for `COPY`, by lower-case name. Without a `location`, the files' path starts with `stem`.
+    pub fn new(
+        location: Option<String>,
+        stem: &str,
+        mut options: IndexMap<String, String>,
+    ) -> Result<ExportFiles> {
+        let location = location.unwrap_or_else(|| match options.contains_key("partition_by") {
+            true => stem.to_owned(),
+            false => format!("{stem}.{}", options.get("format").map_or("parquet", String::as_str)),
+        });
         let name = location.rsplit('/').next().unwrap_or_default().to_lowercase();
         let compressed = [(".gz", "gzip"), (".zst", "zstd")]
             .into_iter()
@@ -78,28 +53,41 @@ impl Files {
             ending.unwrap_or(if options.contains_key("delimiter") { "csv" } else { "parquet" });
         let format = bare(options.get("format").map_or(implied, String::as_str)).to_lowercase();
         if !["parquet", "csv", "json"].contains(&format.as_str()) {
-            return Err(config.error(
-                if options.contains_key("format") {
-                    ConfigKey::Format
-                } else {
-                    ConfigKey::Location
-                },
-                format!("`format` must be parquet, csv or json, and is `{format}`"),
-            ));
+            bail!("`format` must be parquet, csv or json, and is `{format}`");
         }
         options.insert("format".into(), format.clone());
         if let Some((_, compression)) = compressed {
             options.entry("compression".into()).or_insert(compression.into());
         }
-        let in_scratch =
-            |session: &Arc<Session>| session.engine().gate.scratch_path(&node.id, &name);
-        if let Some(scratch) = scope.session().ok().and_then(in_scratch) {
-            location = scratch;
-        }
-        Ok(Files { location, format, options })
+        Ok(ExportFiles { location, format, options })
     }
 
-    pub fn is_on(&self, option: &str) -> bool {
+    /// Whether the folder's other files stay.
+    pub fn keeps_others(&self) -> bool {
+        self.is_on("append") || self.is_on("overwrite_or_ignore")
+    }
+
+    /// Whether no file that is there can be replaced.
+    pub fn only_adds(&self) -> bool {
+        self.is_on("append") && self.is_folder()
+    }
+
+    pub fn copy_statement(&self, query: &str, path: &str) -> String {
+        format!("copy (\n{query}\n) to {} ({})", literal(path), self.copy_options())
+    }
+
+    /// After no rows were written. Only Parquet keeps its types then, and an empty folder has no file at all.
+    pub fn are_readable_when_empty(&self, session: &Session) -> Result<bool> {
+        if !self.is_folder() {
+            return Ok(self.format == "parquet");
+        }
+        Ok(!session
+            .query(&format!("from glob({}) limit 1", literal(&self.pattern())))?
+            .rows
+            .is_empty())
+    }
+
+    fn is_on(&self, option: &str) -> bool {
         self.options.get(option).is_some_and(|value| {
             !["false", "0", "f", "no", "n"].contains(&bare(value).to_lowercase().as_str())
         })
@@ -143,7 +131,7 @@ impl Files {
     }
 
     /// Whether DuckDB could have given this name to a file in the export's folder.
-    pub fn may_be_named(&self, name: &str) -> bool {
+    fn may_be_named(&self, name: &str) -> bool {
         let pattern =
             self.options.get("filename_pattern").map_or("data_".into(), |given| bare(given));
         let Some(stem) = name.strip_suffix(&self.extension()) else { return false };
@@ -156,7 +144,7 @@ impl Files {
         rest.is_some_and(is_counter) || uuid::Uuid::try_parse(stem).is_ok()
     }
 
-    pub fn copy_options(&self) -> String {
+    fn copy_options(&self) -> String {
         let option = |(name, value): (&String, &String)| match name.as_str() {
             "delimiter" | "quote" | "escape" | "null" => {
                 format!("{name} {}", literal(&bare(value)))
@@ -167,7 +155,7 @@ impl Files {
         self.options.iter().map(option).collect::<Vec<_>>().join(", ")
     }
 
-    pub fn pattern(&self) -> String {
+    fn pattern(&self) -> String {
         if !self.is_folder() {
             return self.location.clone();
         }
@@ -175,14 +163,8 @@ impl Files {
     }
 
     /// The call that reads the files back as they were written.
-    pub fn reader(&self, build: &Build, columns: &[Column]) -> String {
-        let mut options: JsonMap = build
-            .node
-            .config
-            .get_by_name(&format!("{}_read_options", self.format))
-            .and_then(Json::as_object)
-            .cloned()
-            .unwrap_or_default();
+    pub fn reader(&self, read_options: &crate::Json, columns: &[Column]) -> String {
+        let mut options: JsonMap = read_options.as_object().cloned().unwrap_or_default();
         let mut carry_over = |read_as: &str, spellings: &[&str]| {
             let is_given = spellings
                 .iter()
@@ -223,5 +205,26 @@ impl Files {
             .map(|(name, value)| format!(", {name} = {}", crate::sql::of_json(value)))
             .collect();
         format!("read_{}({}{options})", self.format, literal(&self.pattern()))
+    }
+}
+
+impl DuckDb {
+    pub fn has_view_over(
+        &self,
+        session: &Session,
+        view: &RelationName,
+        location: &str,
+    ) -> Result<bool> {
+        let query = format!("select sql from duckdb_views() where {}", is_named(view, "view_name"));
+        let definition = session.query(&query)?.scalar().to_string();
+        Ok(definition.contains(literal(location).trim_end_matches('\'')))
+    }
+
+    /// `path` is a real one.
+    pub fn is_database(&self, session: &Session, path: &Path) -> Result<bool> {
+        let open = session.query("select path from duckdb_databases() where not internal")?;
+        let is_it =
+            |[file]: [String; 1]| Path::new(&file).canonicalize().is_ok_and(|it| it == path);
+        Ok(open.texts().any(is_it) || is_database_file(path))
     }
 }

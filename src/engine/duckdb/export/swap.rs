@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
+use super::ExportFiles;
 use crate::diagnostic::{Diagnostic, Result};
 
 const SCRATCH_PREFIX: &str = ".pintail-export-";
@@ -48,19 +49,15 @@ impl Export {
         self.scratch.path().join(self.destination.file_name().unwrap_or_default())
     }
 
-    /// With `keeps_others`, files of a folder that this run did not write stay. Without it they go,
+    /// Files of a folder that this run did not write stay if the export keeps others. If not they go,
     /// but only if each has a name that an earlier run may have given it.
-    pub fn publish(
-        &mut self,
-        is_own_name: impl Fn(&str) -> bool,
-        keeps_others: bool,
-    ) -> Result<()> {
+    pub fn publish(&mut self, files: &ExportFiles) -> Result<()> {
         let (staging, destination) = (self.staging(), self.destination.clone());
         let failed = |error: io::Error| Diagnostic::io("write", &destination, &error);
         if !staging.exists() {
             fs::create_dir(&staging).map_err(failed)?;
         }
-        if keeps_others && staging.is_dir() {
+        if files.keeps_others() && staging.is_dir() {
             let mut swap_file = |file: PathBuf| {
                 self.swap(&file, &destination.join(file.strip_prefix(&staging).unwrap_or(&file)))
             };
@@ -72,7 +69,7 @@ impl Export {
                 file.strip_prefix(&destination).unwrap_or(file).parent().into_iter().flatten();
             name == ".DS_Store"
                 || (staging.is_dir()
-                    && is_own_name(&name)
+                    && files.may_be_named(&name)
                     && folders.all(|folder| folder.to_string_lossy().contains('=')))
         };
         if let Some(other) = destination

@@ -3,15 +3,8 @@
 use jiff::Timestamp;
 
 use crate::diagnostic::Result;
-use crate::engine::{Column, Session};
+use crate::engine::{Column, Drift, Session};
 use crate::sql::{RelationName, identifier};
-
-pub enum Drift {
-    /// How many rows it had, and has.
-    Count(usize, usize),
-    /// How many rows have changed, and in which columns.
-    Values(usize, Vec<String>),
-}
 
 /// `started` is when the first run began.
 pub fn between(

@@ -1,34 +1,13 @@
 //! How a relation differs from another target's, worked out by DuckDB in one pass over both.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Column, Session};
+use crate::engine::driver::Sample;
+use crate::engine::{Column, Difference, Session};
 use crate::jinja::Value;
 use crate::sql::{RelationName, identifier};
 
 const SAMPLES: usize = 3;
 
-#[derive(Default)]
-pub struct Difference {
-    pub columns_added: Vec<Column>,
-    pub columns_removed: Vec<Column>,
-    /// As it was, and as it is.
-    pub columns_retyped: Vec<(Column, Column)>,
-    pub key: Vec<String>,
-    /// The columns that both have, which rows are compared by.
-    pub compared: Vec<String>,
-    pub rows_added: i64,
-    pub rows_removed: i64,
-    pub rows_changed: i64,
-    pub samples: Vec<Sample>,
-}
-
-/// A row as it was, as it is, or both.
-pub struct Sample {
-    pub before: Option<Vec<Value>>,
-    pub after: Option<Vec<Value>>,
-}
-
-/// Without a `key`, rows are compared whole, and a change is a row removed and a row added.
 pub fn diff(
     ours: &RelationName,
     theirs: &RelationName,

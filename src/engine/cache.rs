@@ -3,75 +3,35 @@
 
 use std::sync::Mutex;
 
+use super::driver::{CatalogEntry, Listing, RelationKind};
 use super::session::Session;
 use super::statement::Effect;
 use crate::diagnostic::Result;
-use crate::sql::{self, RelationName, literal};
+use crate::sql::{self, RelationName};
 use crate::{HashMap, HashSet, lock};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RelationKind {
-    Table,
-    View,
-}
-
-impl RelationKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            RelationKind::Table => "table",
-            RelationKind::View => "view",
-        }
-    }
-}
-
-impl RelationName {
-    /// A condition on the columns of `duckdb_tables()` and its like, where `column` holds the name.
-    pub fn condition(&self, column: &str) -> String {
-        let same =
-            |column: &str, value: &str| format!("lower({column}) = lower({})", literal(value));
-        let parts = [
-            ("database_name", &self.database),
-            ("schema_name", &self.schema),
-            (column, &self.name),
-        ];
-        parts.map(|(column, value)| same(column, value)).join(" and ")
-    }
-}
-
-/// A relation that exists, with its name as the database spells it.
-#[derive(Clone, Debug)]
-pub struct CatalogEntry {
-    pub name: RelationName,
-    pub kind: RelationKind,
-}
+#[derive(Default)]
+pub(super) struct RelationCache(Mutex<Listings>);
 
 #[derive(Default)]
-pub(super) struct Catalog(Mutex<Listing>);
-
-#[derive(Default)]
-struct Listing {
+struct Listings {
     /// By database, then by folded name.
     databases: HashMap<String, HashMap<RelationName, CatalogEntry>>,
     /// The words of statements that may have made, dropped or renamed a relation.
     stale: HashSet<String>,
-    /// A database that was made as it was opened, while no statement can have put anything in it.
-    /// It needs no listing, and DuckDB's first takes as long as building a dozen small models.
-    untouched: Option<String>,
+    /// Until then a new database needs no listing, and the first takes as long as a dozen small models.
+    has_seen_a_write: bool,
 }
 
-impl Catalog {
-    pub fn forget_all(&self) {
-        *lock(&self.0) = Listing::default();
-    }
-
-    pub fn note_untouched(&self, database: Option<String>) {
-        lock(&self.0).untouched = database;
+impl RelationCache {
+    pub fn note_write(&self) {
+        lock(&self.0).has_seen_a_write = true;
     }
 
     pub fn forget_listings(&self) {
-        let mut listing = lock(&self.0);
-        listing.databases.clear();
-        listing.untouched = None;
+        let mut listings = lock(&self.0);
+        listings.databases.clear();
+        listings.has_seen_a_write = true;
     }
 
     /// Stops trusting whatever a project's statement may have changed.
@@ -105,24 +65,25 @@ impl Catalog {
 impl Session {
     pub fn find(&self, name: &RelationName) -> Result<Option<CatalogEntry>> {
         let key = name.folded();
-        self.engine.open()?;
+        self.driver().open()?;
         let is_private = self.has_unknown_effects();
-        let mut listing = lock(&self.engine.catalog.0);
-        if let Some(empty) = listing.untouched.take() {
-            listing.databases.insert(empty.to_ascii_lowercase(), HashMap::default());
+        let mut listing = lock(&self.engine.cache.0);
+        if !listing.has_seen_a_write && listing.databases.is_empty() {
+            let empty = self.driver().new_database();
+            listing
+                .databases
+                .extend(empty.map(|name| (name.to_ascii_lowercase(), HashMap::default())));
         }
         if is_private
             || listing.stale.contains(&key.name)
             || listing.stale.contains(&format!("{}.", key.schema))
         {
             drop(listing);
-            return Ok(self.list(&name.condition("name"))?.pop());
+            return Ok(self.list(Listing::Relation(name))?.pop());
         }
         if !listing.databases.contains_key(&key.database) {
             // On a connection of its own: this one's transaction may be older than others' commits.
-            let all = self
-                .sibling()
-                .list(&format!("lower(database_name) = lower({})", literal(&name.database)))?;
+            let all = self.sibling().list(Listing::Database(&name.database))?;
             let all = all.into_iter().map(|found| (found.name.folded(), found)).collect();
             listing.databases.insert(key.database.clone(), all);
         }
@@ -132,7 +93,7 @@ impl Session {
     /// As `find`, where taking a relation for absent would lose its rows: then the database itself
     /// has the last word.
     pub fn find_for_certain(&self, name: &RelationName) -> Result<Option<CatalogEntry>> {
-        let is_there = || self.sibling().query(&format!("from {name} limit 0")).is_ok();
+        let is_there = || self.sibling().query(&format!("select 1 from {name} limit 0")).is_ok();
         match self.find(name)? {
             None if is_there() => {
                 self.invalidate(name);
@@ -144,13 +105,13 @@ impl Session {
 
     /// How many relations the databases that have been listed hold.
     pub fn known_relations(&self) -> usize {
-        lock(&self.engine.catalog.0).databases.values().map(HashMap::len).sum()
+        lock(&self.engine.cache.0).databases.values().map(HashMap::len).sum()
     }
 
     /// Records what a statement of ours has made.
     pub fn cache_relation(&self, name: &RelationName, kind: RelationKind) {
         let key = name.folded();
-        let mut listing = lock(&self.engine.catalog.0);
+        let mut listing = lock(&self.engine.cache.0);
         match listing.databases.get_mut(&key.database) {
             Some(all) => drop(all.insert(key, CatalogEntry { name: name.clone(), kind })),
             None => drop(listing.stale.insert(key.name)),
@@ -159,32 +120,11 @@ impl Session {
 
     /// What is known of this relation may be wrong: it was dropped, or its making rolled back.
     pub fn invalidate(&self, name: &RelationName) {
-        lock(&self.engine.catalog.0).stale.insert(name.name.to_ascii_lowercase());
+        lock(&self.engine.cache.0).stale.insert(name.name.to_ascii_lowercase());
     }
 
-    /// The relations that meet a condition on `database_name`, `schema_name` and `name`.
-    pub fn list(&self, condition: &str) -> Result<Vec<CatalogEntry>> {
-        let rows = self.query(&format!(
-            "from (select database_name, schema_name, table_name as name, 'table' from duckdb_tables() union all \
-             select database_name, schema_name, view_name, 'view' from duckdb_views() where not internal) where {condition}"
-        ))?;
-        let found = rows.texts().map(|[database, schema, name, kind]| CatalogEntry {
-            name: RelationName { database, schema, name },
-            kind: if kind == "view" { RelationKind::View } else { RelationKind::Table },
-        });
-        Ok(found.collect())
-    }
-
-    /// Makes these schemas, which are all of one database.
-    pub fn create_schemas(&self, schemas: &[&RelationName]) -> Result<()> {
-        let create =
-            |name: &&RelationName| format!("create schema if not exists {};", name.quoted_schema());
-        let statements: String = schemas.iter().map(create).collect();
-        self.run(&format!("begin; {statements} commit"), false).map(drop)
-    }
-
-    /// Each schema, after the name of its database.
-    pub fn schemas(&self) -> Result<Vec<[String; 2]>> {
-        Ok(self.query("select database_name, schema_name from duckdb_schemas()")?.texts().collect())
+    /// Asks the database, whatever is known.
+    pub fn list(&self, listing: Listing) -> Result<Vec<CatalogEntry>> {
+        self.driver().list(self, listing)
     }
 }

@@ -1,0 +1,348 @@
+//! What an engine must provide, in small traits, and the values that pass through them.
+
+use std::any::Any;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::gate::Mode;
+use super::records::RecordStore;
+use super::rows::{Column, Rows};
+use super::session::Session;
+use super::statement::Effect;
+use crate::Json;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::Value;
+use crate::project::text_list;
+use crate::sql::{self, RelationName};
+
+/// What an engine can do. Materializations are written once, against these.
+pub struct Capabilities {
+    /// For messages.
+    pub name: &'static str,
+    /// Whether making and dropping relations can be rolled back.
+    pub has_transactional_ddl: bool,
+    /// Whether one statement can put a new relation in place of an old one of its kind.
+    pub replaces_in_one_step: bool,
+    pub incremental_strategies: &'static [&'static str],
+}
+
+pub trait Driver:
+    Catalog + Types + Keys + Tables + Loader + Comparisons + RecordStore + Any + Send + Sync
+{
+    fn capabilities(&self) -> &'static Capabilities;
+
+    /// Opens the database now if that takes no waiting and reaches no network. Any failure is left for later.
+    fn open_ahead(&self);
+
+    fn open(&self) -> Result<()>;
+
+    /// Why the database could not be opened, if that was tried.
+    fn failure(&self) -> Option<Diagnostic>;
+
+    /// A database that was made as it was opened, and so held nothing then.
+    fn new_database(&self) -> Option<String>;
+
+    fn connect(&self) -> Result<Box<dyn Connection>>;
+
+    fn effect_of(&self, statement: &str) -> Effect;
+
+    /// Is told of the statements by which a project has set the engine up, to run them again in `recover`.
+    fn keep_configuration(&self, statements: Vec<String>);
+
+    fn recover(&self) -> Recovery;
+
+    /// Stops the queries that are running.
+    fn interrupt(&self);
+
+    fn close(&self);
+}
+
+#[derive(PartialEq)]
+pub enum Recovery {
+    NotNeeded,
+    Reopened,
+    Lost,
+}
+
+/// Whether a statement's rows are read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fetch {
+    Rows,
+    Nothing,
+}
+
+/// Its errors have their `Cause`, and a place in the statement where the engine gives one.
+pub trait Connection: Send {
+    fn run(&self, sql: &str, fetch: Fetch) -> Result<Rows>;
+
+    /// Runs one statement, or gives None if it could write where `mode` allows no write.
+    fn run_if_harmless(&self, statement: &str, fetch: Fetch, mode: &Mode) -> Result<Option<Rows>>;
+
+    /// From now on `Driver::interrupt` passes it over.
+    fn shield(&self);
+}
+
+pub trait Catalog {
+    fn list(&self, session: &Session, listing: Listing) -> Result<Vec<CatalogEntry>>;
+
+    /// Each schema, after the name of its database.
+    fn schemas(&self, session: &Session) -> Result<Vec<[String; 2]>>;
+
+    /// Makes these schemas, which are all of one database.
+    fn create_schemas(&self, session: &Session, schemas: &[&RelationName]) -> Result<()>;
+
+    /// Where a relation that is named without its database or schema is looked for first.
+    fn current_schema(&self, session: &Session) -> Result<RelationName>;
+
+    /// The columns of a query.
+    fn describe(&self, session: &Session, query: &str) -> Result<Vec<Column>>;
+
+    /// Every relation of these schemas, as the catalog has it. No view is run, so a broken one does no harm.
+    fn describe_schemas(
+        &self,
+        session: &Session,
+        schemas: &[&str],
+    ) -> Result<Vec<DescribedRelation>>;
+
+    /// The views, and whatever else keeps a query.
+    fn views(&self, session: &Session) -> Result<Vec<View>>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Listing<'l> {
+    Database(&'l str),
+    /// That of this name.
+    Schema(&'l RelationName),
+    Relation(&'l RelationName),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RelationKind {
+    Table,
+    View,
+}
+
+impl RelationKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            RelationKind::Table => "table",
+            RelationKind::View => "view",
+        }
+    }
+}
+
+/// A relation that exists, with its name as the database spells it.
+#[derive(Clone, Debug)]
+pub struct CatalogEntry {
+    pub name: RelationName,
+    pub kind: RelationKind,
+}
+
+pub struct DescribedRelation {
+    pub entry: CatalogEntry,
+    pub comment: Option<String>,
+    /// In order, each with its comment.
+    pub columns: Vec<(Column, Option<String>)>,
+}
+
+pub struct View {
+    pub name: RelationName,
+    pub sql: String,
+}
+
+/// Whether values survive a change of type. Engines round and cut them without a word.
+pub trait Types {
+    fn is_text(&self, data_type: &str) -> bool;
+
+    /// A value in `column` of `relation` that `data_type` cannot hold.
+    fn value_lost_as(
+        &self,
+        session: &Session,
+        data_type: &str,
+        relation: &str,
+        column: &Column,
+    ) -> Result<Option<String>>;
+
+    /// The types that may hold the values of both of these, the narrowest first.
+    fn wider_types(&self, session: &Session, old: &str, new: &str) -> Vec<String>;
+
+    /// A query for these rows, each of which has a value for every column.
+    fn fixture(&self, columns: &[Column], rows: &[Vec<&Json>], purpose: FixtureUse) -> String;
+
+    /// A query for the `columns` of `query`, as text.
+    fn as_text(&self, columns: &str, query: &str) -> String;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FixtureUse {
+    /// Its values get their columns' types.
+    Input,
+    /// Its values become text. One that its column's type would change stays as it was written, and so is not met.
+    Expectation,
+}
+
+/// A `unique_key`: columns or expressions.
+pub struct Key(pub Vec<String>);
+
+impl Key {
+    /// One text may list several columns.
+    pub fn of(config: &Json) -> Option<Key> {
+        let listed = text_list(config);
+        let parts = listed.iter().flat_map(|text| sql::list_items(text));
+        let parts: Vec<String> = parts.filter(|part| !part.is_empty()).map(String::from).collect();
+        (!parts.is_empty()).then_some(Key(parts))
+    }
+
+    /// A condition that holds where every part is NULL.
+    pub fn is_absent(&self) -> String {
+        let parts: Vec<_> = self.0.iter().map(|part| format!("({part}) is null")).collect();
+        format!("({})", parts.join(" and "))
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.join(", "))
+    }
+}
+
+/// The rows that a key does not tell apart. `staged` is a temporary table, and `rows` and `stored`
+/// may be subqueries.
+pub trait Keys {
+    /// A value of the key that `rows` has more than once.
+    fn repeated_key(&self, session: &Session, key: &Key, rows: &str) -> Result<Option<String>>;
+
+    /// Takes from `staged` each row that meets `is_keyless` and that `stored` has already, as often as
+    /// it has it. Only `columns` are compared.
+    fn drop_known_rows(
+        &self,
+        session: &Session,
+        staged: &str,
+        is_keyless: &str,
+        stored: &str,
+        columns: &[&str],
+    ) -> Result<()>;
+
+    /// Takes from `staged` each row whose key `stored` has.
+    fn drop_known_keys(
+        &self,
+        session: &Session,
+        key: &Key,
+        staged: &str,
+        stored: &str,
+    ) -> Result<()>;
+}
+
+/// Making a table anew as it is defined.
+pub trait Tables {
+    fn table_definition(&self, session: &Session, table: &RelationName) -> Result<TableDefinition>;
+
+    /// With the rows of `source`, which may be the table itself.
+    fn redefine_table(
+        &self,
+        session: &Session,
+        table: &RelationName,
+        definition: &TableDefinition,
+        source: &RelationName,
+    ) -> Result<()>;
+
+    /// The tables whose foreign keys keep `parent` from being dropped, each after those that point at it.
+    fn referencing_tables(
+        &self,
+        session: &Session,
+        parent: &RelationName,
+    ) -> Result<Vec<RelationName>>;
+}
+
+#[derive(Clone)]
+pub struct TableDefinition {
+    /// Its columns and its other constraints.
+    pub parts: Vec<String>,
+    pub foreign_keys: Vec<String>,
+    pub indexes: Vec<Index>,
+}
+
+#[derive(Clone)]
+pub struct Index {
+    pub name: String,
+    pub is_unique: bool,
+    pub columns: String,
+}
+
+impl TableDefinition {
+    pub fn without_foreign_keys(&self) -> TableDefinition {
+        TableDefinition { foreign_keys: Vec::new(), ..self.clone() }
+    }
+}
+
+pub trait Loader {
+    /// The statement that adds the file's rows to `table`.
+    fn load_csv(&self, table: &str, file: &CsvFile) -> String;
+
+    /// A query for a file's rows, with types of the engine's choice.
+    fn read_csv(&self, path: &Path, delimiter: &str) -> String;
+}
+
+/// What a scan of a seed's file has found.
+pub struct CsvFile<'c> {
+    pub path: &'c Path,
+    pub delimiter: u8,
+    pub bytes: u64,
+    pub longest_row: u64,
+    pub is_small: bool,
+    /// Whether it can be read from several places at once.
+    pub is_splittable: bool,
+    /// Whether single quotes may be meant as its quoting.
+    pub has_single_quotes: bool,
+    /// Whether a column that is declared to be a date may be spelled in a local way.
+    pub has_local_dates: bool,
+}
+
+pub trait Comparisons {
+    /// Without a `key`, rows are compared whole, and a change is a row removed and a row added.
+    fn diff(
+        &self,
+        session: &Session,
+        ours: &RelationName,
+        theirs: &RelationName,
+        key: &[String],
+    ) -> Result<Difference>;
+
+    /// How a table has changed, apart from the columns that hold a time since `started`.
+    fn drift(
+        &self,
+        session: &Session,
+        before: &RelationName,
+        after: &RelationName,
+        started: Timestamp,
+    ) -> Result<Option<Drift>>;
+}
+
+#[derive(Default)]
+pub struct Difference {
+    pub columns_added: Vec<Column>,
+    pub columns_removed: Vec<Column>,
+    /// As it was, and as it is.
+    pub columns_retyped: Vec<(Column, Column)>,
+    pub key: Vec<String>,
+    /// The columns that both have, which rows are compared by.
+    pub compared: Vec<String>,
+    pub rows_added: i64,
+    pub rows_removed: i64,
+    pub rows_changed: i64,
+    pub samples: Vec<Sample>,
+}
+
+/// A row as it was, as it is, or both.
+pub struct Sample {
+    pub before: Option<Vec<Value>>,
+    pub after: Option<Vec<Value>>,
+}
+
+pub enum Drift {
+    /// How many rows it had, and has.
+    Count(usize, usize),
+    /// How many rows have changed, and in which columns.
+    Values(usize, Vec<String>),
+}

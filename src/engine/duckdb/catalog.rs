@@ -1,0 +1,115 @@
+//! What DuckDB's own catalog says.
+
+use indexmap::IndexMap;
+
+use super::DuckDb;
+use crate::diagnostic::Result;
+use crate::engine::driver::Catalog;
+use crate::engine::{
+    CatalogEntry, Column, DescribedRelation, Listing, RelationKind, Session, View,
+};
+use crate::sql::{RelationName, literal};
+
+const RELATIONS: &str = "(select database_name, schema_name, table_name, 'table' as kind, comment from duckdb_tables() union all \
+    select database_name, schema_name, view_name, 'view', comment from duckdb_views() where not internal)";
+
+/// A condition on the columns of `duckdb_tables()` and its like, where `column` holds the name.
+pub fn is_named(relation: &RelationName, column: &str) -> String {
+    let same = |column: &str, value: &str| format!("lower({column}) = lower({})", literal(value));
+    let parts = [
+        ("database_name", &relation.database),
+        ("schema_name", &relation.schema),
+        (column, &relation.name),
+    ];
+    parts.map(|(column, value)| same(column, value)).join(" and ")
+}
+
+fn entry([database, schema, name, kind]: [String; 4]) -> CatalogEntry {
+    let kind = if kind == "view" { RelationKind::View } else { RelationKind::Table };
+    CatalogEntry { name: RelationName { database, schema, name }, kind }
+}
+
+impl Catalog for DuckDb {
+    fn list(&self, session: &Session, listing: Listing) -> Result<Vec<CatalogEntry>> {
+        let in_database =
+            |database: &str| format!("lower(database_name) = lower({})", literal(database));
+        let condition = match listing {
+            Listing::Database(database) => in_database(database),
+            Listing::Schema(name) => format!(
+                "{} and lower(schema_name) = lower({})",
+                in_database(&name.database),
+                literal(&name.schema)
+            ),
+            Listing::Relation(name) => is_named(name, "table_name"),
+        };
+        let rows = session
+            .query(&format!("select * exclude (comment) from {RELATIONS} where {condition}"))?;
+        Ok(rows.texts().map(entry).collect())
+    }
+
+    fn schemas(&self, session: &Session) -> Result<Vec<[String; 2]>> {
+        Ok(session
+            .query("select database_name, schema_name from duckdb_schemas()")?
+            .texts()
+            .collect())
+    }
+
+    fn create_schemas(&self, session: &Session, schemas: &[&RelationName]) -> Result<()> {
+        let create =
+            |name: &&RelationName| format!("create schema if not exists {};", name.quoted_schema());
+        let statements: String = schemas.iter().map(create).collect();
+        session.execute_unrecorded(&format!("begin; {statements} commit")).map(drop)
+    }
+
+    fn current_schema(&self, session: &Session) -> Result<RelationName> {
+        let current = session.query("select current_database(), current_schema()")?;
+        let [database, schema] = current.texts().next().unwrap_or_default();
+        Ok(RelationName::new(&database, &schema, ""))
+    }
+
+    fn describe(&self, session: &Session, query: &str) -> Result<Vec<Column>> {
+        let rows = session.query(&format!("describe {query}"))?;
+        Ok(rows.texts().map(|[name, data_type]| Column { name, data_type }).collect())
+    }
+
+    fn describe_schemas(
+        &self,
+        session: &Session,
+        schemas: &[&str],
+    ) -> Result<Vec<DescribedRelation>> {
+        let schemas: Vec<_> =
+            schemas.iter().map(|name| format!("lower({})", literal(name))).collect();
+        let rows = session.query(&format!(
+            "select database_name, schema_name, table_name, r.kind, r.comment, c.column_name, c.data_type, c.comment \
+             from {RELATIONS} as r join duckdb_columns() as c using (database_name, schema_name, table_name) \
+             where lower(schema_name) in ({}) order by c.column_index",
+            schemas.join(", ")
+        ))?;
+        let mut relations = IndexMap::new();
+        for (texts, row) in rows.texts().zip(&rows.rows) {
+            let (entry, text) = (entry(texts), |at: usize| row[at].as_str().map(String::from));
+            let described = || DescribedRelation {
+                entry: entry.clone(),
+                comment: text(4),
+                columns: Vec::new(),
+            };
+            let relation = relations.entry(entry.name.clone()).or_insert_with(described);
+            let column =
+                text(5).map(|name| Column { name, data_type: text(6).unwrap_or_default() });
+            relation.columns.extend(column.map(|column| (column, text(7))));
+        }
+        Ok(relations.into_values().collect())
+    }
+
+    fn views(&self, session: &Session) -> Result<Vec<View>> {
+        let listed = session.query(
+            "select database_name, schema_name, view_name, sql from duckdb_views() where not internal union all \
+             select database_name, schema_name, function_name, macro_definition from duckdb_functions() where not internal",
+        )?;
+        let view = |[database, schema, name, sql]: [String; 4]| View {
+            name: RelationName { database, schema, name },
+            sql,
+        };
+        Ok(listed.texts().map(view).collect())
+    }
+}

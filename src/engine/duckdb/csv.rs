@@ -1,0 +1,44 @@
+//! Seeds, through DuckDB's own reader.
+
+use std::path::Path;
+
+use super::DuckDb;
+use crate::engine::CsvFile;
+use crate::engine::driver::Loader;
+use crate::sql::literal;
+
+const USUAL_LONGEST_LINE: u64 = 2_000_000;
+
+impl Loader for DuckDb {
+    fn load_csv(&self, table: &str, file: &CsvFile) -> String {
+        let longest = file.longest_row * 2 + 1024;
+        // DuckDB's own buffer costs more than reading a small seed, but its parallel reader needs it.
+        let sizes = match file.is_small {
+            true => format!("max_line_size {longest}, buffer_size {}", file.bytes + longest),
+            false => format!("max_line_size {}", longest.max(USUAL_LONGEST_LINE)),
+        };
+        // As under dbt, DuckDB works out the quoting and the spelling of dates where they are in doubt.
+        let quoting = if file.has_single_quotes {
+            "auto_detect true"
+        } else if file.has_local_dates {
+            "auto_detect true, quote '\"', escape '\"', comment '', skip 0"
+        } else {
+            "auto_detect false, quote '\"', escape '\"'"
+        };
+        // DuckDB reads a path as a pattern.
+        let path =
+            globset::escape(&file.path.to_string_lossy()).replace("[{]", "{").replace("[}]", "}");
+        format!(
+            "copy {table} from {} (format csv, header true, delimiter {}, {quoting}, \
+             nullstr ['', 'null', 'NULL', 'Null'], parallel {}, {sizes})",
+            literal(&path),
+            literal(&char::from(file.delimiter).to_string()),
+            file.is_splittable,
+        )
+    }
+
+    fn read_csv(&self, path: &Path, delimiter: &str) -> String {
+        let (path, delimiter) = (literal(&path.to_string_lossy()), literal(delimiter));
+        format!("from read_csv({path}, header = true, delim = {delimiter}, sample_size = -1)")
+    }
+}

@@ -1,0 +1,248 @@
+//! DuckDB, in our own process. The only importer of its library.
+
+mod attach;
+mod casts;
+mod catalog;
+mod cells;
+mod csv;
+mod diff;
+mod drift;
+mod effect;
+mod error;
+mod export;
+mod instance;
+mod keys;
+mod python;
+mod raw;
+mod records;
+mod rehearsal;
+mod sandbox;
+mod setup;
+mod tables;
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+pub use attach::{Owners, Reached};
+pub use export::{Export, ExportFiles};
+pub use instance::is_database_file;
+pub use python::{Handover, PYTHON_RUNNER};
+pub use raw::library_version;
+pub use rehearsal::Scratch;
+
+use self::instance::{Instance, without_statement};
+use self::raw::OpenConnections;
+use self::setup::Setup;
+use super::driver::{Comparisons, Connection, Driver, Recovery};
+use super::statement::Effect;
+use super::{Capabilities, Difference, Drift, Mode, Session};
+use crate::diagnostic::{Cause, Diagnostic, Result};
+use crate::invocation::Invocation;
+use crate::project::{MEMORY, Target};
+use crate::sql::RelationName;
+use crate::{HashSet, lock};
+
+const CAPABILITIES: Capabilities = Capabilities {
+    name: "DuckDB",
+    has_transactional_ddl: true,
+    replaces_in_one_step: true,
+    incremental_strategies: &["append", "delete+insert", "merge", "microbatch"],
+};
+
+pub struct DuckDb {
+    setup: Setup,
+    invocation: Arc<Invocation>,
+    /// A failure to open is kept, so that it is waited for once.
+    instance: Mutex<Option<Result<Arc<Instance>>>>,
+    connections: OpenConnections,
+    /// What `run_once` has run.
+    done: Mutex<HashSet<String>>,
+    /// The statements that have set the instance up since it was opened.
+    configuration: Mutex<Vec<String>>,
+}
+
+impl DuckDb {
+    pub fn for_target(
+        target: &Target,
+        mode: &Mode,
+        invocation: &Arc<Invocation>,
+    ) -> Result<DuckDb> {
+        let mut setup = Setup::of(target, invocation)?;
+        if *mode == Mode::ReadOnly {
+            setup.make_read_only(target);
+        }
+        Ok(DuckDb::new(setup, invocation))
+    }
+
+    /// Opens all that the target names, but makes no file where it has none yet.
+    pub fn for_trial(target: &Target, invocation: &Arc<Invocation>) -> Result<DuckDb> {
+        let mut setup = Setup::of(target, invocation)?;
+        setup.writable_files.clear();
+        if let Some(missing) = setup.file.take_if(|file| !file.exists()) {
+            if !missing.parent().is_some_and(std::path::Path::is_dir) {
+                return Err(target.error(
+                    "path",
+                    &format!("the folder for {} does not exist", missing.display()),
+                ));
+            }
+            setup.path = MEMORY.into();
+        }
+        Ok(DuckDb::new(setup, invocation))
+    }
+
+    fn new(setup: Setup, invocation: &Arc<Invocation>) -> DuckDb {
+        DuckDb {
+            setup,
+            invocation: invocation.clone(),
+            instance: Mutex::default(),
+            connections: OpenConnections::default(),
+            done: Mutex::default(),
+            configuration: Mutex::default(),
+        }
+    }
+
+    /// Runs a statement for the whole instance, such as `attach`, unless it has been run already.
+    fn run_once(&self, statement: &str) -> Result<()> {
+        let instance = self.opened()?;
+        let mut done = lock(&self.done);
+        if !done.contains(statement) {
+            let masked = |error| without_statement(error, &self.invocation.secrets);
+            self.when_unlocked(|| instance.connect()?.execute(statement).map_err(masked))?;
+            done.insert(statement.to_owned());
+            lock(&self.configuration).push(statement.to_owned());
+        }
+        Ok(())
+    }
+
+    fn opened(&self) -> Result<Arc<Instance>> {
+        lock(&self.instance)
+            .get_or_insert_with(|| self.when_unlocked(|| self.try_open()))
+            .clone()
+            .inspect(|instance| instance.keep_new_file())
+    }
+
+    /// Tries `attempt` again while another program has a file that it needs.
+    fn when_unlocked<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        let timeout = self.invocation.options.lock_timeout;
+        let started = Instant::now();
+        let mut has_said = false;
+        loop {
+            let error = match attempt() {
+                Err(error) if error.cause == Cause::Locked => error,
+                outcome => return outcome,
+            };
+            let between = |before: &str, after: &str| {
+                Some(error.message.split_once(before)?.1.split_once(after)?.0)
+            };
+            let file = between("file \"", "\"").unwrap_or(&self.setup.path);
+            let holder = between("is held in ", ")")
+                .map_or("another program".into(), |holder| format!("{holder})"));
+            if started.elapsed() >= timeout || self.invocation.cancel.is_cancelled() {
+                return Err(Diagnostic::error(format!("{file} is open in {holder}"))
+                    .hint("close the database there, or stop that program; --lock-timeout SECONDS waits longer"));
+            }
+            if !std::mem::replace(&mut has_said, true) {
+                let seconds = timeout.as_secs_f64();
+                self.invocation.listener.info(&format!(
+                    "Waiting up to {seconds}s for {file}, which is open in {holder}"
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    fn try_open(&self) -> Result<Arc<Instance>> {
+        Instance::open(&self.setup, &self.invocation.secrets, &self.connections).map(Arc::new)
+    }
+
+    fn run_all(&self, statements: &[String]) -> Result<()> {
+        let connection = self.opened()?.connect()?;
+        statements.iter().try_for_each(|statement| connection.execute(statement))
+    }
+}
+
+impl Driver for DuckDb {
+    fn capabilities(&self) -> &'static Capabilities {
+        &CAPABILITIES
+    }
+
+    /// A file that this makes is removed again if nothing comes to use it.
+    fn open_ahead(&self) {
+        let mut instance = lock(&self.instance);
+        if instance.is_none() && self.setup.opens_at_once {
+            *instance = self.try_open().ok().map(Ok);
+        }
+    }
+
+    fn open(&self) -> Result<()> {
+        self.opened().map(drop)
+    }
+
+    fn failure(&self) -> Option<Diagnostic> {
+        lock(&self.instance).as_ref()?.as_ref().err().cloned()
+    }
+
+    fn new_database(&self) -> Option<String> {
+        self.opened().ok()?.new_database.clone()
+    }
+
+    fn connect(&self) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(self.opened()?.connect()?))
+    }
+
+    fn effect_of(&self, statement: &str) -> Effect {
+        effect::of(statement)
+    }
+
+    fn keep_configuration(&self, statements: Vec<String>) {
+        if !statements.is_empty() {
+            lock(&self.configuration).extend(statements);
+        }
+    }
+
+    /// After a fatal error DuckDB refuses every statement, though its files are sound.
+    fn recover(&self) -> Recovery {
+        if self.run_all(&["select 1".to_owned()]).is_ok() {
+            return Recovery::NotNeeded;
+        }
+        let statements = lock(&self.configuration).clone();
+        if self.setup.uses_memory || statements.iter().any(|sql| sql.contains(MEMORY)) {
+            return Recovery::Lost;
+        }
+        lock(&self.instance).take();
+        self.run_all(&statements).map_or(Recovery::Lost, |()| Recovery::Reopened)
+    }
+
+    fn interrupt(&self) {
+        self.connections.interrupt();
+    }
+
+    /// DuckDB checkpoints as it closes, so no `.wal` is left.
+    fn close(&self) {
+        lock(&self.instance).take();
+    }
+}
+
+impl Comparisons for DuckDb {
+    fn diff(
+        &self,
+        session: &Session,
+        ours: &RelationName,
+        theirs: &RelationName,
+        key: &[String],
+    ) -> Result<Difference> {
+        diff::diff(ours, theirs, key, session)
+    }
+
+    fn drift(
+        &self,
+        session: &Session,
+        before: &RelationName,
+        after: &RelationName,
+        started: Timestamp,
+    ) -> Result<Option<Drift>> {
+        drift::between(before, after, started, session)
+    }
+}

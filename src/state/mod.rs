@@ -1,0 +1,3 @@
+//! What a database and `target/` remember of earlier runs. Nothing here decides what to run.
+
+pub mod records;

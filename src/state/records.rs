@@ -1,0 +1,116 @@
+//! What a run notes in its database of the relations that it built: for `prune`, and to keep other
+//! targets off what is prod's.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::JsonMap;
+use crate::context::Globals;
+use crate::diagnostic::Result;
+use crate::engine::{Engine, Owner, Record, Session};
+use crate::manifest::{ConfigKey, Node, NodeResult, Status};
+use crate::parse::Parsed;
+use crate::project::{Input, PackageId, Target, md5_hex};
+
+pub fn owner(parsed: &Parsed) -> Owner {
+    let target = &parsed.globals.target;
+    Owner {
+        project: parsed.globals.root_name().to_string(),
+        profile: Some(target.profile.clone()),
+        target: target.name.clone(),
+        database: target.database.clone(),
+        schema: target.schema.clone(),
+    }
+}
+
+/// What a record holds as its `home`. A path may have a password in it.
+pub fn home(target: &Target, database: &str) -> Option<String> {
+    target.identity_of(database).map(|identity| md5_hex(&identity))
+}
+
+/// `variable` is spelled as a template reads it: `var('name')` or `env_var('NAME')`.
+pub fn digest_of(variable: &str, globals: &Globals) -> String {
+    let (function, name) = variable.trim_end_matches("')").split_once("('").unwrap_or_default();
+    let value = match function {
+        "env_var" => std::env::var(name).ok(),
+        _ => globals.vars(PackageId::ROOT).get(name).map(|value| value.repr()),
+    };
+    md5_hex(&format!("{value:?}"))
+}
+
+fn variables_behind(node: &Node, globals: &Globals) -> JsonMap {
+    const DECIDING: [ConfigKey; 7] = [
+        ConfigKey::Database,
+        ConfigKey::Schema,
+        ConfigKey::Alias,
+        ConfigKey::TargetDatabase,
+        ConfigKey::TargetSchema,
+        ConfigKey::Materialized,
+        ConfigKey::Enabled,
+    ];
+    let of_config = DECIDING
+        .iter()
+        .filter_map(|key| node.config.origin(*key))
+        .flat_map(|setting| &setting.inputs);
+    let inputs = node.naming_inputs.iter().map(|(_, input)| input).chain(of_config);
+    let variables = inputs.filter(|input| **input != Input::Target).map(Input::to_string);
+    variables.map(|variable| (variable.clone(), digest_of(&variable, globals).into())).collect()
+}
+
+/// Gathers what a run builds. A database in memory keeps nothing, so it needs no notes.
+pub struct Recorder<'r> {
+    parsed: &'r Parsed,
+    built: Vec<Arc<Node>>,
+}
+
+impl<'r> Recorder<'r> {
+    pub fn new(parsed: &'r Parsed) -> Recorder<'r> {
+        Recorder { parsed, built: Vec::new() }
+    }
+
+    pub fn note(&mut self, result: &NodeResult) {
+        let (node, globals) = (&result.node, &self.parsed.globals);
+        let is_built = match result.status {
+            Status::Pass | Status::Warn | Status::Fail => {
+                node.stores_failures(&globals.invocation.options)
+            }
+            _ => result.is_written,
+        };
+        if is_built && !globals.target.is_in_memory(&node.database) {
+            self.built.push(node.clone());
+        }
+    }
+
+    /// Also after an interruption.
+    pub fn write(self, engine: &Arc<Engine>) -> Result<()> {
+        let (globals, target) = (&self.parsed.globals, &self.parsed.globals.target);
+        if self.built.is_empty() || target.is_in_memory(&target.database) {
+            return Ok(());
+        }
+        let settings = &globals.project.settings;
+        let role = match settings.is_protected(&target.name) {
+            true => Record::PROTECTED,
+            false => settings.role(&target.name).name(),
+        };
+        let (owner, home) = (owner(self.parsed), home(target, &target.database));
+        let (session, built_at) = (Session::shielded(engine), Timestamp::now());
+        let names: Vec<_> = self.built.iter().map(|node| node.relation()).collect();
+        let shapes = session.driver().shapes_just_built(&session, &names)?;
+        let record = |(node, shape): (&Arc<Node>, Option<String>)| {
+            Some(Record {
+                owner: owner.clone(),
+                role: role.to_owned(),
+                name: node.relation(),
+                node: node.id.to_string(),
+                shape: shape?,
+                built_at,
+                home: home.clone(),
+                is_irreplaceable: node.config.flag(ConfigKey::FullRefresh) == Some(false),
+                variables: Some(variables_behind(node, globals)),
+            })
+        };
+        let records: Vec<Record> = self.built.iter().zip(shapes).filter_map(record).collect();
+        session.driver().write_records(&session, &target.database, &records)
+    }
+}
