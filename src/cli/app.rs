@@ -263,9 +263,7 @@ impl App {
         dag: &'s Dag,
         state: Option<&'s SavedState>,
     ) -> Selector<'s> {
-        let indirect =
-            <Indirect as clap::ValueEnum>::from_str(&self.flags.indirect_selection, true)
-                .unwrap_or_default();
+        let indirect = Indirect::from_name(&self.flags.indirect_selection).unwrap_or_default();
         Selector { parsed, dag, state, indirect }
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::wish::Kind;
-use super::{Request, lock};
+use super::spec::Kind;
+use super::{InstallOptions, lock};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
 use crate::project::Files;
 use crate::project::yaml::Yaml;
@@ -22,9 +22,9 @@ pub struct Addition {
 }
 
 impl Addition {
-    pub fn plan(project: &Path, request: &Request) -> Result<Option<Addition>> {
-        let Some(argument) = &request.add_package else { return Ok(None) };
-        let (location, entry) = new_entry(argument, &request.source)?;
+    pub fn plan(project: &Path, options: &InstallOptions) -> Result<Option<Addition>> {
+        let Some(argument) = &options.add_package else { return Ok(None) };
+        let (location, entry) = new_entry(argument, &options.source)?;
         let old = list_file(project)?;
         let (replaced, kept): (Vec<&Yaml>, Vec<&Yaml>) =
             old.list("packages")?.iter().partition(|entry| is_same_package(entry, location));

@@ -102,7 +102,8 @@ fn queries(text: &str) -> Vec<Range<usize>> {
 }
 
 fn replace(text: &str, ranges: Vec<Range<usize>>, cover: impl Fn(usize) -> String) -> String {
-    let (mut result, mut done) = (String::new(), 0);
+    let mut result = String::new();
+    let mut done = 0;
     for range in ranges {
         // A URL inside another's query is already covered.
         if range.start >= done {

@@ -1,4 +1,4 @@
-//! Turns the wishes for one package into one exact package, from wherever it lives.
+//! Turns the specs for one package into one exact package, from wherever it lives.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::http::Http;
 use super::hub::Hub;
-use super::wish::{Kind, Wish};
+use super::spec::{Kind, PackageSpec};
 use super::{archive, credentials, git};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::project::{self, BaseContext, PROJECT_FILE, Package};
@@ -20,8 +20,8 @@ const PARALLEL_DOWNLOADS: usize = 8;
 pub struct Pinned {
     /// The name of its folder once installed.
     pub name: String,
-    /// The wish nearest to the project, with the revision that all agree on.
-    pub wish: Wish,
+    /// The spec nearest to the project, with the revision that all agree on.
+    pub spec: PackageSpec,
     /// A version on the hub, or a commit.
     pub pin: Option<String>,
     pub contents: Contents,
@@ -41,16 +41,16 @@ pub enum Contents {
     },
 }
 
-/// Equal for two wishes that mean one package.
+/// Equal for two specs that mean one package.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Identity(Kind, PathBuf);
 
 impl Pinned {
-    fn new(name: String, wish: &Wish, pin: Option<String>, contents: Contents) -> Pinned {
-        let wish = wish.clone();
+    fn new(name: String, spec: &PackageSpec, pin: Option<String>, contents: Contents) -> Pinned {
+        let spec = spec.clone();
         Pinned {
             name,
-            wish,
+            spec,
             pin,
             contents,
             newer_version: None,
@@ -60,7 +60,7 @@ impl Pinned {
     }
 
     pub fn warning(&self) -> Option<Diagnostic> {
-        let location = &self.wish.location;
+        let location = &self.spec.location;
         let warning = if let Some(new_name) = &self.renamed_to {
             let message = format!("{location} is now {new_name}, and new releases go by that name");
             Diagnostic::warning("PackageRedirectDeprecation", message)
@@ -73,16 +73,16 @@ impl Pinned {
         } else {
             return None;
         };
-        Some(self.wish.blame(warning))
+        Some(self.spec.blame(warning))
     }
 }
 
 impl fmt::Display for Pinned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.pin, self.wish.kind) {
-            (Some(commit), Kind::Git) => write!(f, "{} at {commit:.7}", self.wish),
-            (Some(version), _) => write!(f, "{} {version}", self.wish),
-            (None, _) => self.wish.fmt(f),
+        match (&self.pin, self.spec.kind) {
+            (Some(commit), Kind::Git) => write!(f, "{} at {commit:.7}", self.spec),
+            (Some(version), _) => write!(f, "{} {version}", self.spec),
+            (None, _) => self.spec.fmt(f),
         }
     }
 }
@@ -108,31 +108,31 @@ impl<'f> Fetcher<'f> {
             .build();
         let pool =
             pool.map_err(|error| Diagnostic::error(format!("cannot start downloads: {error}")))?;
-        let (http, hub) =
-            (Http::new(&base_context.invocation)?, Hub::new(&base_context.invocation));
+        let http = Http::new(&base_context.invocation)?;
+        let hub = Hub::new(&base_context.invocation);
         Ok(Fetcher { project, staging, base_context, http, hub, pool })
     }
 
-    pub fn identity(&self, wish: &Wish) -> Identity {
-        let location = match wish.kind {
-            Kind::Hub | Kind::Tarball => PathBuf::from(&wish.location),
+    pub fn identity(&self, spec: &PackageSpec) -> Identity {
+        let location = match spec.kind {
+            Kind::Hub | Kind::Tarball => PathBuf::from(&spec.location),
             Kind::Local => {
-                self.local_folder(wish).unwrap_or_else(|_| PathBuf::from(&wish.location))
+                self.local_folder(spec).unwrap_or_else(|_| PathBuf::from(&spec.location))
             }
             Kind::Git => {
-                let (address, _) = credentials::split_login(&wish.location);
+                let (address, _) = credentials::split_login(&spec.location);
                 let repository = address.trim_end_matches('/').trim_end_matches(".git");
-                Path::new(repository).join(wish.text("subdirectory").unwrap_or_default())
+                Path::new(repository).join(spec.text("subdirectory").unwrap_or_default())
             }
         };
-        Identity(wish.kind, location)
+        Identity(spec.kind, location)
     }
 
-    /// One package for each group of wishes, fetched in parallel.
-    pub fn pin_all(&self, groups: &[&[Wish]]) -> Result<Vec<Pinned>> {
-        let pin = |wishes: &&[Wish]| {
-            let first = wishes.first()?;
-            Some(self.pin(first, wishes).map_err(|error| first.blame(error)))
+    /// One package for each group of specs, fetched in parallel.
+    pub fn pin_all(&self, groups: &[&[PackageSpec]]) -> Result<Vec<Pinned>> {
+        let pin = |specs: &&[PackageSpec]| {
+            let first = specs.first()?;
+            Some(self.pin(first, specs).map_err(|error| first.blame(error)))
         };
         // Gathered whole, so that the failure reported does not depend on timing.
         let results: Vec<_> = self.pool.install(|| groups.par_iter().filter_map(pin).collect());
@@ -144,7 +144,7 @@ impl<'f> Fetcher<'f> {
         let download = |package: &mut Pinned| {
             if let Contents::Listed { tarball, .. } = &package.contents {
                 package.contents = Contents::Staged(
-                    self.unpack(tarball).map_err(|error| package.wish.blame(error))?,
+                    self.unpack(tarball).map_err(|error| package.spec.blame(error))?,
                 );
             }
             Ok(())
@@ -153,28 +153,29 @@ impl<'f> Fetcher<'f> {
         results.into_iter().collect()
     }
 
-    pub fn dependencies(&self, package: &Pinned) -> Result<Vec<Wish>> {
-        let asker = format!("{} ({package})", package.name);
-        let wishes = match &package.contents {
+    pub fn dependencies(&self, package: &Pinned) -> Result<Vec<PackageSpec>> {
+        let required_by = format!("{} ({package})", package.name);
+        let specs = match &package.contents {
             Contents::Listed { dependencies, .. } => {
-                dependencies.iter().map(|entry| Wish::listed(entry, &asker)).collect()
+                dependencies.iter().map(|entry| PackageSpec::listed(entry, &required_by)).collect()
             }
             Contents::Local(folder) | Contents::Staged(folder) => {
-                project::declared_packages(folder, &mut Diagnostics::default())
-                    .and_then(|entries| Wish::read_all(&entries, &asker, self.base_context))
+                project::declared_packages(folder, &mut Diagnostics::default()).and_then(
+                    |entries| PackageSpec::read_all(&entries, &required_by, self.base_context),
+                )
             }
         };
-        let wishes = wishes.map_err(|mut error| {
-            error.message = format!("in the packages that {asker} lists: {}", error.message);
+        let specs = specs.map_err(|mut error| {
+            error.message = format!("in the packages that {required_by} lists: {}", error.message);
             error
         })?;
-        Ok(wishes.into_iter().map(Wish::without_place).collect())
+        Ok(specs.into_iter().map(PackageSpec::without_place).collect())
     }
 
-    fn pin(&self, first: &Wish, wishes: &[Wish]) -> Result<Pinned> {
+    fn pin(&self, first: &PackageSpec, specs: &[PackageSpec]) -> Result<Pinned> {
         match first.kind {
-            Kind::Hub => self.pin_release(first, wishes),
-            Kind::Git => self.pin_commit(first, wishes),
+            Kind::Hub => self.pin_release(first, specs),
+            Kind::Git => self.pin_commit(first, specs),
             Kind::Tarball => {
                 let contents = Contents::Staged(self.unpack(&first.location)?);
                 Ok(Pinned::new(first.text("name").unwrap_or_default(), first, None, contents))
@@ -191,8 +192,8 @@ impl<'f> Fetcher<'f> {
         }
     }
 
-    fn pin_release(&self, first: &Wish, wishes: &[Wish]) -> Result<Pinned> {
-        let choice = self.hub.choose(first, wishes, &self.http)?;
+    fn pin_release(&self, first: &PackageSpec, specs: &[PackageSpec]) -> Result<Pinned> {
+        let choice = self.hub.choose(first, specs, &self.http)?;
         let release = choice.release;
         let contents =
             Contents::Listed { tarball: release.downloads.tarball, dependencies: release.packages };
@@ -200,11 +201,11 @@ impl<'f> Fetcher<'f> {
         Ok(Pinned { newer_version: choice.newer_version, renamed_to: choice.renamed_to, ..pinned })
     }
 
-    fn pin_commit(&self, first: &Wish, wishes: &[Wish]) -> Result<Pinned> {
-        let mut revisions = wishes.iter().filter_map(|wish| wish.revision.as_deref());
+    fn pin_commit(&self, first: &PackageSpec, specs: &[PackageSpec]) -> Result<Pinned> {
+        let mut revisions = specs.iter().filter_map(|spec| spec.revision.as_deref());
         let agreed = revisions.next();
         if revisions.any(|other| Some(other) != agreed) {
-            bail!("{first} is wanted at different revisions:{}", Wish::demands(wishes));
+            bail!("{first} is wanted at different revisions:{}", PackageSpec::demands(specs));
         }
         let revision = agreed.unwrap_or("HEAD");
         // git runs in the staging folder, where a relative path would mean something else.
@@ -221,9 +222,9 @@ impl<'f> Fetcher<'f> {
         let name = self.project_name(&checkout.folder, first)?;
         let mut pinned =
             Pinned::new(name, first, Some(checkout.commit), Contents::Staged(checkout.folder));
-        pinned.wish.revision = agreed.map(String::from);
+        pinned.spec.revision = agreed.map(String::from);
         pinned.wants_pinning = matches!(revision, "HEAD" | "main" | "master")
-            && wishes.iter().all(|wish| wish.flag("warn-unpinned") != Some(false));
+            && specs.iter().all(|spec| spec.flag("warn-unpinned") != Some(false));
         Ok(pinned)
     }
 
@@ -232,16 +233,16 @@ impl<'f> Fetcher<'f> {
     }
 
     /// As in dbt, the path starts at the root project, even where a package lists it.
-    fn local_folder(&self, wish: &Wish) -> Result<PathBuf> {
-        super::canonical(&self.project.join(crate::paths::local_path(&wish.location)))
+    fn local_folder(&self, spec: &PackageSpec) -> Result<PathBuf> {
+        super::canonical(&self.project.join(crate::paths::local_path(&spec.location)))
     }
 
-    fn project_name(&self, folder: &Path, wish: &Wish) -> Result<String> {
+    fn project_name(&self, folder: &Path, spec: &PackageSpec) -> Result<String> {
         if !folder.join(PROJECT_FILE).is_file() {
-            bail!("{wish} has no {PROJECT_FILE}");
+            bail!("{spec} has no {PROJECT_FILE}");
         }
         let shown_as =
-            credentials::scrub_text(&format!("{wish}/"), &self.base_context.invocation.secrets);
+            credentials::scrub_text(&format!("{spec}/"), &self.base_context.invocation.secrets);
         Ok(Package::open(folder, &shown_as, &mut Diagnostics::default())?.name.to_string())
     }
 

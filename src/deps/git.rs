@@ -40,7 +40,9 @@ pub fn check_out(
     let git = Git { folder: into, login, task: format!("fetch `{revision}` of {url}") };
     git.run(&["init", "--quiet"])?;
     git.run(&["remote", "add", "--", "origin", &address])?;
-    let commit = git.fetch(revision, subdirectory.is_some())?;
+    // Of a repository with more than the package in it, files are fetched only as they are needed.
+    let filter = if subdirectory.is_some() { "--filter=blob:none" } else { "--no-filter" };
+    let commit = git.fetch(revision, filter)?;
     let below = subdirectory.map(|path| path.trim_start_matches("./").trim_end_matches('/'));
     if let Some(below) = below.filter(|below| !matches!(*below, "" | ".")) {
         git.run(&["sparse-checkout", "set", "--", below])?;
@@ -50,7 +52,8 @@ pub fn check_out(
     let history = into.join(".git");
     std::fs::remove_dir_all(&history)
         .map_err(|error| Diagnostic::io("remove", &history, &error))?;
-    let (top, below) = (super::canonical(into)?, below.unwrap_or_default());
+    let top = super::canonical(into)?;
+    let below = below.unwrap_or_default();
     match top.join(below).canonicalize() {
         Ok(folder) if folder.starts_with(&top) => Ok(Checkout { commit, folder }),
         _ => bail!("{url} has no folder `{below}` at `{revision}`"),
@@ -92,8 +95,7 @@ struct Git<'g> {
 
 impl Git<'_> {
     /// Returns the commit. Of a tag and a branch with one name, git takes the tag, as dbt does.
-    fn fetch(&self, revision: &str, files_on_demand: bool) -> Result<String> {
-        let filter = if files_on_demand { "--filter=blob:none" } else { "--no-filter" };
+    fn fetch(&self, revision: &str, filter: &str) -> Result<String> {
         let commit_of =
             |name: &str| self.run(&["rev-parse", "--verify", &format!("{name}^{{commit}}")]);
         match self.run(&[

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::credentials;
 use super::http::{Failure, Http, setting};
-use super::wish::Wish;
+use super::spec::PackageSpec;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Invocation;
 use crate::project::text_list;
@@ -66,11 +66,16 @@ impl Hub {
         Hub { url, version_check, index: OnceLock::new(), listings: Mutex::default() }
     }
 
-    /// The newest release that all `wishes` allow. `first` is the one nearest to the project.
-    pub fn choose(&self, first: &Wish, wishes: &[Wish], http: &Http) -> Result<Choice> {
+    /// The newest release that all `specs` allow. `first` is the one nearest to the project.
+    pub fn choose(
+        &self,
+        first: &PackageSpec,
+        specs: &[PackageSpec],
+        http: &Http,
+    ) -> Result<Choice> {
         let name = &first.location;
         let listing = self.listing(name, http)?;
-        let wanted = Wanted::new(first, wishes)?;
+        let wanted = Wanted::new(first, specs)?;
         let mut releases: Vec<_> = (listing.versions.iter())
             .filter_map(|(text, release)| Some((parse_version(text)?, text, release)))
             .filter(|(version, ..)| wanted.prereleases || version.pre.is_empty())
@@ -92,7 +97,7 @@ impl Hub {
             });
         }
         let error =
-            Diagnostic::error(format!("no version of {name} fits:{}", Wish::demands(wishes)));
+            Diagnostic::error(format!("no version of {name} fits:{}", PackageSpec::demands(specs)));
         Err(error.hint(match unusable.iter().find(|(version, ..)| wanted.allows(version)) {
             Some((_, version, release)) => format!(
                 "{version} requires dbt {}, and pintail is dbt {DBT_VERSION}; --no-version-check installs it regardless",
@@ -146,7 +151,7 @@ impl Release {
     }
 }
 
-/// The ranges of several wishes, merged.
+/// The ranges of several specs, merged.
 struct Wanted {
     requirement: Requirement,
     prereleases: bool,
@@ -155,8 +160,8 @@ struct Wanted {
 }
 
 impl Wanted {
-    fn new(first: &Wish, wishes: &[Wish]) -> Result<Wanted> {
-        let ranges: Vec<String> = wishes.iter().flat_map(|wish| wish.ranges.clone()).collect();
+    fn new(first: &PackageSpec, specs: &[PackageSpec]) -> Result<Wanted> {
+        let ranges: Vec<String> = specs.iter().flat_map(|spec| spec.ranges.clone()).collect();
         let bounds = || ranges.iter().flat_map(|range| range.split(',')).map(str::trim);
         let names_prerelease = bounds()
             .filter_map(|bound| parse_version(bound.trim_start_matches(['<', '>', '='])))

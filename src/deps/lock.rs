@@ -8,7 +8,7 @@ use sha1::{Digest, Sha1};
 
 use super::credentials::mask_logins;
 use super::fetch::Pinned;
-use super::wish::{Kind, Wish};
+use super::spec::{Kind, PackageSpec};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
 use crate::jinja::{self, Value};
@@ -21,19 +21,19 @@ const HASH_KEY: &str = "sha1_hash";
 
 /// dbt's fingerprint of a project's entries: each as Python's JSON, with its defaults filled in
 /// and its unrendered self inside, and all in sorted order.
-pub fn hash(declared: &[Wish]) -> Result<String> {
-    let line = |wish: &Wish| {
-        let mut entry = match wish.kind {
+pub fn hash(declared: &[PackageSpec]) -> Result<String> {
+    let line = |spec: &PackageSpec| {
+        let mut entry = match spec.kind {
             Kind::Hub => json!({"install_prerelease": false}),
             Kind::Git => json!({"revision": null, "subdirectory": null, "warn-unpinned": null}),
             Kind::Tarball | Kind::Local => json!({}),
         };
-        for (key, value) in wish.rendered.as_object().into_iter().flatten() {
+        for (key, value) in spec.rendered.as_object().into_iter().flatten() {
             if key != "name" || !value.is_null() {
                 entry[key] = value.clone();
             }
         }
-        entry["unrendered"] = wish.written.clone();
+        entry["unrendered"] = spec.written.clone();
         jinja::to_json_text(&Value::from_json(&entry), true)
     };
     let mut lines = declared.iter().map(line).collect::<Result<Vec<_>>>()?;
@@ -41,16 +41,16 @@ pub fn hash(declared: &[Wish]) -> Result<String> {
     Ok(hex::encode(Sha1::digest(lines.join("\n"))))
 }
 
-/// The locked entries, unless there is no lock file or it was made for other wishes.
+/// The locked entries, unless there is no lock file or it was made for other specs.
 pub fn read_if_current(
     project: &Path,
     hash: &str,
     base_context: &Arc<BaseContext>,
-) -> Result<Option<Vec<Wish>>> {
+) -> Result<Option<Vec<PackageSpec>>> {
     let read =
         || match Files::on_disk().read_optional(project, LOCK_FILE, &mut Diagnostics::default())? {
             Some(file) if file.get(HASH_KEY).and_then(|found| found.as_str()) == Some(hash) => {
-                Wish::read_all(file.list("packages")?, LOCK_FILE, base_context).map(Some)
+                PackageSpec::read_all(file.list("packages")?, LOCK_FILE, base_context).map(Some)
             }
             _ => Ok(None),
         };
@@ -61,15 +61,16 @@ pub fn read_if_current(
 }
 
 /// Gives a locked entry back what was masked in it, and says whether it is whole now.
-pub fn restore(locked: &mut Wish, originals: &[Wish]) -> bool {
-    let written = |wish: &Wish| plain_text(&wish.written[wish.kind.key()]);
+pub fn restore(locked: &mut PackageSpec, originals: &[PackageSpec]) -> bool {
+    let written = |spec: &PackageSpec| plain_text(&spec.written[spec.kind.key()]);
     let masked = written(locked);
     if !masked.contains(MASK) {
         return true;
     }
     let fits = |text: &str| {
         let mut parts = masked.split(MASK);
-        let (first, last) = (parts.next().unwrap_or_default(), parts.last().unwrap_or_default());
+        let first = parts.next().unwrap_or_default();
+        let last = parts.last().unwrap_or_default();
         text.starts_with(first) && text.ends_with(last)
     };
     let original =
@@ -84,11 +85,11 @@ pub fn text(packages: &[Pinned], hash: &str, invocation: &Invocation) -> Result<
         if entry.values().any(|value| plain_text(value).contains(MASK)) {
             let message = format!(
                 "{LOCK_FILE} hides the credentials of {}, so dbt cannot install it from there",
-                package.wish
+                package.spec
             );
             let warning = Diagnostic::warning("DepsScrubbedPackageName", message)
                 .hint("read them with {{ env_var('DBT_ENV_SECRET_...') }}");
-            super::warn(invocation, package.wish.blame(warning))?;
+            super::warn(invocation, package.spec.blame(warning))?;
         }
         text += &list_item(&entry.into(), "  ");
     }
@@ -96,20 +97,20 @@ pub fn text(packages: &[Pinned], hash: &str, invocation: &Invocation) -> Result<
 }
 
 fn entry(package: &Pinned, secrets: &Secrets) -> JsonMap {
-    let wish = &package.wish;
+    let spec = &package.spec;
     let mut entry = JsonMap::new();
-    for key in [wish.kind.key(), "subdirectory"] {
-        let Some(rendered) = wish.text(key) else { continue };
+    for key in [spec.kind.key(), "subdirectory"] {
+        let Some(rendered) = spec.text(key) else { continue };
         // Jinja is kept where its result may differ by user or hold a secret.
         let keeps_jinja =
             matches!(key, "git" | "tarball") || secrets.mask_environment(&rendered) != rendered;
-        let text = if keeps_jinja { plain_text(&wish.written[key]) } else { rendered };
+        let text = if keeps_jinja { plain_text(&spec.written[key]) } else { rendered };
         entry.insert(key.into(), mask_logins(&secrets.mask_environment(&text)).into());
     }
     entry.insert("name".into(), secrets.mask_environment(&package.name).into());
     if let Some(pin) = &package.pin {
         entry.insert(
-            if wish.kind == Kind::Git { "revision" } else { "version" }.into(),
+            if spec.kind == Kind::Git { "revision" } else { "version" }.into(),
             pin.as_str().into(),
         );
     }

@@ -10,8 +10,8 @@ mod http;
 mod hub;
 mod lock;
 mod resolve;
+mod spec;
 mod staging;
-mod wish;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -22,10 +22,10 @@ use crate::project::{self, BaseContext, Package, Usage};
 use add::Addition;
 use fetch::{Fetcher, Pinned};
 use lock::LOCK_FILE;
+use spec::PackageSpec;
 use staging::{PendingFile, Staging};
-use wish::Wish;
 
-pub struct Request {
+pub struct InstallOptions {
     /// Choose versions afresh, whatever the lock file says.
     pub upgrade: bool,
     /// Write the lock file, and install nothing.
@@ -36,26 +36,34 @@ pub struct Request {
     pub source: String,
 }
 
-pub fn install(root: &Package, request: &Request, invocation: &Arc<Invocation>) -> Result<()> {
-    stage_and_commit(root, request, invocation)
+pub fn install(
+    root: &Package,
+    options: &InstallOptions,
+    invocation: &Arc<Invocation>,
+) -> Result<()> {
+    stage_and_commit(root, options, invocation)
         .map_err(|error| credentials::scrub(error, &invocation.secrets))
 }
 
-fn stage_and_commit(root: &Package, request: &Request, invocation: &Arc<Invocation>) -> Result<()> {
+fn stage_and_commit(
+    root: &Package,
+    options: &InstallOptions,
+    invocation: &Arc<Invocation>,
+) -> Result<()> {
     let folder = canonical(&root.root)?;
     let base_context = Arc::new(BaseContext::new(invocation, Usage::Credentials));
-    let addition = Addition::plan(&folder, request)?;
-    let declared = declared_wishes(&folder, addition.as_ref(), &base_context)?;
+    let addition = Addition::plan(&folder, options)?;
+    let declared = declared_specs(&folder, addition.as_ref(), &base_context)?;
     let hash = lock::hash(&declared)?;
     let locked =
-        if request.upgrade { None } else { lock::read_if_current(&folder, &hash, &base_context)? };
-    if request.lock_only && locked.is_some() && addition.is_none() {
+        if options.upgrade { None } else { lock::read_if_current(&folder, &hash, &base_context)? };
+    if options.lock_only && locked.is_some() && addition.is_none() {
         tell(invocation, &format!("{LOCK_FILE} is up to date"));
         return Ok(());
     }
 
     let settings = Arc::new(BaseContext::new(invocation, Usage::Yaml));
-    let staging = match request.lock_only {
+    let staging = match options.lock_only {
         true => Staging::without_installing()?,
         false => Staging::within(&folder, &project::install_path(root, &settings)?)?,
     };
@@ -81,11 +89,11 @@ fn stage_and_commit(root: &Package, request: &Request, invocation: &Arc<Invocati
             &lock::text(&packages, &hash, invocation)?,
         )?);
     }
-    if !request.lock_only {
+    if !options.lock_only {
         fetcher.download(&mut packages)?;
         staging.install(&packages)?;
     }
-    report(&packages, addition.as_ref(), request, invocation);
+    report(&packages, addition.as_ref(), options, invocation);
     for file in files {
         tell(invocation, &format!("Wrote {}", file.commit()?));
     }
@@ -93,26 +101,26 @@ fn stage_and_commit(root: &Package, request: &Request, invocation: &Arc<Invocati
 }
 
 /// What the root project asks for, once `addition` is made.
-fn declared_wishes(
+fn declared_specs(
     folder: &Path,
     addition: Option<&Addition>,
     base_context: &Arc<BaseContext>,
-) -> Result<Vec<Wish>> {
+) -> Result<Vec<PackageSpec>> {
     let mut notes = Diagnostics::default();
     let mut entries = project::declared_packages(folder, &mut notes)?;
     if let Some(addition) = addition {
         entries.retain(|entry| entry.place.file.name != addition.file.name);
         entries.extend_from_slice(&addition.entries);
     }
-    let wishes = Wish::read_all(&entries, "this project", base_context)?;
+    let specs = PackageSpec::read_all(&entries, "this project", base_context)?;
     notes.0.into_iter().try_for_each(|note| warn(&base_context.invocation, note))?;
-    Ok(wishes)
+    Ok(specs)
 }
 
 fn report(
     packages: &[Pinned],
     addition: Option<&Addition>,
-    request: &Request,
+    options: &InstallOptions,
     invocation: &Invocation,
 ) {
     for replaced in addition.iter().flat_map(|addition| &addition.replaced) {
@@ -121,7 +129,7 @@ fn report(
     if packages.is_empty() {
         tell(invocation, "This project lists no packages");
     }
-    let verb = if request.lock_only { "Locked" } else { "Installed" };
+    let verb = if options.lock_only { "Locked" } else { "Installed" };
     for package in packages {
         let newer =
             package.newer_version.as_ref().map(|version| format!("; {version} is available"));
@@ -145,9 +153,6 @@ fn canonical(path: &Path) -> Result<std::path::PathBuf> {
 }
 
 fn link(target: &Path, at: &Path) -> Result<()> {
-    #[cfg(unix)]
-    let made = std::os::unix::fs::symlink(target, at);
-    #[cfg(windows)]
-    let made = std::os::windows::fs::symlink_dir(target, at);
-    made.map_err(|error| Diagnostic::io("link to", target, &error))
+    std::os::unix::fs::symlink(target, at)
+        .map_err(|error| Diagnostic::io("link to", target, &error))
 }

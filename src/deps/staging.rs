@@ -64,7 +64,7 @@ impl Staging {
                     let message =
                         format!("{package} is inside the folder whose packages `deps` replaces");
                     return Err(package
-                        .wish
+                        .spec
                         .blame(Diagnostic::error(message))
                         .hint("move it out of there"));
                 }

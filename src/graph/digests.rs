@@ -28,7 +28,8 @@ pub struct Digests {
 
 impl Digests {
     pub fn of(parsed: &Parsed) -> Digests {
-        let (project, nodes) = (&parsed.globals.project, parsed.manifest.nodes());
+        let project = &parsed.globals.project;
+        let nodes = parsed.manifest.nodes();
         let vars = project.packages.iter().map(|package| {
             let declared = declared_vars(package, project.root());
             let digests = declared

@@ -5,14 +5,26 @@ use std::collections::{BTreeMap, VecDeque};
 use super::{Dag, NodeSet, members};
 use crate::manifest::{Kind, Manifest, Node, NodeId};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy)]
 pub enum Drawing {
-    /// Each node above those that depend on it
+    /// Each node above those that depend on it.
     Tree,
-    /// A Mermaid flowchart, which GitHub draws in Markdown
+    /// A Mermaid flowchart, which GitHub draws in Markdown.
     Mermaid,
-    /// Graphviz's language
+    /// Graphviz's language.
     Dot,
+}
+
+impl Drawing {
+    /// In any case.
+    pub fn from_name(name: &str) -> Option<Drawing> {
+        match name.to_ascii_lowercase().as_str() {
+            "tree" => Some(Drawing::Tree),
+            "mermaid" => Some(Drawing::Mermaid),
+            "dot" => Some(Drawing::Dot),
+            _ => None,
+        }
+    }
 }
 
 /// A deeper branch starts again at the margin, or a long chain would be mostly indentation.
@@ -123,7 +135,8 @@ impl Selection<'_> {
                     "source" => ("[(", ")]"),
                     _ => ("[/", "/]"),
                 };
-                let (name, form) = (for_mermaid(&node.label()), for_mermaid(node.form()));
+                let name = for_mermaid(&node.label());
+                let form = for_mermaid(node.form());
                 lines.push(format!("{indent}n{}{open}\"{name}<br>{form}\"{close}", id.index()));
             }
             lines.extend(schema.map(|_| "  end".to_owned()));

@@ -53,7 +53,7 @@ impl<'r> Reach<'r> {
         Reach { globals, edits, uses, affected }
     }
 
-    pub fn takes_in(&self, node: &Node) -> bool {
+    pub fn includes(&self, node: &Node) -> bool {
         let Edits { macros, search_orders, vars } = &self.edits;
         if macros.is_empty() && search_orders.is_empty() && vars.iter().all(HashSet::is_empty) {
             return false;
@@ -79,7 +79,8 @@ impl<'r> Reach<'r> {
             let uses = self.uses[id].get_or_init(|| {
                 info.definition.template().map(|it| self.uses_of(it)).unwrap_or_default()
             });
-            let (home, mut called) = (self.globals.package_index(&info.package), Vec::new());
+            let home = self.globals.package_index(&info.package);
+            let mut called = Vec::new();
             if self.leads_to_an_edit(uses, [package, home], &mut called)
                 || self.edits.macros.contains(&*info.id)
             {
@@ -103,7 +104,8 @@ impl<'r> Reach<'r> {
         packages: [PackageId; 2],
         called: &mut Vec<usize>,
     ) -> bool {
-        let (macros, adapter) = (&self.globals.macros, &self.globals.target.adapter);
+        let macros = &self.globals.macros;
+        let adapter = &self.globals.target.adapter;
         let was_among = |package: PackageId, name: &str| {
             self.edits.macros.contains(&format!("macro.{}.{name}", macros.namespace_name(package)))
         };
@@ -182,7 +184,8 @@ impl<'r> Reach<'r> {
 
     /// A variable may hold a template, which is rendered where the variable is used.
     fn with_those_of_vars(&self, mut uses: Vec<Use>) -> Vec<Use> {
-        let (mut read, mut at) = (HashSet::default(), 0);
+        let mut read = HashSet::default();
+        let mut at = 0;
         while let Some(used) = uses.get(at).cloned() {
             at += 1;
             let Use::Var(Some(name)) = used else { continue };
@@ -199,7 +202,8 @@ impl<'r> Reach<'r> {
     }
 
     fn add_uses(&self, template: &Template, uses: &mut Vec<Use>) {
-        let (calls, names) = (template.calls(), template.global_names());
+        let calls = template.calls();
+        let names = template.global_names();
         let literal = |call: &StaticCall, at: usize, key: &str| {
             let named = call.named.iter().find(|(name, ..)| name == key).map(|(_, value, _)| value);
             call.positional.get(at).or(named)?.as_ref().and_then(Value::as_str).map(String::from)
@@ -290,7 +294,8 @@ impl<'r> Reach<'r> {
 
     /// Those that pintail calls for the node, though no template names them.
     fn macros_that_build(&self, node: &Node) -> Vec<String> {
-        let (config, materialized) = (&node.config, node.materialized());
+        let config = &node.config;
+        let materialized = node.materialized();
         let is_stored = node.writes_relation(&self.globals.invocation.options);
         let table = "get_create_table_as_sql create_indexes should_full_refresh";
 

@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
-
+use super::modified::Comparison;
+use super::pattern::{Fqn, Pattern};
 use super::select::Selector;
+use super::state::SavedState;
 use super::{NodeSet, contracts};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{ConfigKey, Kind, Node, compare_versions};
@@ -15,36 +16,8 @@ use crate::{Json, bail};
 const METHODS: &str = "fqn tag group access source path file package config test_name test_type resource_type state \
     exposure metric result source_status version semantic_model saved_query unit_test";
 
-/// A name that may hold `*`, `?` and `[...]`.
-struct Pattern<'p>(&'p str, Option<GlobMatcher>);
-
-impl<'p> Pattern<'p> {
-    fn new(text: &'p str) -> Pattern<'p> {
-        Pattern::build(text, false)
-    }
-
-    fn build(text: &'p str, is_path: bool) -> Pattern<'p> {
-        let glob = has_wildcard(text)
-            .then(|| GlobBuilder::new(text).literal_separator(is_path).build().ok())
-            .flatten();
-        Pattern(text, glob.map(|glob| glob.compile_matcher()))
-    }
-
-    fn matches(&self, name: &str) -> bool {
-        self.1.as_ref().map_or(self.0 == name, |glob| glob.is_match(name))
-    }
-}
-
-fn has_wildcard(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
 impl Selector<'_> {
     pub(super) fn matching(&self, method: &str, value: &str) -> Result<NodeSet> {
-        let manifest = &self.parsed.manifest;
-        let those = |test: &dyn Fn(&Node) -> bool| {
-            Ok(self.dag.set_of(manifest.iter().filter(|(_, node)| test(node)).map(|(id, _)| id)))
-        };
         let saved = || {
             self.state.ok_or_else(|| {
                 Diagnostic::error(format!("`{method}:` needs saved artifacts"))
@@ -53,198 +26,178 @@ impl Selector<'_> {
         };
         let pattern = Pattern::new(value);
         let (method, argument) = method.split_once('.').unwrap_or((method, ""));
-        match method {
-            "fqn" => {
-                let fqn = Fqn::new(value);
-                those(&|node| {
-                    node.kind != Kind::Source
-                        && (fqn.matches(&node.fqn, node) || fqn.matches(&node.fqn[1..], node))
-                })
-            }
-            "tag" => those(&|node| node.tags.iter().any(|tag| pattern.matches(tag))),
-            "group" => those(&|node| {
+        Ok(match method {
+            "fqn" => self.by_fqn(value),
+            "tag" => self.those(|node| node.tags.iter().any(|tag| pattern.matches(tag))),
+            "group" => self.those(|node| {
                 node.config.text(ConfigKey::Group).is_some_and(|group| pattern.matches(group))
             }),
-            "access" => those(&|node| node.config.text(ConfigKey::Access) == Some(value)),
+            "access" => self.those(|node| node.config.text(ConfigKey::Access) == Some(value)),
             "package" if value == "this" => {
-                those(&|node| node.package == *self.parsed.globals.root_name())
+                self.those(|node| node.package == *self.parsed.globals.root_name())
             }
-            "package" => those(&|node| pattern.matches(&node.package)),
-            "file" => those(&|node| {
-                let path = Path::new(&node.file);
-                [path.file_name(), path.file_stem()]
-                    .into_iter()
-                    .flatten()
-                    .any(|name| pattern.matches(&name.to_string_lossy()))
-            }),
-            "path" => {
-                let Package { root, file_system, .. } = self.parsed.globals.project.root();
-                let relative = Path::new(value)
-                    .strip_prefix(root)
-                    .ok()
-                    .and_then(Path::to_str)
-                    .unwrap_or(value);
-                let pattern =
-                    Pattern::build(relative.trim_start_matches("./").trim_end_matches('/'), true);
-                // As in dbt, a path is one of the root project's, though a package's node may share it.
-                let covers = |file: &str| {
-                    let mut paths = Path::new(file).ancestors().filter_map(Path::to_str);
-                    paths.any(|path| {
-                        (pattern.matches(path) || pattern.0 == ".")
-                            && file_system.exists(&root.join(path))
-                    })
-                };
-                let is_patched_by = |patch: &String| {
-                    patch.split_once("://").is_some_and(|(_, file)| pattern.matches(file))
-                };
-                those(&|node| {
-                    covers(&node.file) || node.patch_path.as_ref().is_some_and(is_patched_by)
-                })
-            }
-            "config" => those(&|node| {
-                let mut keys = argument.split('.');
-                let top =
-                    keys.next().and_then(|key| node.config.get_by_name(key)).unwrap_or(&Json::Null);
-                (node.kind == Kind::Source || node.kind.section() == "nodes")
-                    && is_or_holds(
-                        keys.fold(top, |found, key| &found[key]),
-                        value,
-                        argument == "severity",
-                    )
-            }),
-            "resource_type" => match Kind::from_name(value) {
-                Some(kind) => those(&|node| node.kind == kind),
-                None => Err(Diagnostic::error(format!("`{value}` is no resource type"))
-                    .suggest(value, Kind::all().map(Kind::name))),
-            },
-            "test_name" => those(&|node| match node.generic_test() {
+            "package" => self.those(|node| pattern.matches(&node.package)),
+            "file" => self.by_file(&pattern),
+            "path" => self.by_path(value),
+            "config" => self.by_config(argument, value),
+            "resource_type" => self.by_resource_type(value)?,
+            "test_name" => self.those(|node| match node.generic_test() {
                 Some(test) => pattern.matches(&test.name),
                 None => node.kind == Kind::UnitTest && pattern.matches(&node.name),
             }),
-            "test_type" => match value {
-                "generic" | "schema" => those(&|node| node.generic_test().is_some()),
-                "singular" => {
-                    those(&|node| node.kind == Kind::Test && node.generic_test().is_none())
-                }
-                "data" => those(&|node| node.kind == Kind::Test),
-                "unit" => those(&|node| node.kind == Kind::UnitTest),
-                _ => bail!("`test_type` is generic, singular, data or unit, not `{value}`"),
-            },
-            "version" => {
-                let wanted = match value {
-                    "latest" => Some(Ordering::Equal),
-                    "prerelease" => Some(Ordering::Greater),
-                    "old" => Some(Ordering::Less),
-                    "none" => None,
-                    _ => bail!("`version` is latest, prerelease, old or none, not `{value}`"),
-                };
-                those(&|node| {
-                    node.kind == Kind::Model
-                        && node.version().map(|v| compare_versions(&v.this, &v.latest)) == wanted
-                })
-            }
-            "source" => {
-                let [package, source, table] = match value.split('.').collect::<Vec<_>>()[..] {
-                    [source] => ["*", source, "*"],
-                    [source, table] => ["*", source, table],
-                    [package, source, table] => [package, source, table],
-                    _ => {
-                        bail!("`source:{value}` has too many parts: it is [package.]source[.table]")
-                    }
-                }
-                .map(Pattern::new);
-                let source_name = |node: &Node| {
-                    node.fqn
-                        .get(node.fqn.len().wrapping_sub(2))
-                        .is_some_and(|name| source.matches(name))
-                };
-                those(&|node| {
-                    node.kind == Kind::Source
-                        && package.matches(&node.package)
-                        && source_name(node)
-                        && table.matches(&node.name)
-                })
-            }
+            "test_type" => self.by_test_type(value)?,
+            "version" => self.by_version(value)?,
+            "source" => self.by_source(value)?,
             "exposure" | "metric" | "semantic_model" | "saved_query" | "unit_test" => {
-                let (package, name) = value.split_once('.').unwrap_or(("*", value));
-                let (package, name) = (Pattern::new(package), Pattern::new(name));
-                those(&|node| {
-                    node.kind.name() == method
-                        && package.matches(&node.package)
-                        && name.matches(&node.name)
-                })
+                self.by_kind_and_name(method, value)
             }
-            "state" => {
-                let globals = &self.parsed.globals;
-                let comparison = super::modified::Comparison::new(saved()?, self.parsed, value)?;
-                if matches!(value, "modified" | "unmodified" | "modified.contract") {
-                    contracts::check(saved()?.nodes()?, manifest, &globals.invocation)?;
-                }
-                those(&|node| comparison.selects(node))
-            }
+            "state" => self.by_state(saved()?, value)?,
             "result" => {
                 let statuses = saved()?.statuses()?;
-                those(&|node| statuses.get(&*node.id).is_some_and(|status| status == value))
+                self.those(|node| statuses.get(&*node.id).is_some_and(|status| status == value))
             }
             "source_status" if value == "fresher" => {
                 let fresher = saved()?.fresher_sources()?;
-                those(&|node| fresher.iter().any(|id| **id == *node.id))
+                self.those(|node| fresher.iter().any(|id| **id == *node.id))
             }
             "source_status" => bail!("`source_status` is fresher, not `{value}`"),
             _ => {
                 let error = Diagnostic::error(format!("`{method}` is no selection method"));
-                Err(error
+                return Err(error
                     .hint(format!("the methods are {}", METHODS.replace(' ', ", ")))
-                    .suggest(method, METHODS.split(' ')))
+                    .suggest(method, METHODS.split(' ')));
             }
-        }
-    }
-}
-
-fn is_or_holds(config: &Json, wanted: &str, ignores_case: bool) -> bool {
-    match config {
-        Json::String(text) => text == wanted || (ignores_case && text.eq_ignore_ascii_case(wanted)),
-        Json::Bool(flag) => flag.to_string().eq_ignore_ascii_case(wanted),
-        Json::Array(items) => items.iter().any(|item| is_or_holds(item, wanted, ignores_case)),
-        _ => false,
-    }
-}
-
-/// A name, or the leading parts of a fully qualified one, of which the last may be a pattern.
-struct Fqn<'f> {
-    whole: &'f str,
-    literal_parts: Vec<&'f str>,
-    rest: Option<Pattern<'f>>,
-}
-
-impl<'f> Fqn<'f> {
-    fn new(whole: &'f str) -> Fqn<'f> {
-        let literal_parts: Vec<_> =
-            whole.split('.').take_while(|part| !has_wildcard(part)).collect();
-        let rest = whole
-            .get(literal_parts.iter().map(|part| part.len() + 1).sum::<usize>()..)
-            .map(Pattern::new);
-        Fqn { whole, literal_parts, rest }
+        })
     }
 
-    fn matches(&self, fqn: &[String], node: &Node) -> bool {
-        if node.name == self.whole {
-            return true;
-        }
-        if let (Some(_), [.., name, version]) = (node.version(), fqn) {
-            let last_two: Vec<_> = self.whole.rsplit('.').take(2).collect();
-            if last_two.into_iter().rev().collect::<Vec<_>>().join("_")
-                == format!("{name}_{version}")
-            {
-                return true;
-            }
-        }
-        let mut parts = fqn.iter().flat_map(|part| part.split('.'));
-        self.literal_parts.iter().all(|wanted| parts.next() == Some(wanted))
-            && self.rest.as_ref().is_none_or(|rest| {
-                let remaining: Vec<_> = parts.collect();
-                (!remaining.is_empty() && rest.matches(&remaining.join(".")))
-                    || (!self.whole.contains('.') && rest.matches(&node.name))
+    fn those(&self, test: impl Fn(&Node) -> bool) -> NodeSet {
+        let nodes = self.parsed.manifest.iter();
+        self.dag.set_of(nodes.filter(|(_, node)| test(node)).map(|(id, _)| id))
+    }
+
+    fn by_fqn(&self, value: &str) -> NodeSet {
+        let fqn = Fqn::new(value);
+        self.those(|node| {
+            node.kind != Kind::Source
+                && (fqn.matches(&node.fqn, node) || fqn.matches(&node.fqn[1..], node))
+        })
+    }
+
+    fn by_file(&self, pattern: &Pattern) -> NodeSet {
+        self.those(|node| {
+            let path = Path::new(&node.file);
+            let mut names = [path.file_name(), path.file_stem()].into_iter().flatten();
+            names.any(|name| pattern.matches(&name.to_string_lossy()))
+        })
+    }
+
+    fn by_path(&self, value: &str) -> NodeSet {
+        let Package { root, file_system, .. } = self.parsed.globals.project.root();
+        let relative =
+            Path::new(value).strip_prefix(root).ok().and_then(Path::to_str).unwrap_or(value);
+        let relative = relative.trim_start_matches("./").trim_end_matches('/');
+        let pattern = Pattern::path(relative);
+        // As in dbt, a path is one of the root project's, though a package's node may share it.
+        let covers = |file: &str| {
+            let mut paths = Path::new(file).ancestors().filter_map(Path::to_str);
+            paths.any(|path| {
+                (pattern.matches(path) || relative == ".") && file_system.exists(&root.join(path))
             })
+        };
+        let is_patched_by =
+            |patch: &String| patch.split_once("://").is_some_and(|(_, file)| pattern.matches(file));
+        self.those(|node| covers(&node.file) || node.patch_path.as_ref().is_some_and(is_patched_by))
+    }
+
+    /// `path` is a key, and then keys within its value, with dots between.
+    fn by_config(&self, path: &str, value: &str) -> NodeSet {
+        let ignores_case = path == ConfigKey::Severity.name();
+        let is_wanted =
+            |text: &str| text == value || (ignores_case && text.eq_ignore_ascii_case(value));
+        self.those(|node| {
+            let mut keys = path.split('.');
+            let top =
+                keys.next().and_then(|key| node.config.get_by_name(key)).unwrap_or(&Json::Null);
+            (node.kind == Kind::Source || node.kind.section() == "nodes")
+                && is_or_holds(keys.fold(top, |found, key| &found[key]), value, &is_wanted)
+        })
+    }
+
+    fn by_resource_type(&self, value: &str) -> Result<NodeSet> {
+        match Kind::from_name(value) {
+            Some(kind) => Ok(self.those(|node| node.kind == kind)),
+            None => Err(Diagnostic::error(format!("`{value}` is no resource type"))
+                .suggest(value, Kind::all().map(Kind::name))),
+        }
+    }
+
+    fn by_test_type(&self, value: &str) -> Result<NodeSet> {
+        Ok(match value {
+            "generic" | "schema" => self.those(|node| node.generic_test().is_some()),
+            "singular" => {
+                self.those(|node| node.kind == Kind::Test && node.generic_test().is_none())
+            }
+            "data" => self.those(|node| node.kind == Kind::Test),
+            "unit" => self.those(|node| node.kind == Kind::UnitTest),
+            _ => bail!("`test_type` is generic, singular, data or unit, not `{value}`"),
+        })
+    }
+
+    fn by_version(&self, value: &str) -> Result<NodeSet> {
+        let wanted = match value {
+            "latest" => Some(Ordering::Equal),
+            "prerelease" => Some(Ordering::Greater),
+            "old" => Some(Ordering::Less),
+            "none" => None,
+            _ => bail!("`version` is latest, prerelease, old or none, not `{value}`"),
+        };
+        Ok(self.those(|node| {
+            node.kind == Kind::Model
+                && node.version().map(|v| compare_versions(&v.this, &v.latest)) == wanted
+        }))
+    }
+
+    fn by_source(&self, value: &str) -> Result<NodeSet> {
+        let parts = match value.split('.').collect::<Vec<_>>()[..] {
+            [source] => ["*", source, "*"],
+            [source, table] => ["*", source, table],
+            [package, source, table] => [package, source, table],
+            _ => bail!("`source:{value}` has too many parts: it is [package.]source[.table]"),
+        };
+        let [package, source, table] = parts.map(Pattern::new);
+        Ok(self.those(|node| {
+            node.source().is_some_and(|own| source.matches(&own.name))
+                && package.matches(&node.package)
+                && table.matches(&node.name)
+        }))
+    }
+
+    fn by_kind_and_name(&self, kind: &str, value: &str) -> NodeSet {
+        let (package, name) = value.split_once('.').unwrap_or(("*", value));
+        let [package, name] = [package, name].map(Pattern::new);
+        self.those(|node| {
+            node.kind.name() == kind && package.matches(&node.package) && name.matches(&node.name)
+        })
+    }
+
+    fn by_state(&self, saved: &SavedState, value: &str) -> Result<NodeSet> {
+        let comparison = Comparison::new(saved, self.parsed, value)?;
+        if matches!(value, "modified" | "unmodified" | "modified.contract") {
+            contracts::check(
+                saved.nodes()?,
+                &self.parsed.manifest,
+                &self.parsed.globals.invocation,
+            )?;
+        }
+        Ok(self.those(|node| comparison.selects(node)))
+    }
+}
+
+fn is_or_holds(config: &Json, wanted: &str, is_wanted_text: &impl Fn(&str) -> bool) -> bool {
+    match config {
+        Json::String(text) => is_wanted_text(text),
+        Json::Bool(flag) => flag.to_string().eq_ignore_ascii_case(wanted),
+        Json::Array(items) => items.iter().any(|item| is_or_holds(item, wanted, is_wanted_text)),
+        _ => false,
     }
 }

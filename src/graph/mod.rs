@@ -6,6 +6,7 @@ mod draw;
 mod edits;
 mod methods;
 mod modified;
+mod pattern;
 mod select;
 mod spec;
 mod state;
@@ -105,7 +106,8 @@ fn cycle(manifest: &Manifest, graph: &DiGraph<(), ()>) -> Diagnostic {
     let mut error =
         Diagnostic::error(format!("these depend on each other in a cycle: {}", names.join(" -> ")));
     for step in path.windows(2).take(8) {
-        let (node, parent) = (&manifest[step[0]], &manifest[step[1]]);
+        let node = &manifest[step[0]];
+        let parent = &manifest[step[1]];
         let place = node
             .refs
             .iter()

@@ -40,7 +40,8 @@ impl<'c> Comparison<'c> {
             );
         }
         let saved = state.manifest()?;
-        let (globals, digests) = (&*parsed.globals, Digests::of(parsed));
+        let globals = &*parsed.globals;
+        let digests = Digests::of(parsed);
         Ok(Comparison {
             edited_macros: Reach::new(globals, edited_macros(saved, parsed, &digests)),
             edited_vars: Reach::new(globals, edited_vars(saved, parsed, &digests)),
@@ -52,23 +53,24 @@ impl<'c> Comparison<'c> {
     }
 
     pub fn selects(&self, node: &Node) -> bool {
-        let (old, other) = (self.saved.nodes.get(&*node.id), self.saved.others.get(&*node.id));
+        let old = self.saved.nodes.get(&*node.id);
+        let other = self.saved.others.get(&*node.id);
         let is_new = old.is_none() && other.is_none();
         let is_modified = || match (old, other) {
             (Some(old), _) => {
                 ASPECTS.iter().any(|aspect| self.differs(node, old, aspect))
                     || is_otherwise_changed(node, old)
-                    || self.edited_vars.takes_in(node)
+                    || self.edited_vars.includes(node)
             }
             (_, Some(old)) => {
                 is_redeclared(node, old)
                     || self.has_other_merged_config(node, |key| &old["config"][key.name()])
-                    || self.edited_vars.takes_in(node)
+                    || self.edited_vars.includes(node)
             }
             _ => true,
         };
         match (self.wanted, self.wanted.strip_prefix("modified.")) {
-            (_, Some("macros")) => self.edited_macros.takes_in(node),
+            (_, Some("macros")) => self.edited_macros.includes(node),
             (_, Some(aspect)) if node.kind.section() == "nodes" => {
                 old.is_none_or(|old| self.differs(node, old, aspect))
             }
@@ -183,7 +185,7 @@ impl<'c> Comparison<'c> {
                             new.description.trim() != old.description.trim()
                         }))
             }
-            "macros" => self.edited_macros.takes_in(node),
+            "macros" => self.edited_macros.includes(node),
             _ if node.kind != Kind::Model => false,
             _ if node.config.has_contract() != (old.contract["enforced"] == true) => true,
             _ => {

@@ -14,6 +14,12 @@ pub struct Selector<'s> {
     pub indirect: Indirect,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum OnNoMatch {
+    Warn,
+    Ignore,
+}
+
 struct Chosen {
     nodes: NodeSet,
     /// Those, and the tests that are still waiting for their other parents to be chosen.
@@ -23,14 +29,14 @@ struct Chosen {
 impl Selector<'_> {
     /// Warns of each criterion that matches nothing.
     pub fn select(&self, spec: &Spec) -> Result<NodeSet> {
-        Ok(self.evaluate(spec, true)?.nodes)
+        Ok(self.evaluate(spec, OnNoMatch::Warn)?.nodes)
     }
 
     pub fn select_quietly(&self, spec: &Spec) -> Result<NodeSet> {
-        Ok(self.evaluate(spec, false)?.nodes)
+        Ok(self.evaluate(spec, OnNoMatch::Ignore)?.nodes)
     }
 
-    fn evaluate(&self, spec: &Spec, warns: bool) -> Result<Chosen> {
+    fn evaluate(&self, spec: &Spec, on_no_match: OnNoMatch) -> Result<Chosen> {
         let combined = |parts: &mut dyn Iterator<Item = Result<Chosen>>,
                         combine: fn(&mut NodeSet, &NodeSet)| {
             let empty = || {
@@ -57,26 +63,31 @@ impl Selector<'_> {
                 let nodes = self.dag.set_of(self.parsed.manifest.iter().map(|(id, _)| id));
                 Ok(Chosen { indirect_candidates: nodes.clone(), nodes })
             }
-            Spec::One(criterion) => self.criterion(criterion, warns),
+            Spec::One(criterion) => self.criterion(criterion, on_no_match),
             Spec::Union(parts) => combined(
-                &mut parts.iter().map(|part| self.evaluate(part, warns)),
+                &mut parts.iter().map(|part| self.evaluate(part, on_no_match)),
                 NodeSet::union_with,
             ),
             Spec::Intersection(parts) => combined(
-                &mut parts.iter().map(|part| self.evaluate(part, warns)),
+                &mut parts.iter().map(|part| self.evaluate(part, on_no_match)),
                 NodeSet::intersect_with,
             ),
             Spec::Difference(included, excluded) => combined(
-                &mut [self.evaluate(included, warns), self.evaluate(excluded, false)].into_iter(),
+                &mut [
+                    self.evaluate(included, on_no_match),
+                    self.evaluate(excluded, OnNoMatch::Ignore),
+                ]
+                .into_iter(),
                 NodeSet::difference_with,
             ),
         }
     }
 
-    fn criterion(&self, criterion: &Criterion, warns: bool) -> Result<Chosen> {
-        let (dag, manifest) = (self.dag, &self.parsed.manifest);
+    fn criterion(&self, criterion: &Criterion, on_no_match: OnNoMatch) -> Result<Chosen> {
+        let dag = self.dag;
+        let manifest = &self.parsed.manifest;
         let matched = self.matching(&criterion.method, &criterion.value)?;
-        if warns && matched.is_clear() {
+        if on_no_match == OnNoMatch::Warn && matched.is_clear() {
             let warning = Diagnostic::warning(
                 "NoNodesForSelectionCriteria",
                 format!("`{}` matches nothing", criterion.written),

@@ -12,13 +12,26 @@ pub const MAX_SELECTOR_DEPTH: usize = 250;
 pub const MAX_CRITERIA: usize = 100_000;
 
 /// Which tests come along with the nodes that they test.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Indirect {
     #[default]
     Eager,
     Cautious,
     Buildable,
     Empty,
+}
+
+impl Indirect {
+    /// In any case.
+    pub fn from_name(name: &str) -> Option<Indirect> {
+        match name.to_ascii_lowercase().as_str() {
+            "eager" => Some(Indirect::Eager),
+            "cautious" => Some(Indirect::Cautious),
+            "buildable" => Some(Indirect::Buildable),
+            "empty" => Some(Indirect::Empty),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -138,11 +151,10 @@ impl Criterion {
             }
             _ => ("fqn", rest),
         };
-        let (written, method, value) = (written.to_owned(), method.to_owned(), value.to_owned());
         Ok(Criterion {
-            written,
-            method,
-            value,
+            written: written.to_owned(),
+            method: method.to_owned(),
+            value: value.to_owned(),
             parents,
             children,
             childrens_parents,
@@ -239,12 +251,11 @@ impl Reader<'_> {
         criterion.children =
             if given["children"] == true { steps("children") } else { criterion.children };
         criterion.childrens_parents = given["childrens_parents"] == true;
-        let indirect = given["indirect_selection"]
-            .as_str()
-            .map(|name| <Indirect as clap::ValueEnum>::from_str(name, true));
-        criterion.indirect = indirect.transpose().map_err(|_| {
-            yaml.error("`indirect_selection` is eager, cautious, buildable or empty")
-        })?;
+        if let Some(name) = given["indirect_selection"].as_str() {
+            let unknown =
+                || yaml.error("`indirect_selection` is eager, cautious, buildable or empty");
+            criterion.indirect = Some(Indirect::from_name(name).ok_or_else(unknown)?);
+        }
         Ok(Spec::One(criterion))
     }
 }

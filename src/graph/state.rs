@@ -192,7 +192,8 @@ impl SavedState {
             read_artifact(&folder.join("sources.json"))
                 .map(|all| field_by_id(&all, "max_loaded_at"))
         };
-        let (before, now) = (loaded(&self.folder)?, loaded(&self.current)?);
+        let before = loaded(&self.folder)?;
+        let now = loaded(&self.current)?;
         let time = crate::invocation::parse_time;
         Ok(now
             .into_iter()

@@ -77,7 +77,8 @@ impl Config {
 
     /// Lays a setting over what is there: most keys replace, tags and hooks add up, some mappings merge.
     pub fn apply(&mut self, setting: &Arc<Setting>) {
-        let (key, new) = (setting.key.as_str(), &setting.value);
+        let key = setting.key.as_str();
+        let new = &setting.value;
         let old = || self.get_by_name(key).cloned().unwrap_or_default();
         let appended = |items: Vec<Json>| {
             old().as_array().into_iter().flatten().cloned().chain(items).collect()

@@ -138,7 +138,8 @@ impl NodeJson<'_> {
     }
 
     fn source_entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
-        let (node, config) = (self.node, &self.node.config);
+        let node = self.node;
+        let config = &self.node.config;
         self.relation_entries(map)?;
         entries!(map; "source_name": node.source().map(|source| &source.name));
         entries!(map;
@@ -165,7 +166,9 @@ impl NodeJson<'_> {
     }
 
     fn ref_entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
-        let (mut refs, mut sources, mut metrics) = (Vec::new(), Vec::new(), Vec::new());
+        let mut refs = Vec::new();
+        let mut sources = Vec::new();
+        let mut metrics = Vec::new();
         for (wanted, _) in &self.node.refs {
             match wanted {
                 Ref::Node { package, name, version } => {
@@ -184,7 +187,8 @@ impl NodeJson<'_> {
     }
 
     fn buildable_entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
-        let (node, config) = (self.node, &self.node.config);
+        let node = self.node;
+        let config = &self.node.config;
         let (name, checksum) =
             node.checksum.as_ref().map_or(("none", ""), |(name, sum)| (name, sum));
         let docs =

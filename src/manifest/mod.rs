@@ -101,7 +101,8 @@ impl Manifest {
     }
 
     pub fn is_built_from(&self, node: &Node, ancestor: NodeId) -> bool {
-        let (mut waiting, mut visited) = (node.parents.clone(), HashSet::default());
+        let mut waiting = node.parents.clone();
+        let mut visited = HashSet::default();
         while let Some(id) = waiting.pop() {
             if visited.insert(id) {
                 waiting.extend(&self[id].parents);

@@ -400,7 +400,8 @@ impl Node {
 
 /// Versions compare as numbers where both are numbers, and otherwise as text.
 pub fn compare_versions(a: &Json, b: &Json) -> std::cmp::Ordering {
-    let (a, b) = (plain_text(a), plain_text(b));
+    let a = plain_text(a);
+    let b = plain_text(b);
     a.parse::<f64>()
         .ok()
         .zip(b.parse::<f64>().ok())

@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::broken::{Broken, Lost, ParsedNode};
+use super::describe::ConstraintLevel;
 use super::properties::{self, Listed, Patch, PatchVersion};
-use super::{Parser, layers, naming, python, validate};
+use super::{Parser, describe, layers, naming, python, validate};
 use crate::context::{Recorded, Scope, hide_built_in_frames};
 use crate::diagnostic::{Place, Result, SourceFile};
 use crate::jinja::{self, Interpreter, Template};
@@ -233,8 +234,8 @@ impl<'p> Parser<'p> {
         let scope = Arc::new(Scope::parsing(self.globals, package, Some(&node)));
         render(&scope, &mut scope.interpreter(), &node)
             .map_err(|error| hide_built_in_frames(error, &node.place))?;
-        let (Recorded { refs, settings, macros, .. }, inputs) =
-            (scope.take_recorded(), scope.base_context.take_inputs());
+        let Recorded { refs, settings, macros, .. } = scope.take_recorded();
+        let inputs = scope.base_context.take_inputs();
         drop(scope);
         let mut node = Arc::unwrap_or_clone(node);
         node.refs.extend(refs);
@@ -250,7 +251,8 @@ impl<'p> Parser<'p> {
     /// A `ref` in a hook or a foreign key is a dependency too.
     fn observe_hooks_and_keys(&self, node: Node, package: PackageId) -> Result<Node> {
         let mut templates = Vec::new();
-        for key in ConfigKey::HOOKS.into_iter().filter(|_| node.kind.is_refable()) {
+        let hook_keys = if node.kind.is_refable() { &ConfigKey::HOOKS[..] } else { &[] };
+        for &key in hook_keys {
             let place = node.config.origin(key).map_or(&node.place, |setting| &setting.place);
             let texts = node
                 .config
@@ -320,9 +322,9 @@ impl<'p> Parser<'p> {
             yaml = yaml.overlaid(version.yaml);
         }
         node.patch_path = Some(patch.entry.patch_path(self.globals));
-        node.description = properties::description(&yaml, &base_context)?;
-        node.doc_blocks = properties::doc_blocks(&yaml, &base_context);
-        node.columns = properties::columns(patch.columns(version)?, &base_context)?;
+        node.description = describe::description(&yaml, &base_context)?;
+        node.doc_blocks = describe::doc_blocks(&yaml, &base_context);
+        node.columns = describe::columns(patch.columns(version)?, &base_context)?;
         if node.kind == Kind::Model {
             node.details = Details::Model(Box::new(model_details(&yaml, &base_context)?));
         }
@@ -341,7 +343,7 @@ fn model_details(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<ModelDe
         Ok(instant.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string())
     };
     Ok(ModelDetails {
-        constraints: properties::constraints(yaml, true, base_context)?,
+        constraints: describe::constraints(yaml, ConstraintLevel::Table, base_context)?,
         deprecation_date: rendered("deprecation_date")?.map(iso_date).transpose()?,
         time_spine: rendered("time_spine")?,
     })

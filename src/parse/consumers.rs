@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::broken::ParsedNode;
-use super::properties::{self, Listed};
-use super::{Parser, layers};
+use super::properties::Listed;
+use super::{Parser, describe, layers};
 use crate::Json;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::jinja::Template;
@@ -50,7 +50,7 @@ impl Parser<'_> {
             calls,
             base_context,
         )?;
-        node.description = properties::description(entry.yaml, base_context)?;
+        node.description = describe::description(entry.yaml, base_context)?;
         let beside_config: &[ConfigKey] = if kind == Kind::Exposure {
             &[ConfigKey::Meta, ConfigKey::Tags]
         } else {
@@ -95,33 +95,31 @@ impl Parser<'_> {
     }
 
     fn group(&self, entry: &Listed) -> Result<(String, Json)> {
-        let (base_context, package) =
-            (self.yaml_context(entry.package), &*self.globals.project.packages[entry.package].name);
+        let base_context = self.yaml_context(entry.package);
+        let package = &*self.globals.project.packages[entry.package].name;
         let name = base_context.text(entry.yaml.require("name", "a group")?)?;
         let id = format!("group.{package}.{name}");
         let group = json!({
             "name": name, "resource_type": "group", "package_name": package, "path": entry.file.found.relative(),
             "original_file_path": entry.file.found.path, "unique_id": id, "owner": owner(entry.yaml, &base_context)?,
-            "description": base_context.field(entry.yaml, "description")?, "config": {"meta": properties::meta_of(entry.yaml, &base_context)?},
+            "description": base_context.field(entry.yaml, "description")?, "config": {"meta": describe::meta_of(entry.yaml, &base_context)?},
         });
         Ok((id, group))
     }
 
     fn macro_properties(&self, entry: &Listed) -> Result<(String, Json)> {
-        let (base_context, package) =
-            (self.yaml_context(entry.package), &self.globals.project.packages[entry.package].name);
+        let base_context = self.yaml_context(entry.package);
+        let package = &self.globals.project.packages[entry.package].name;
         let argument = |yaml: &Yaml| {
-            let (name, kind) = (
-                base_context.field(yaml, "name")?.unwrap_or_default(),
-                base_context.field(yaml, "type")?,
-            );
+            let name = base_context.field(yaml, "name")?.unwrap_or_default();
+            let kind = base_context.field(yaml, "type")?;
             Ok(
-                json!({"name": name, "type": kind, "description": properties::description(yaml, &base_context)?}),
+                json!({"name": name, "type": kind, "description": describe::description(yaml, &base_context)?}),
             )
         };
         let described = json!({
-            "description": properties::description(entry.yaml, &base_context)?,
-            "meta": properties::meta_of(entry.yaml, &base_context)?,
+            "description": describe::description(entry.yaml, &base_context)?,
+            "meta": describe::meta_of(entry.yaml, &base_context)?,
             "arguments": entry.yaml.list("arguments")?.iter().map(argument).collect::<Result<Json>>()?,
             "patch_path": entry.patch_path(self.globals),
         });

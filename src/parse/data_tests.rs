@@ -1,18 +1,19 @@
-//! Generic tests. Their names and ids must come out as dbt's do, since saved state is keyed by them.
+//! Generic tests: a node for each that a properties file lists.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::properties::{self, Listed, Patch};
-use super::{Parser, layers, naming, validate};
+use super::properties::{Listed, Patch};
+use super::test_names::{generated_names, id_suffix};
+use super::{Parser, describe, layers, naming, validate};
 use crate::context::test_arguments;
 use crate::diagnostic::Result;
-use crate::jinja::Value;
+
 use crate::manifest::{Code, ConfigKey, Details, GenericTest, Kind, Layer, Node, Ref, Setting};
 use crate::project::yaml::{Entry, Yaml};
-use crate::project::{BaseContext, md5_hex, plain_text};
-use crate::{Json, JsonMap, sql};
+use crate::project::{BaseContext, plain_text};
+use crate::{JsonMap, sql};
 
 /// Its position among the configs that may stand with a test's arguments, if it is one.
 fn config_position(name: &str) -> Option<usize> {
@@ -84,14 +85,15 @@ impl<'p> Parser<'p> {
             } else {
                 "tests"
             })?;
-            let (mut column, mut tags) = (None, subject.tags.clone());
+            let mut column = None;
+            let mut tags = subject.tags.clone();
             if is_column && !listed.is_empty() {
                 let name = base_context.text(holder.require("name", "a column")?)?;
                 let is_quoted = holder.get("quote").map_or(Ok(subject.quotes_columns), |q| {
                     base_context.render(q).map(|q| q == true)
                 })?;
                 column = Some(if is_quoted { sql::identifier(&name) } else { name });
-                tags.extend(properties::tags_of(holder, &base_context)?);
+                tags.extend(describe::tags_of(holder, &base_context)?);
                 tags.sort();
                 tags.dedup();
             }
@@ -115,7 +117,8 @@ impl<'p> Parser<'p> {
         let given_name = spelled.name.map(|name| plain_text(&name.to_json()));
         let (name, short_name) =
             given_name.map_or_else(|| generated_names(&test), |name| (name.clone(), name));
-        let (package, file) = (subject.entry.package, &subject.entry.file.found.path);
+        let package = subject.entry.package;
+        let file = &subject.entry.file.found.path;
         let below_first_folder = file.split_once('/').map_or(&file[..], |(_, rest)| rest);
         let place = yaml.place.narrowed_to(spelled.macro_name);
         let mut node = Node::new(
@@ -129,7 +132,7 @@ impl<'p> Parser<'p> {
         node.id = format!("{}.{}", node.id, id_suffix(&name, &test)).into();
         node.path = format!("{short_name}.sql");
         node.tags = tags.to_vec();
-        node.description = properties::description(spelled.body, base_context)?;
+        node.description = describe::description(spelled.body, base_context)?;
 
         let setting =
             |entry: &&Entry| layers::setting(&entry.name, entry, Layer::Properties, base_context);
@@ -155,21 +158,23 @@ impl<'p> Parser<'p> {
             );
         }
         // Ours set no config and name no other node, so there is nothing to learn from running them.
-        let is_telling = definition.is_some_and(|info| {
+        let must_be_run = definition.is_some_and(|info| {
             !info.is_built_in() || !self.globals.macros.is_ours(package, &info.definition.name)
         });
         let (mut node, mut settings) = self.observe(node, package, |scope, vm, node| {
             let Some(test) = node.generic_test() else { return Ok(()) };
             let args = test_arguments(scope, vm, test, &yaml.place)?;
-            if is_telling { scope.call_in(vm, &macro_name, args).map(drop) } else { Ok(()) }
+            if must_be_run { scope.call_in(vm, &macro_name, args).map(drop) } else { Ok(()) }
         })?;
         let own_tags = own.iter().find(|setting| setting.key == ConfigKey::Tags).cloned();
         settings.extend(own);
         self.layers.configure(&mut node, package, &settings);
         // dbt applies the config of every other test twice, which shows only in its tags.
         let is_applied_once =
-            !is_telling && matches!(&*macro_name, "test_unique" | "test_not_null");
-        if let Some(again) = own_tags.filter(|_| !is_applied_once) {
+            !must_be_run && matches!(&*macro_name, "test_unique" | "test_not_null");
+        if let Some(again) = own_tags
+            && !is_applied_once
+        {
             let tags =
                 [node.config.value(ConfigKey::Tags), &again.value].map(crate::project::text_list);
             node.config.set(ConfigKey::Tags, tags.concat().into());
@@ -255,70 +260,6 @@ impl<'y> Spelled<'y> {
             group: None,
         }
     }
-}
-
-/// The test's name, and the same cut to a length that any database takes.
-fn generated_names(test: &GenericTest) -> (String, String) {
-    let namespace =
-        test.namespace.as_ref().map(|namespace| format!("{namespace}_")).unwrap_or_default();
-    let stem = match &test.subject {
-        Ref::Source { source, table } => {
-            format!("{namespace}source_{}_{source}_{table}", test.name)
-        }
-        Ref::Node { name, version: Some(v), .. } => {
-            format!("{namespace}{}_{name}_v{}", test.name, plain_text(v))
-        }
-        other => format!("{namespace}{}_{}", test.name, other.name()),
-    };
-    let mut arguments: Vec<_> = test.kwargs.iter().filter(|(key, _)| *key != "model").collect();
-    arguments.sort_by_key(|(key, _)| *key);
-    let parts = arguments.into_iter().flat_map(|(_, value)| match value {
-        Json::Array(items) => items.iter().collect(),
-        Json::Object(fields) => fields.values().collect(),
-        one => vec![one],
-    });
-    let cleaned = |part: &Json| {
-        let text = plain_text(part);
-        let is_kept = |c: &char| c.is_ascii_alphanumeric() || *c == '_';
-        let characters: Vec<char> = text.chars().collect();
-        let runs = characters.chunk_by(|a, b| !is_kept(a) && !is_kept(b));
-        runs.map(|run| if is_kept(&run[0]) { run[0] } else { '_' }).collect::<String>()
-    };
-    let name = format!("{stem}_{}", parts.map(cleaned).collect::<Vec<_>>().join("__"));
-    if name.chars().count() < 64 {
-        return (name.clone(), name);
-    }
-    let short = format!("{}_{}", stem.chars().take(30).collect::<String>(), md5_hex(&name));
-    (name, short)
-}
-
-/// The end of a hash over the name and Python's spelling of the call, with keys sorted.
-fn id_suffix(name: &str, test: &GenericTest) -> String {
-    fn spell_fields(fields: &JsonMap) -> String {
-        let mut pairs: Vec<_> = fields.iter().collect();
-        pairs.sort_by_key(|(key, _)| *key);
-        let pairs: Vec<_> = pairs
-            .into_iter()
-            .map(|(key, value)| format!("{}: {}", Value::from(key).repr(), spell(value)))
-            .collect();
-        format!("{{{}}}", pairs.join(", "))
-    }
-    fn spell(value: &Json) -> String {
-        match value {
-            Json::Object(fields) => spell_fields(fields),
-            Json::Array(items) => {
-                format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", "))
-            }
-            scalar => Value::from(plain_text(scalar)).repr(),
-        }
-    }
-    let (kwargs, namespace) =
-        (spell_fields(&test.kwargs), test.namespace.as_deref().unwrap_or("None"));
-    md5_hex(&format!(
-        "{name}{{'kwargs': {kwargs}, 'name': '{}', 'namespace': '{namespace}'}}",
-        test.name
-    ))
-    .split_off(22)
 }
 
 fn raw_code(macro_name: &str, settings: &[Arc<Setting>]) -> String {

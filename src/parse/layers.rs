@@ -97,7 +97,8 @@ impl Layers {
 
 impl Folder {
     fn read(entry: &Entry, base_context: &Arc<BaseContext>, notes: &mut Diagnostics) -> Folder {
-        let (mut settings, mut children) = (Vec::new(), IndexMap::new());
+        let mut settings = Vec::new();
+        let mut children = IndexMap::new();
         for inner in entry.value.entries() {
             // Without its `+`, a mapping can only be told from a folder by guessing, and dbt does not guess.
             match inner.name.strip_prefix('+') {

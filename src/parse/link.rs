@@ -89,11 +89,15 @@ fn set_orphans_aside(
     notes: &mut Diagnostics,
 ) -> Manifest {
     let missing = |node: &Arc<Node>| {
-        let mut refs = node.refs.iter().filter(|_| node.kind == Kind::Test);
-        refs.find(|(wanted, _)| {
-            manifest.resolve(wanted, globals.root_name(), &node.package).is_none()
-        })
-        .cloned()
+        if node.kind != Kind::Test {
+            return None;
+        }
+        node.refs
+            .iter()
+            .find(|(wanted, _)| {
+                manifest.resolve(wanted, globals.root_name(), &node.package).is_none()
+            })
+            .cloned()
     };
     let missing: Vec<_> = manifest.nodes().par_iter().map(missing).collect();
     if missing.iter().all(Option::is_none) {
@@ -129,7 +133,8 @@ fn resolve(
     globals: &Globals,
     losses: &Losses,
 ) -> (Vec<NodeId>, Vec<Diagnostic>) {
-    let (mut parents, mut errors) = (Vec::new(), Vec::new());
+    let mut parents = Vec::new();
+    let mut errors = Vec::new();
     // dbt lists sources first.
     let (sources, others): (Vec<_>, Vec<_>) =
         node.refs.iter().partition(|(wanted, _)| matches!(wanted, Ref::Source { .. }));
@@ -138,7 +143,7 @@ fn resolve(
             Some(parent) if parents.contains(&parent) => {}
             Some(parent) => {
                 errors.extend(
-                    refusal(manifest, node, &manifest[parent], globals)
+                    access_violation(manifest, node, &manifest[parent], globals)
                         .map(|error| error.at(place)),
                 );
                 errors.extend(
@@ -178,24 +183,22 @@ fn ambiguity(
 }
 
 /// Why `node` may not read `parent`.
-fn refusal(
+fn access_violation(
     manifest: &Manifest,
     node: &Node,
     parent: &Node,
     globals: &Globals,
 ) -> Option<Diagnostic> {
-    let access = parent
-        .config
-        .text(ConfigKey::Access)
-        .filter(|_| !matches!(node.kind, Kind::Inline | Kind::UnitTest))?;
+    if matches!(node.kind, Kind::Inline | Kind::UnitTest) {
+        return None;
+    }
+    let access = parent.config.text(ConfigKey::Access)?;
     if access == "private" {
         let subject = node
             .generic_test()
             .and_then(|test| manifest.resolve(&test.subject, globals.root_name(), &node.package));
-        let (group, wanted) = (
-            subject.map_or(node, |id| &manifest[id]).config.text(ConfigKey::Group),
-            parent.config.text(ConfigKey::Group),
-        );
+        let group = subject.map_or(node, |id| &manifest[id]).config.text(ConfigKey::Group);
+        let wanted = parent.config.text(ConfigKey::Group);
         let message = || {
             format!("`{}` is private to the group `{}`", parent.name, wanted.unwrap_or_default())
         };

@@ -5,6 +5,7 @@ mod broken;
 mod code;
 mod consumers;
 mod data_tests;
+mod describe;
 mod docs;
 mod layers;
 mod link;
@@ -13,6 +14,7 @@ mod properties;
 mod python;
 mod semantic;
 mod sources;
+mod test_names;
 mod unit_tests;
 mod validate;
 
@@ -152,7 +154,8 @@ fn manifest(globals: &Arc<Globals>, inline: Option<&str>, notes: &mut Diagnostic
 
 /// A secret that is also one of the project's names must not blank that out.
 fn spare_names(manifest: &Manifest, globals: &Globals) {
-    let (secrets, nodes) = (&globals.invocation.secrets, || manifest.nodes().iter());
+    let secrets = &globals.invocation.secrets;
+    let nodes = || manifest.nodes().iter();
     let packages = globals.project.packages.iter().map(|package| &*package.name);
     // A generic test's name is made from its arguments, which may be anything.
     let named = nodes().filter(|node| node.generic_test().is_none());

@@ -1,22 +1,19 @@
-//! Properties files: which entry describes which node, and what it says of it.
+//! Properties files: which entry describes which node.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::json;
-
 use super::broken::{Losses, Lost};
-use super::docs::DocFunction;
+
 use crate::context::Globals;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::jinja::Host;
-use crate::manifest::{ColumnInfo, Kind, Node, Ref};
+
+use crate::manifest::{Kind, Node, Ref};
 use crate::project::yaml::Yaml;
 use crate::project::{
-    BaseContext, FoundFile, PackageId, PropertiesFile, Rendered, Role, Usage, compile_scalar,
-    plain_text, text_list,
+    BaseContext, FoundFile, PackageId, PropertiesFile, Role, Usage, plain_text, text_list,
 };
-use crate::{HashMap, Json, JsonMap, jinja};
+use crate::{HashMap, Json, jinja};
 
 const SECTIONS: [&str; 14] = [
     "models",
@@ -64,7 +61,8 @@ pub struct Listed<'p> {
 impl Listed<'_> {
     /// A node that this entry defines.
     pub fn node(&self, kind: Kind, name: &str, globals: &Globals) -> Node {
-        let (found, package) = (&self.file.found, &globals.project.packages[self.package].name);
+        let found = &self.file.found;
+        let package = &globals.project.packages[self.package].name;
         Node::new(
             kind,
             package,
@@ -294,7 +292,8 @@ impl<'p> Patch<'p> {
                 .and_then(|choice| choice.get(key))
                 .map(|names| text_list(&names.to_json()))
         };
-        let (included, excluded) = (names("include"), names("exclude").unwrap_or_default());
+        let included = names("include");
+        let excluded = names("exclude").unwrap_or_default();
         let is_kept = |column: &&Yaml| {
             let name = column.get("name").and_then(Yaml::as_str).unwrap_or_default();
             included.as_ref().is_none_or(|names| {
@@ -303,143 +302,4 @@ impl<'p> Patch<'p> {
         };
         Ok(shared.iter().filter(is_kept).chain(own.iter().copied()).collect())
     }
-}
-
-pub fn description(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<String> {
-    let Some(given) = yaml.get("description") else { return Ok(String::new()) };
-    match given.as_str() {
-        Some(text) if jinja::has_jinja(text) => {
-            base_context.interpreter().render(&compile_scalar(text, &given.place)?)
-        }
-        Some(text) => Ok(text.to_owned()),
-        None => base_context.text(given),
-    }
-}
-
-/// The ids of the docs blocks that its description calls for.
-pub fn doc_blocks(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Vec<String> {
-    let written = yaml.get("description").and_then(|given| {
-        Some((given.as_str().filter(|text| text.contains("doc"))?, &given.place))
-    });
-    let calls = written
-        .and_then(|(text, place)| compile_scalar(text, place).ok())
-        .map(|template| template.calls());
-    let id = |call: jinja::StaticCall| {
-        let doc = base_context.lookup("doc").filter(|_| call.callee == "doc")?;
-        doc.downcast::<DocFunction>()?
-            .id_of(&call.positional.into_iter().collect::<Option<Vec<_>>>()?)
-    };
-    calls.into_iter().flatten().filter_map(id).collect()
-}
-
-/// A mapping that may stand at the top of an entry, under its `config`, or both.
-pub fn meta_of(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<JsonMap> {
-    Ok(fields_of(rendered_meta(yaml, base_context)?.json))
-}
-
-fn rendered_meta(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Rendered> {
-    let mut meta = Rendered { json: JsonMap::new().into(), typed: None };
-    for given in both_places(yaml, "meta") {
-        let more = Rendered::of(given, base_context)?;
-        if !more.json.is_object() {
-            return Err(given.error("`meta` must be a mapping"));
-        }
-        meta.merge(more);
-    }
-    Ok(meta)
-}
-
-fn fields_of(mapping: Json) -> JsonMap {
-    if let Json::Object(fields) = mapping { fields } else { JsonMap::new() }
-}
-
-pub fn tags_of(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Vec<String>> {
-    let mut tags = Vec::new();
-    for given in both_places(yaml, "tags") {
-        tags.extend(
-            text_list(&base_context.render(given)?)
-                .into_iter()
-                .filter(|tag| !tags.contains(tag))
-                .collect::<Vec<_>>(),
-        );
-    }
-    Ok(tags)
-}
-
-fn both_places<'y>(yaml: &'y Yaml, key: &str) -> impl Iterator<Item = &'y Yaml> {
-    [yaml.get(key), yaml.get("config").and_then(|config| config.get(key))].into_iter().flatten()
-}
-
-pub fn columns<'y>(
-    listed: impl IntoIterator<Item = &'y Yaml>,
-    base_context: &Arc<BaseContext>,
-) -> Result<Vec<ColumnInfo>> {
-    const READ: [&str; 11] = [
-        "granularity",
-        "name",
-        "description",
-        "data_type",
-        "quote",
-        "constraints",
-        "meta",
-        "tags",
-        "config",
-        "tests",
-        "data_tests",
-    ];
-    let mut by_name = indexmap::IndexMap::with_hasher(foldhash::fast::RandomState::default());
-    for yaml in listed {
-        let others = yaml.entries().iter().filter(|entry| !READ.contains(&&*entry.name));
-        let meta = rendered_meta(yaml, base_context)?;
-        let column = ColumnInfo {
-            granularity: base_context.field(yaml, "granularity")?,
-            doc_blocks: doc_blocks(yaml, base_context),
-            name: base_context.text(yaml.require("name", "a column")?)?,
-            description: description(yaml, base_context)?,
-            data_type: base_context.field(yaml, "data_type")?,
-            quote: yaml
-                .get("quote")
-                .map(|quote| base_context.render(quote))
-                .transpose()?
-                .and_then(|quote| quote.as_bool()),
-            constraints: constraints(yaml, false, base_context)?,
-            meta: fields_of(meta.json),
-            typed_meta: meta.typed,
-            tags: tags_of(yaml, base_context)?,
-            extra: others
-                .map(|entry| Ok((entry.name.to_string(), base_context.render(&entry.value)?)))
-                .collect::<Result<_>>()?,
-        };
-        by_name.insert(column.name.clone(), column);
-    }
-    Ok(by_name.into_values().collect())
-}
-
-pub fn constraints(
-    owner: &Yaml,
-    of_table: bool,
-    base_context: &Arc<BaseContext>,
-) -> Result<Vec<Json>> {
-    const TYPES: [&str; 6] =
-        ["check", "not_null", "unique", "primary_key", "foreign_key", "custom"];
-    let constraint = |yaml: &Yaml| {
-        let kind = yaml.require("type", "a constraint")?;
-        if !TYPES.contains(&base_context.text(kind)?.as_str()) {
-            return Err(kind.error(format!("a constraint's type is one of {}", TYPES.join(", "))));
-        }
-        let mut all = json!({
-            "type": null, "name": null, "expression": null, "warn_unenforced": true, "warn_unsupported": true, "to": null,
-            "to_columns": [],
-        });
-        if of_table {
-            all["columns"] = json!([]);
-        }
-        for entry in yaml.entries() {
-            if let Some(slot) = all.get_mut(&*entry.name) {
-                *slot = base_context.render(&entry.value)?;
-            }
-        }
-        Ok(all)
-    };
-    owner.list("constraints")?.iter().map(constraint).collect()
 }

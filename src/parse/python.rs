@@ -5,8 +5,9 @@ use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::jinja::{Interpreter, Template};
 
 pub fn replay_calls(vm: &mut Interpreter, place: &Place) -> Result<()> {
-    let (source, code) = (place.text(), blanked(place.text(), false));
-    let bare = blanked(source, true);
+    let source = place.text();
+    let code = blanked(source, Blank::Comments);
+    let bare = blanked(source, Blank::CommentsAndStrings);
     let has_model =
         bare.lines().any(|line| line.starts_with("def model(") || line.starts_with("def model ("));
     // The likes of `__init__.py` have no code at all.
@@ -37,8 +38,14 @@ pub fn replay_calls(vm: &mut Interpreter, place: &Place) -> Result<()> {
     Ok(())
 }
 
-/// The source with its comments, and its strings if asked, turned to spaces of the same length.
-fn blanked(source: &str, strings_too: bool) -> String {
+#[derive(Clone, Copy, PartialEq)]
+enum Blank {
+    Comments,
+    CommentsAndStrings,
+}
+
+/// The source with those parts turned to spaces of the same length.
+fn blanked(source: &str, blank: Blank) -> String {
     let mut out = String::with_capacity(source.len());
     let mut rest = source;
     while let Some(start) = rest.find(['#', '"', '\'']) {
@@ -49,7 +56,7 @@ fn blanked(source: &str, strings_too: bool) -> String {
             || rest.find('\n').unwrap_or(rest.len()),
             |quote| string_length(rest, quote),
         );
-        match quote.is_none() || strings_too {
+        match quote.is_none() || blank == Blank::CommentsAndStrings {
             true => out.extend(std::iter::repeat_n(' ', length)),
             false => out += &rest[..length],
         }

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::broken::ParsedNode;
 use super::data_tests::Subject;
-use super::properties::{self, Listed};
-use super::{Parser, layers};
+use super::properties::Listed;
+use super::{Parser, describe, layers};
 use crate::Json;
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -93,9 +93,9 @@ impl<'p> Parser<'p> {
             .filter(|name| !name.is_empty())
             .unwrap_or_else(|| source_name.clone());
         node.alias = base_context.field(table, "identifier")?.unwrap_or_else(|| name.clone());
-        node.description = properties::description(table, &base_context)?;
-        node.doc_blocks = properties::doc_blocks(table, &base_context);
-        node.columns = properties::columns(table.list("columns")?, &base_context)?;
+        node.description = describe::description(table, &base_context)?;
+        node.doc_blocks = describe::doc_blocks(table, &base_context);
+        node.columns = describe::columns(table.list("columns")?, &base_context)?;
 
         self.layers.configure(
             &mut node,
@@ -132,8 +132,8 @@ impl<'p> Parser<'p> {
         let written = |key| source.get(key).map(Yaml::to_json).unwrap_or_default();
         node.details = Details::Source(Box::new(Source {
             name: source_name,
-            description: properties::description(source, &base_context)?,
-            meta: properties::meta_of(source, &base_context)?,
+            description: describe::description(source, &base_context)?,
+            meta: describe::meta_of(source, &base_context)?,
             loader: base_context.field(source, "loader")?.unwrap_or_default(),
             external: table
                 .get("external")
@@ -164,7 +164,7 @@ fn table_named<'y>(source: &'y Yaml, name: Option<&str>) -> Option<&'y Yaml> {
 
 fn tags(source: &Yaml, table: &Yaml, base_context: &Arc<BaseContext>) -> Result<Vec<String>> {
     let mut tags =
-        [properties::tags_of(source, base_context)?, properties::tags_of(table, base_context)?]
+        [describe::tags_of(source, base_context)?, describe::tags_of(table, base_context)?]
             .concat();
     tags.sort();
     tags.dedup();
@@ -211,7 +211,10 @@ fn merge_freshness(node: &mut Node) -> Result<()> {
         given.partition(|setting| setting.layer == Layer::Project);
     let mut merged = merged_freshness(&own)?;
     let has_none = THRESHOLDS.iter().all(|key| merged[key]["count"].is_null());
-    if let Some(nearest) = of_project.last().filter(|_| merged.is_object() && has_none) {
+    if let Some(nearest) = of_project.last()
+        && merged.is_object()
+        && has_none
+    {
         merged = merged_freshness(&[nearest])?;
     }
     node.config.set(ConfigKey::Freshness, merged);

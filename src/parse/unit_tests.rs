@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::broken::{Losses, ParsedNode};
-use super::properties::{self, Listed};
-use super::{Parser, code, layers};
+use super::properties::Listed;
+use super::{Parser, code, describe, layers};
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{
@@ -21,8 +21,8 @@ impl Parser<'_> {
         self.each_entry("unit_tests", Kind::UnitTest, |entry| {
             let base_context = self.yaml_context(entry.package);
             let written = entry.yaml.require("model", "a unit test")?;
-            let (model, package) =
-                (base_context.text(written)?, &self.globals.project.packages[entry.package].name);
+            let model = base_context.text(written)?;
+            let package = &self.globals.project.packages[entry.package].name;
             let is_it = |node: &&Arc<Node>| {
                 node.kind == Kind::Model && node.package == *package && node.name == model
             };
@@ -70,7 +70,7 @@ impl Parser<'_> {
         node.id = format!("unit_test.{}.{}.{name}{suffix}", node.package, model.name).into();
         node.fqn.insert(node.fqn.len() - 1, model.name.clone());
         node.schema.clone_from(&model.schema);
-        node.description = properties::description(yaml, base_context)?;
+        node.description = describe::description(yaml, base_context)?;
         let wanted = Ref::Node {
             package: Some(model.package.to_string()),
             name: model.name.clone(),

@@ -93,7 +93,8 @@ fn keep_folder_values(node: &mut Node) {
 }
 
 pub fn whole_project(manifest: &Manifest, globals: &Globals, notes: &mut Diagnostics) {
-    let (mut relations, mut names) = (HashMap::default(), HashMap::default());
+    let mut relations = HashMap::default();
+    let mut names = HashMap::default();
     for node in manifest.nodes() {
         let writes = node.writes_relation(&globals.invocation.options);
         if let Some(first) =
@@ -164,7 +165,8 @@ fn deprecation(node: &Node, globals: &Globals) -> Option<Diagnostic> {
 }
 
 fn name_what_is_not_honoured(manifest: &Manifest, notes: &mut Diagnostics) {
-    let (mut for_warehouses, mut said) = (BTreeSet::new(), BTreeSet::new());
+    let mut for_warehouses = BTreeSet::new();
+    let mut said = BTreeSet::new();
     for setting in manifest
         .nodes()
         .iter()

@@ -3,9 +3,8 @@
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-use md5::{Digest, Md5};
-
 use super::Rendered;
+use super::text::{md5_hex, plain_text};
 use super::yaml::Yaml;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Invocation;
@@ -339,25 +338,4 @@ pub fn compile_scalar(text: &str, place: &Place) -> Result<Template> {
 pub fn render_text(vm: &mut Interpreter, text: &str) -> Result<String> {
     let place = Place::whole(&crate::diagnostic::SourceFile::new("<a rendered string>", text));
     vm.render(&Template::compile(text, &place)?)
-}
-
-/// A value as Python's `str()` prints it.
-pub fn plain_text(json: &Json) -> String {
-    match json {
-        Json::String(text) => text.clone(),
-        other => Value::from_json(other).to_string(),
-    }
-}
-
-/// A config that may be one text or a list of them.
-pub fn text_list(json: &Json) -> Vec<String> {
-    match json {
-        Json::Null => Vec::new(),
-        Json::Array(items) => items.iter().map(plain_text).collect(),
-        one => vec![plain_text(one)],
-    }
-}
-
-pub fn md5_hex(text: &str) -> String {
-    hex::encode(Md5::digest(text))
 }

@@ -1,6 +1,7 @@
 //! Tells which parts of a profile are passwords, tokens and keys.
 
-use super::base_context::{Input, plain_text};
+use super::base_context::Input;
+use super::text::plain_text;
 use super::yaml::{Entry, Yaml};
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Place};
@@ -39,8 +40,10 @@ fn password_in_url(text: &str) -> Option<&str> {
     let host = rest.split('/').next()?;
     // What follows a colon and is no port is a password, even one with a slash in it.
     let is_cut_short = host.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    let (user, _) =
-        host.rsplit_once('@').or_else(|| rest.split_once('@').filter(|_| is_cut_short))?;
+    let (user, _) = match host.rsplit_once('@') {
+        None if is_cut_short => rest.split_once('@')?,
+        found => found?,
+    };
     match user.split_once(':') {
         Some((_, password)) => Some(password),
         // On the web a lone name is a token. Elsewhere it is a user's, or a container's.
@@ -74,7 +77,8 @@ pub fn register_if_derived(value: &Json, inputs: &[Input], secrets: &Secrets) {
         is_secret(input)
             && matches!(input, Input::Env(name) if std::env::var(name).is_ok_and(|secret| text.contains(secret.trim())))
     };
-    if let Some(text) = value.as_str().filter(|_| inputs.iter().any(is_secret))
+    if let Some(text) = value.as_str()
+        && inputs.iter().any(is_secret)
         && !inputs.iter().any(|input| is_spelled_in(input, text))
     {
         secrets.add(text, Origin::Profile);

@@ -12,15 +12,14 @@ mod scalar;
 mod seed;
 mod settings;
 mod target;
+mod text;
 pub mod version;
 pub mod yaml;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use base_context::{
-    BaseContext, Input, Usage, compile_scalar, md5_hex, plain_text, render_text, text_list,
-};
+pub use base_context::{BaseContext, Input, Usage, compile_scalar, render_text};
 pub use files::Files;
 pub use finder::FoundFile;
 pub use package::{FOLDERS, PROJECT_FILE, Package, PackageId, PropertiesFile, Role, TextFile};
@@ -29,6 +28,7 @@ pub use rendered::Rendered;
 pub use seed::SeedFile;
 pub use settings::{Policy, ProjectSettings, SETTINGS_FILES, TargetRole};
 pub use target::{FieldOrigin, MEMORY, Target, database_name};
+pub use text::{md5_hex, plain_text, text_list};
 use yaml::Yaml;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -174,7 +174,8 @@ fn installed_packages(
     let declared = declared_packages_in(files, &root.root, notes)?;
     if paths.len() < declared.len() {
         // Without a place: the entry's line may hold a token.
-        let (declared, installed) = (crate::counted(declared.len(), "package"), paths.len());
+        let declared = crate::counted(declared.len(), "package");
+        let installed = paths.len();
         let message = format!("the project needs {declared}, and {folder} holds {installed}");
         return Err(Diagnostic::error(message).hint("run `pintail deps`"));
     }

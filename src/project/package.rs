@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::base_context::{BaseContext, text_list};
+use super::base_context::BaseContext;
 use super::files::Files;
 use super::finder::{Finder, FoundFile};
 use super::seed::SeedFile;
+use super::text::text_list;
 use super::version::Requirement;
 use super::yaml::Yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
@@ -250,17 +251,17 @@ impl Package {
                 notes.push(warning.suggest(&entry.name, KNOWN_KEYS.split(' ')));
             }
         }
-        if let Some(entry) = self.spec.entry("query-comment").filter(|_| self.shown_as.is_empty()) {
+        if let Some(entry) = self.spec.entry("query-comment")
+            && self.shown_as.is_empty()
+        {
             notes.push(
                 Diagnostic::info("`query-comment` is not used: DuckDB keeps no query history")
                     .at(&entry.place),
             );
         }
-        let required = self
-            .spec
-            .get("require-dbt-version")
-            .filter(|_| base_context.invocation.options.version_check);
-        if let Some(required) = required {
+        if let Some(required) = self.spec.get("require-dbt-version")
+            && base_context.invocation.options.version_check
+        {
             let ranges = text_list(&base_context.render(required)?);
             if !Requirement::parse(&ranges)
                 .map_err(|error| error.at(&required.place))?

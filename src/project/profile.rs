@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::base_context::{BaseContext, Usage, plain_text};
+use super::base_context::{BaseContext, Usage};
 use super::credentials;
 use super::files::Files;
 use super::package::Package;
 use super::target::Target;
+use super::text::plain_text;
 use super::yaml::{Entry, Yaml};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;

@@ -97,11 +97,10 @@ fn number(text: &str) -> Option<Scalar> {
         // Unlike in YAML 1.2, an exponent needs its sign: `1.0e3` is text.
         let signed_exponent =
             digits.split_once(['e', 'E']).is_none_or(|(_, power)| power.starts_with(['+', '-']));
-        return digits
-            .parse::<f64>()
-            .ok()
-            .filter(|_| signed_exponent)
-            .map(|size| Scalar::Float(f64::from(sign) * size));
+        if !signed_exponent {
+            return None;
+        }
+        return digits.parse::<f64>().ok().map(|size| Scalar::Float(f64::from(sign) * size));
     }
     if digits.contains(['+', '-']) {
         return None;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::base_context::{plain_text, text_list};
 use super::files::Files;
+use super::text::{plain_text, text_list};
 use super::yaml::{Entry, Yaml};
 use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Result};

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::base_context::{BaseContext, Input, Usage, plain_text};
+use super::base_context::{BaseContext, Input, Usage};
 use super::credentials::{self, without_secrets};
+use super::text::plain_text;
 use super::yaml::Entry;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Invocation;
@@ -50,7 +51,8 @@ impl Target {
         let adapter = adapter
             .ok_or_else(|| Diagnostic::error("a target needs a `type`").at(&output.place))?;
         let (database_keys, schema_keys) = naming_keys(&adapter);
-        let (mut fields, mut origins) = (JsonMap::new(), Vec::new());
+        let mut fields = JsonMap::new();
+        let mut origins = Vec::new();
         for entry in output.value.entries() {
             let key = &*entry.name;
             let names_something = database_keys.contains(&key) || schema_keys.contains(&key);
@@ -167,16 +169,19 @@ impl Target {
         if let Some(file) = self.file_of(database) {
             return Some(file.display().to_string());
         }
-        let path = self.path_of(database).filter(|_| !self.is_in_memory(database))?;
+        if self.is_in_memory(database) {
+            return None;
+        }
+        let path = self.path_of(database)?;
         let attachment = self.attachment_of(database)?;
         let given =
             [&attachment, &attachment["options"]].into_iter().filter_map(Json::as_object).flatten();
-        let telling: BTreeSet<String> = given
+        let identifying: BTreeSet<String> = given
             .map(|(key, value)| (key.to_lowercase(), plain_text(value)))
             .filter(|(key, _)| TELLING.contains(&key.as_str()))
             .map(|(key, value)| format!(" {key}={}", value.trim_matches('\'')))
             .collect();
-        Some(path.split('?').take(1).map(String::from).chain(telling).collect())
+        Some(path.split('?').take(1).map(String::from).chain(identifying).collect())
     }
 
     /// Its own database and those that it attaches.

@@ -87,8 +87,7 @@ pub fn graph(app: &App) -> CommandResult {
     let (parsed, dag) = app.parse(&workspace)?;
     let usual = [Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Source, Kind::Exposure];
     let selected = app.select(&parsed, &dag, &app.kinds(&usual, &listable())?)?;
-    let drawing =
-        <Drawing as clap::ValueEnum>::from_str(&app.flags.output, true).unwrap_or(Drawing::Tree);
+    let drawing = Drawing::from_name(&app.flags.output).unwrap_or(Drawing::Tree);
     app.console.answer(draw(&parsed.manifest, &dag, &selected, drawing).trim_end());
     Ok(Exit::Success)
 }

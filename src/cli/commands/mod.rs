@@ -59,7 +59,7 @@ fn parse(app: &App) -> CommandResult {
 }
 
 fn install_packages(app: &App) -> CommandResult {
-    let request = deps::Request {
+    let request = deps::InstallOptions {
         upgrade: app.invocation.flag("upgrade"),
         lock_only: app.invocation.flag("lock"),
         add_package: app.flags.add_package.clone(),

@@ -23,7 +23,8 @@ impl Yaml {
     /// Repeated keys are noted in `warnings`.
     pub fn parse(file: &Arc<SourceFile>, warnings: &mut Diagnostics) -> Result<Yaml> {
         // dbt trims the file, so a block scalar at its very end has no closing line break.
-        let (mut text, known) = (Cow::Borrowed(file.text.trim_end()), warnings.0.len());
+        let mut text = Cow::Borrowed(file.text.trim_end());
+        let known = warnings.0.len();
         let mut mends_left = MAX_MENDS;
         loop {
             let error = match Yaml::load(file, &text, warnings)? {
@@ -185,7 +186,8 @@ impl Loader<'_> {
     }
 
     fn entries(&mut self, items: Vec<Yaml>) -> Result<Vec<Entry>> {
-        let (mut merged, mut own) = (Vec::new(), Vec::with_capacity(items.len() / 2));
+        let mut merged = Vec::new();
+        let mut own = Vec::with_capacity(items.len() / 2);
         let mut items = items.into_iter();
         while let (Some(key), Some(value)) = (items.next(), items.next()) {
             let Shape::Scalar(scalar) = key.shape else {

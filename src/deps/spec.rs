@@ -57,7 +57,7 @@ impl Kind {
 }
 
 #[derive(Clone)]
-pub struct Wish {
+pub struct PackageSpec {
     pub kind: Kind,
     /// A name on the hub, a URL or a path.
     pub location: String,
@@ -68,44 +68,49 @@ pub struct Wish {
     /// The entry with its Jinja rendered, and as written. The lock file needs both.
     pub rendered: Json,
     pub written: Json,
-    pub asker: String,
+    pub required_by: String,
     /// Known in the root project's files only.
     place: Option<Place>,
 }
 
-impl Wish {
+impl PackageSpec {
     pub fn read_all(
         entries: &[Yaml],
-        asker: &str,
+        required_by: &str,
         base_context: &Arc<BaseContext>,
-    ) -> Result<Vec<Wish>> {
+    ) -> Result<Vec<PackageSpec>> {
         let read = |entry: &Yaml| {
-            Wish::read(entry, asker, base_context).map_err(|error| error.at(&entry.place))
+            PackageSpec::read(entry, required_by, base_context)
+                .map_err(|error| error.at(&entry.place))
         };
         entries.iter().map(read).collect()
     }
 
     /// A dependency as the hub lists it. Its text is not a template.
-    pub fn listed(entry: &Json, asker: &str) -> Result<Wish> {
-        Wish::new(entry.clone(), entry.clone(), asker)
+    pub fn listed(entry: &Json, required_by: &str) -> Result<PackageSpec> {
+        PackageSpec::new(entry.clone(), entry.clone(), required_by)
     }
 
-    fn read(entry: &Yaml, asker: &str, base_context: &Arc<BaseContext>) -> Result<Wish> {
+    fn read(
+        entry: &Yaml,
+        required_by: &str,
+        base_context: &Arc<BaseContext>,
+    ) -> Result<PackageSpec> {
         let written = entry.to_json();
         entry.allow_keys(Kind::of(&written)?.allowed_keys())?;
-        let mut wish = Wish::new(base_context.render(entry)?, written, asker)?;
-        credentials::register(&wish.location, &base_context.invocation.secrets);
+        let mut spec = PackageSpec::new(base_context.render(entry)?, written, required_by)?;
+        credentials::register(&spec.location, &base_context.invocation.secrets);
         // To YAML, the tag 1.10 is the number 1.1.
         if let Some(revision) =
             entry.get("revision").filter(|revision| revision.to_json().is_number())
         {
-            wish.revision = Some(revision.place.text().to_owned());
+            spec.revision = Some(revision.place.text().to_owned());
         }
-        wish.place = Some(entry.place.clone());
-        Ok(wish)
+        spec.place = Some(entry.place.clone());
+        Ok(spec)
     }
 
-    fn new(rendered: Json, written: Json, asker: &str) -> Result<Wish> {
+    fn new(rendered: Json, written: Json, required_by: &str) -> Result<PackageSpec> {
         let kind = Kind::of(&rendered)?;
         for key in [kind.key(), "revision", "subdirectory", "name"] {
             if rendered[key].is_array() || rendered[key].is_object() {
@@ -120,25 +125,25 @@ impl Wish {
         let Some(location) = text(&rendered, kind.key()) else {
             bail!("`{}` is empty", kind.key())
         };
-        let (ranges, revision) = (text_list(&rendered["version"]), text(&rendered, "revision"));
-        let wish = Wish {
+
+        let spec = PackageSpec {
             kind,
             location,
-            ranges,
-            revision,
+            ranges: text_list(&rendered["version"]),
+            revision: text(&rendered, "revision"),
             rendered,
             written,
-            asker: asker.into(),
+            required_by: required_by.into(),
             place: None,
         };
         match kind {
-            Kind::Hub => wish.check_hub_entry()?,
-            Kind::Tarball if wish.text("name").is_none() => {
+            Kind::Hub => spec.check_hub_entry()?,
+            Kind::Tarball if spec.text("name").is_none() => {
                 bail!("a tarball needs a `name` to be installed under")
             }
             _ => {}
         }
-        Ok(wish)
+        Ok(spec)
     }
 
     fn check_hub_entry(&self) -> Result<()> {
@@ -166,32 +171,32 @@ impl Wish {
     }
 
     /// For the entry of a package, whose file is gone by the time a message is read.
-    pub fn without_place(self) -> Wish {
-        Wish { place: None, ..self }
+    pub fn without_place(self) -> PackageSpec {
+        PackageSpec { place: None, ..self }
     }
 
-    /// Says where the wish that led to a failure or a warning was made.
+    /// Says where the entry that led to a failure or a warning stands.
     pub fn blame(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         match &self.place {
             Some(place) => diagnostic.at(place),
             None => {
-                diagnostic.message += &format!(" (needed by {})", self.asker);
+                diagnostic.message += &format!(" (needed by {})", self.required_by);
                 diagnostic
             }
         }
     }
 
-    /// A line for each wish that names a version, to show a conflict.
-    pub fn demands(wishes: &[Wish]) -> String {
-        let demand = |wish: &Wish| {
-            let wanted = wish.revision.clone().unwrap_or_else(|| wish.ranges.join(", "));
-            (!wanted.is_empty()).then(|| format!("\n  {} asks for {wanted}", wish.asker))
+    /// A line for each spec that names a version, to show a conflict.
+    pub fn demands(specs: &[PackageSpec]) -> String {
+        let demand = |spec: &PackageSpec| {
+            let wanted = spec.revision.clone().unwrap_or_else(|| spec.ranges.join(", "));
+            (!wanted.is_empty()).then(|| format!("\n  {} asks for {wanted}", spec.required_by))
         };
-        wishes.iter().filter_map(demand).collect()
+        specs.iter().filter_map(demand).collect()
     }
 }
 
-impl fmt::Display for Wish {
+impl fmt::Display for PackageSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.text("subdirectory") {
             Some(subdirectory) => write!(f, "{subdirectory} in {}", self.location),
