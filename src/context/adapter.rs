@@ -90,12 +90,7 @@ impl Adapter {
                     bail!("dispatch no longer takes `packages`: give it `macro_namespace`");
                 }
                 let namespace = namespace.as_ref().and_then(Value::as_str);
-                macro_value(globals.macros.dispatch(
-                    self.0.package,
-                    &text(name),
-                    namespace,
-                    &globals.target.adapter,
-                )?)
+                macro_value(globals.macros.dispatch(self.0.package, &text(name), namespace)?)
             }
             "type" => (&globals.target.adapter).into(),
             "quote" => quoted_if(true).into(),

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::macros::Macros;
+use super::macros::{MacroResolver, Macros};
 use super::relation::{Quoting, Relation};
 use super::scope::Scope;
 use crate::diagnostic::Result;
@@ -20,7 +20,7 @@ use crate::{HashMap, Json};
 pub struct Globals {
     pub invocation: Arc<Invocation>,
     pub project: Arc<Project>,
-    pub macros: Arc<Macros>,
+    pub macros: MacroResolver,
     pub target: Target,
     pub(super) quoting: Quoting,
     target_value: Value,
@@ -48,6 +48,7 @@ impl Globals {
         root.spec.map("vars")?;
         let vars =
             project.packages.iter().map(|package| vars_of(package, root, invocation)).collect();
+        let macros = MacroResolver::new(macros, &target.adapter);
         let parts = [
             "test_unique",
             "test_not_null",
@@ -61,10 +62,9 @@ impl Globals {
                 && macros.materialization("test").is_none()
         };
         let only_our_tests = (0..project.packages.len()).map(is_ours).collect();
-        let (invocation, project, macros) = (invocation.clone(), project.clone(), macros.clone());
         Ok(Arc::new(Globals {
-            invocation,
-            project,
+            invocation: invocation.clone(),
+            project: project.clone(),
             macros,
             target,
             quoting,

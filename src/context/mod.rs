@@ -2,6 +2,7 @@
 
 mod adapter;
 mod api;
+mod builtins;
 mod column;
 mod config;
 mod contract;
@@ -17,10 +18,11 @@ mod scope;
 mod table;
 mod views;
 
+pub use builtins::BUILT_IN;
 pub use column::ColumnValue;
 pub use generic_test::test_arguments;
 pub use globals::{Globals, Runtime, declared_vars};
-pub use macros::{BUILT_IN, MacroInfo, Macros, variants};
+pub use macros::{MacroInfo, MacroResolver, Macros, variants};
 pub use refs::cte_name;
 pub use relation::Relation;
 pub use scope::{Recorded, Scope, constant_macro, hide_built_in_frames};

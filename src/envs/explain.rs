@@ -60,7 +60,7 @@ pub fn naming<'s>(node: &'s Node, parsed: &'s Parsed) -> [NameStory<'s>; 3] {
         let dispatched = || {
             globals
                 .macros
-                .dispatch(0, &macro_name, Some("dbt"), &target.adapter)
+                .dispatch(0, &macro_name, Some("dbt"))
                 .ok()
                 .filter(|info| !info.is_built_in())
         };

@@ -127,7 +127,7 @@ impl<'r> Reach<'r> {
                 }
                 Use::Dispatch { name: Some(name), namespace } => {
                     let found = |package: &usize| {
-                        macros.dispatch(*package, name, namespace.as_deref(), adapter).ok()
+                        macros.dispatch(*package, name, namespace.as_deref()).ok()
                     };
                     let names: Vec<String> = variants(adapter, name).collect();
                     let mut found: Vec<&MacroInfo> = packages.iter().filter_map(found).collect();

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use self::namespaces::{Names, Namespace};
+use super::builtins::BUILT_IN;
 use super::globals::{Globals, Runtime};
-use super::macros::{BUILT_IN, MacroInfo};
+use super::macros::MacroInfo;
 use super::relation::Relation;
 use super::table::Table;
 use super::{adapter, config, exceptions, refs, results, text, views};

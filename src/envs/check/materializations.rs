@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Finding, Subject, selection};
-use crate::context::Macros;
+use crate::context::MacroResolver;
 use crate::diagnostic::Result;
 use crate::envs::{Environment, resolved};
 use crate::manifest::{Kind, Node};
@@ -75,8 +75,9 @@ pub fn incremental_without_filter(subject: &Subject) -> Result<Vec<Finding>> {
     each_model(subject, |cells| {
         let (environment, node) =
             cells.iter().find(|(_, node)| node.is_incremental() && !node.is_microbatch())?;
+        let macros = &environment.parsed.as_ref().ok()?.globals.macros;
         let asks = node.code.text().contains("is_incremental")
-            || reaches(&subject.workspace.macros, &node.macros, "is_incremental");
+            || reaches(macros, &node.macros, "is_incremental");
         let message = format!(
             "`{}` is incremental, and never asks is_incremental(), so each run reads everything",
             node.label()
@@ -94,7 +95,7 @@ pub fn incremental_without_filter(subject: &Subject) -> Result<Vec<Finding>> {
 }
 
 /// Whether calling these macros can lead to one of this name.
-fn reaches(macros: &Macros, called: &[Arc<str>], name: &str) -> bool {
+fn reaches(macros: &MacroResolver, called: &[Arc<str>], name: &str) -> bool {
     let mut found = called.to_vec();
     let mut next = 0;
     while let Some(info) = found.get(next).and_then(|id| macros.find(0, id.strip_prefix("macro.")?))

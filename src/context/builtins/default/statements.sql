@@ -107,9 +107,9 @@ select * from (
   {{ return(modules.datetime.datetime.now().strftime('%Y%m%d%H%M%S%f')) }}
 {%- endmacro %}
 
-{# pintail makes the view over an `external` parent by itself, so this hook has nothing left to do. #}
-{% macro register_upstream_external_models() -%} {%- endmacro %}
+{# Only a run fails, so that a project can be parsed for any adapter. #}
+{% macro pintail_not_implemented(name) -%}
+  {%- do exceptions.raise_not_implemented('`' ~ name ~ '` is not implemented for the ' ~ adapter.type() ~ ' adapter') if execute -%}
+{%- endmacro %}
 
 {% macro is_core_v2() -%} {{ return(false) }} {%- endmacro %}
-
-{% macro location_exists(location) -%} {{ return(adapter.location_exists(location)) }} {%- endmacro %}

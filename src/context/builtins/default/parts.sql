@@ -5,11 +5,17 @@
 
 {% macro default__get_rename_table_sql(relation, new_name) -%} {{ get_rename_sql(relation, new_name) }} {%- endmacro %}
 {% macro default__get_rename_view_sql(relation, new_name) -%} {{ get_rename_sql(relation, new_name) }} {%- endmacro %}
-{% macro default__get_replace_table_sql(relation, sql) -%} {{ get_create_table_as_sql(false, relation, sql) }} {%- endmacro %}
-{% macro default__get_replace_view_sql(relation, sql) -%} {{ get_create_view_as_sql(relation, sql) }} {%- endmacro %}
+
+{% macro default__get_replace_table_sql(relation, sql) -%}
+  {{ drop_table(relation) ~ ';' if not pintail_or_replace() }}{{ get_create_table_as_sql(false, relation, sql) }}
+{%- endmacro %}
+
+{% macro default__get_replace_view_sql(relation, sql) -%}
+  {{ drop_view(relation) ~ ';' if not pintail_or_replace() }}{{ get_create_view_as_sql(relation, sql) }}
+{%- endmacro %}
 
 {% macro default__get_replace_sql(existing_relation, target_relation, sql) -%}
-  {{ get_drop_sql(existing_relation) ~ ';' if existing_relation.type != target_relation.type }}
+  {{ get_drop_sql(existing_relation) ~ ';' if existing_relation.type != target_relation.type or not pintail_or_replace() }}
   {{ get_create_sql(target_relation, sql) }}
 {%- endmacro %}
 
@@ -35,18 +41,6 @@
 {%- endmacro %}
 
 {% macro create_or_replace_view() -%} {{ return(adapter.run_materialization('view')) }} {%- endmacro %}
-
-{% macro drop_indexes_on_relation(relation) -%}
-  {%- set query -%}
-    select index_name from duckdb_indexes()
-    where [database_name, schema_name, table_name] = [
-      {%- for part in [relation.database, relation.schema, relation.identifier] %}'{{ adapter.escape_sql_string(part) }}', {% endfor -%}
-    ]
-  {%- endset -%}
-  {%- for row in run_query(query) or [] -%}
-    {%- do run_query('drop index ' ~ relation.replace_path(identifier=row[0]).render()) -%}
-  {%- endfor -%}
-{%- endmacro %}
 
 {% macro table_columns_and_constraints() -%} {{ default__get_table_columns_and_constraints() }} {%- endmacro %}
 {% macro assert_columns_equivalent(sql) -%} {{ default__get_assert_columns_equivalent(sql) }} {%- endmacro %}
@@ -111,12 +105,7 @@ delete from {{ target }} as DBT_INTERNAL_DEST where {{ pintail_all_of(pintail_li
 {%- endmacro %}
 
 {% macro default__load_csv_rows(model, agate_table) -%}
-  {%- set path, delimiter = adapter.get_seed_file_path(model), model.config.delimiter -%}
-  {%- set load -%}
-    copy {{ this.render() }} from '{{ adapter.escape_sql_string(path) }}' (format csv, header true, delimiter '{{ adapter.escape_sql_string(delimiter) }}')
-  {%- endset -%}
-  {%- do adapter.execute(load, auto_begin=true) -%}
-  {{ return(load) }}
+  {{ pintail_not_implemented('load_csv_rows') }}
 {%- endmacro %}
 
 {% macro default__get_csv_sql(create_or_truncate_sql, insert_sql) -%}

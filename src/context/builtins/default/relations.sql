@@ -1,23 +1,27 @@
 {# Making, finding, changing and dropping relations. #}
 
+{# The words by which `create` takes the place of what exists. Standard SQL has none. #}
+{% macro default__pintail_or_replace() -%} {%- endmacro %}
+
 {% macro default__create_table_as(temporary, relation, compiled_code, language='sql') -%}
   {%- set has_contract = (config.get('contract') or {}).enforced -%}
   {%- do get_assert_columns_equivalent(compiled_code) if has_contract -%}
   {%- set name = relation.include(database=false, schema=false) if temporary else relation -%}
   {{ config.get('sql_header') or '' }}
-create or replace {{ 'temporary ' if temporary }}table {{ name }}
+create {{ pintail_or_replace() }}{{ 'temporary ' if temporary }}table {{ name }}
   {%- if has_contract and not temporary %} {{ get_table_columns_and_constraints() }};
-insert into {{ name }} by name (
+insert into {{ name }} ({{ get_column_names() }})
+{{ get_select_subquery(compiled_code) }};
   {%- else %} as (
-  {%- endif %}
 {{ compiled_code }}
 );
+  {%- endif %}
 {%- endmacro %}
 
 {% macro default__create_view_as(relation, sql) -%}
   {%- do get_assert_columns_equivalent(sql) if config.get('contract', {}).enforced -%}
   {{ config.get('sql_header') or '' }}
-create or replace view {{ relation }} as (
+create {{ pintail_or_replace() }}view {{ relation }} as (
 {{ sql }}
 );
 {%- endmacro %}
@@ -75,7 +79,7 @@ create or replace view {{ relation }} as (
 {%- endmacro %}
 
 {% macro default__truncate_relation(relation) -%}
-  {%- do adapter.execute('truncate ' ~ relation.render(), auto_begin=true) -%}
+  {%- do adapter.execute('truncate table ' ~ relation.render(), auto_begin=true) -%}
 {%- endmacro %}
 
 {% macro default__get_rename_sql(relation, new_name) -%}
@@ -131,10 +135,11 @@ create or replace view {{ relation }} as (
 {%- endmacro %}
 
 {% macro default__list_schemas(database) -%}
-  {{ return(run_query(
-    'select schema_name from duckdb_schemas()'
-    ~ ('' if database is none else ' where database_name ilike ' ~ dbt.string_literal(dbt.escape_single_quotes(database)))
-  )) }}
+  {%- set query -%}
+    select distinct schema_name from information_schema.schemata
+    {%- if database is not none %} where lower(catalog_name) = lower('{{ dbt.escape_single_quotes(database) }}'){% endif -%}
+  {%- endset -%}
+  {{ return(run_query(query)) }}
 {%- endmacro %}
 
 {% macro default__check_schema_exists(information_schema, schema) -%}
@@ -143,7 +148,8 @@ create or replace view {{ relation }} as (
 
 {% macro default__list_relations_without_caching(schema_relation) -%}
   {%- set query -%}
-    select table_catalog as database, table_name as name, table_schema as schema, if(table_type = 'VIEW', 'view', 'table') as type
+    select table_catalog as "database", table_name as "name", table_schema as "schema",
+      case table_type when 'VIEW' then 'view' else 'table' end as "type"
     from information_schema.tables
     where lower(table_catalog) = lower('{{ dbt.escape_single_quotes(schema_relation.database) }}')
       and lower(table_schema) = lower('{{ dbt.escape_single_quotes(schema_relation.schema) }}')
@@ -154,7 +160,7 @@ create or replace view {{ relation }} as (
 {% macro default__information_schema_name(database) -%} {{ database ~ '.' if database }}INFORMATION_SCHEMA {%- endmacro %}
 
 {% macro default__alter_column_type(relation, column_name, new_column_type) -%}
-  {%- do run_query('alter table ' ~ relation.render() ~ ' alter ' ~ adapter.quote(column_name) ~ ' type ' ~ new_column_type) -%}
+  {%- do run_query('alter table ' ~ relation.render() ~ ' alter column ' ~ adapter.quote(column_name) ~ ' set data type ' ~ new_column_type) -%}
 {%- endmacro %}
 
 {% macro default__alter_relation_add_remove_columns(relation, add_columns=none, remove_columns=none) -%}
@@ -167,11 +173,7 @@ create or replace view {{ relation }} as (
 {%- endmacro %}
 
 {% macro default__get_create_index_sql(relation, index_dict) -%}
-  {%- if index_dict is not mapping or index_dict.columns is string or not index_dict.columns -%}
-    {{ exceptions.raise_compiler_error('an index is a mapping with a list of `columns`, and this is ' ~ index_dict) }}
-  {%- endif -%}
-  create {{ 'unique ' if index_dict.unique }}index if not exists "{{ local_md5(relation ~ index_dict ~ invocation_id) }}"
-  on {{ relation.render() }} ({{ index_dict.columns | join(', ') }})
+  {{ pintail_not_implemented('get_create_index_sql') }}
 {%- endmacro %}
 
 {% macro default__create_indexes(relation) -%}
@@ -182,15 +184,11 @@ create or replace view {{ relation }} as (
 {%- endmacro %}
 
 {% macro default__alter_relation_comment(relation, relation_comment) -%}
-  comment on {{ relation.type or 'table' }} {{ relation.render() }} is '{{ adapter.escape_sql_string(relation_comment) }}';
+  {{ pintail_not_implemented('alter_relation_comment') }}
 {%- endmacro %}
 
 {% macro default__alter_column_comment(relation, column_dict) -%}
-  {%- for column in adapter.get_columns_in_relation(relation) -%}
-    {%- for name, described in column_dict.items() if name | lower == column.name | lower and described.description %}
-comment on column {{ relation.render() }}.{{ column.quoted }} is '{{ adapter.escape_sql_string(described.description) }}';
-    {%- endfor -%}
-  {%- endfor -%}
+  {{ pintail_not_implemented('alter_column_comment') }}
 {%- endmacro %}
 
 {% macro default__persist_docs(relation, model, for_relation=true, for_columns=true) -%}
@@ -202,7 +200,9 @@ comment on column {{ relation.render() }}.{{ column.quoted }} is '{{ adapter.esc
   {%- endif -%}
 {%- endmacro %}
 
-{# DuckDB has no users, so there is nothing to grant or revoke. #}
-{% macro default__apply_grants(relation, grant_config, should_revoke=true) -%} {%- endmacro %}
+{% macro default__apply_grants(relation, grant_config, should_revoke=true) -%}
+  {{ pintail_not_implemented('apply_grants') if grant_config }}
+{%- endmacro %}
+
 {% macro default__copy_grants() -%} {{ return(true) }} {%- endmacro %}
 {% macro should_revoke(existing_relation, full_refresh_mode=true) -%} {{ return(false) }} {%- endmacro %}

@@ -1,15 +1,15 @@
-{# The `dbt.*` macros by which packages stay portable, in DuckDB's SQL. #}
+{# The `dbt.*` macros by which packages stay portable. #}
 
 {% macro default__type_string() -%} TEXT {%- endmacro %}
 {% macro default__type_timestamp() -%} timestamp {%- endmacro %}
-{% macro default__type_float() -%} {{ 'DOUBLE' if adapter.behavior.duckdb_float_as_double else 'float' }} {%- endmacro %}
+{% macro default__type_float() -%} float {%- endmacro %}
 {% macro default__type_numeric() -%} numeric(28,6) {%- endmacro %}
 {% macro default__type_bigint() -%} bigint {%- endmacro %}
 {% macro default__type_int() -%} integer {%- endmacro %}
 {% macro default__type_boolean() -%} boolean {%- endmacro %}
 
 {% macro default__cast(field, type) -%} cast({{ field }} as {{ type }}) {%- endmacro %}
-{% macro default__safe_cast(field, type) -%} try_cast({{ field }} as {{ type }}) {%- endmacro %}
+{% macro default__safe_cast(field, type) -%} cast({{ field }} as {{ type }}) {%- endmacro %}
 {% macro default__cast_bool_to_text(field) -%} cast({{ field }} as TEXT) {%- endmacro %}
 
 {% macro default__string_literal(value) -%} '{{ value }}' {%- endmacro %}
@@ -22,7 +22,7 @@
 {% macro default__right(string_text, length_expression) -%} right({{ string_text }}, {{ length_expression }}) {%- endmacro %}
 
 {% macro default__split_part(string_text, delimiter_text, part_number) -%}
-  string_split({{ string_text }}, {{ delimiter_text }})[{{ part_number }}]
+  split_part({{ string_text }}, {{ delimiter_text }}, {{ part_number }})
 {%- endmacro %}
 
 {% macro default__except() -%} {{ ' except ' }} {%- endmacro %}
@@ -32,48 +32,33 @@
   ({{ expr1 }} {{ 'is not distinct from' if adapter.behavior.enable_truthy_nulls_equals_macro else '=' }} {{ expr2 }})
 {%- endmacro %}
 
-{% macro default__any_value(expression) -%} arbitrary({{ expression }}) {%- endmacro %}
+{% macro default__any_value(expression) -%} any_value({{ expression }}) {%- endmacro %}
 {% macro default__bool_or(expression) -%} bool_or({{ expression }}) {%- endmacro %}
 
 {% macro default__listagg(measure, delimiter_text="','", order_by_clause=none, limit_num=none) -%}
-  {%- if limit_num -%}
-    list_aggregate(list({{ measure }} {{ order_by_clause or '' }})[:{{ limit_num }}], 'string_agg', {{ delimiter_text }})
-  {%- else -%}
-    string_agg({{ measure }}, {{ delimiter_text }} {{ order_by_clause or '' }})
-  {%- endif -%}
+  {%- do pintail_not_implemented('listagg(limit_num=...)') if limit_num -%}
+  listagg({{ measure }}, {{ delimiter_text }}){{ ' within group (' ~ order_by_clause ~ ')' if order_by_clause }}
 {%- endmacro %}
 
 {% macro default__array_construct(inputs=[], data_type='integer') -%}
-  array[{{ inputs | join(', ') }}]{{ '::' ~ data_type ~ '[]' if not inputs }}
+  {%- if inputs %}array[{{ inputs | join(', ') }}]{% else %}cast(array[] as {{ data_type }} array){% endif -%}
 {%- endmacro %}
-{% macro default__array_append(array, new_element) -%} array_append({{ array }}, {{ new_element }}) {%- endmacro %}
-{% macro default__array_concat(array_1, array_2) -%} array_cat({{ array_1 }}, {{ array_2 }}) {%- endmacro %}
+{% macro default__array_append(array, new_element) -%} ({{ array }} || array[{{ new_element }}]) {%- endmacro %}
+{% macro default__array_concat(array_1, array_2) -%} ({{ array_1 }} || {{ array_2 }}) {%- endmacro %}
 
-{% macro default__current_timestamp() -%} now() {%- endmacro %}
-{% macro default__current_timestamp_backcompat() -%} current_timestamp::timestamp {%- endmacro %}
-{% macro default__current_timestamp_in_utc_backcompat() -%} timezone('utc', {{ current_timestamp() }}) {%- endmacro %}
-{% macro default__date(year, month, day) -%} make_date({{ year }}, {{ month }}, {{ day }}) {%- endmacro %}
+{% macro default__current_timestamp() -%} current_timestamp {%- endmacro %}
+{% macro default__current_timestamp_backcompat() -%} cast(current_timestamp as timestamp) {%- endmacro %}
+{% macro default__current_timestamp_in_utc_backcompat() -%} ({{ current_timestamp() }} at time zone 'UTC') {%- endmacro %}
+{% macro default__date(year, month, day) -%} cast('{{ year }}-{{ month }}-{{ day }}' as date) {%- endmacro %}
 
-{# Warehouses take a quoted date for a date. DuckDB has to be told. #}
-{% macro pintail_moment(expression) -%}
-  {%- set bare = (expression | string).strip('() \t\n') -%}
-  {{ 'timestamp ' ~ bare if bare.startswith("'") and bare.endswith("'") and bare.count("'") == 2 else expression }}
-{%- endmacro %}
-
-{% macro default__date_trunc(datepart, date) -%} date_trunc('{{ datepart }}', {{ pintail_moment(date) }}) {%- endmacro %}
+{% macro default__date_trunc(datepart, date) -%} date_trunc('{{ datepart }}', {{ date }}) {%- endmacro %}
 
 {% macro default__dateadd(datepart, interval, from_date_or_timestamp) -%}
-  ({{ pintail_moment(from_date_or_timestamp) }} + cast({{ interval }} as bigint) * interval 1 {{ datepart | lower }})
+  ({{ from_date_or_timestamp }} + ({{ interval }}) * interval '1' {{ datepart | lower }})
 {%- endmacro %}
 
-{# The boundaries that lie between two moments. A week begins on Sunday. #}
 {% macro default__datediff(first_date, second_date, datepart) -%}
-  {%- set first, second = 'cast(' ~ first_date ~ ' as timestamp)', 'cast(' ~ second_date ~ ' as timestamp)' -%}
-  {%- if datepart == 'week' -%}
-    ((date_diff('day', {{ first }}, {{ second }}) + dayofweek({{ first }}) - dayofweek({{ second }})) // 7)
-  {%- else -%}
-    date_diff('{{ datepart }}', {{ first }}, {{ second }})
-  {%- endif -%}
+  {{ pintail_not_implemented('datediff') }}
 {%- endmacro %}
 
 {% macro default_last_day(date, datepart) -%}
@@ -82,7 +67,12 @@
 {% macro default__last_day(date, datepart) -%} {{ default_last_day(date, datepart) }} {%- endmacro %}
 
 {% macro default__generate_series(upper_bound) -%}
-  select generated_number from generate_series(1, {{ upper_bound }}) as series(generated_number)
+with recursive series (generated_number) as (
+  values (1)
+  union all
+  select generated_number + 1 from series where generated_number < {{ upper_bound }}
+)
+select generated_number from series where generated_number <= {{ upper_bound }}
 {%- endmacro %}
 
 {% macro default__get_powers_of_two(upper_bound) -%}
@@ -95,7 +85,9 @@
 {%- endmacro %}
 
 {% macro default__date_spine(datepart, start_date, end_date) -%}
-select {{ dbt.dateadd(datepart, 'generated_number - 1', start_date) }} as date_{{ datepart }}
-from ({{ dbt.generate_series(dbt.get_intervals_between(start_date, end_date, datepart)) }}) as steps
+select * from (
+  select {{ dbt.dateadd(datepart, 'generated_number - 1', start_date) }} as date_{{ datepart }}
+  from ({{ dbt.generate_series(dbt.get_intervals_between(start_date, end_date, datepart)) }}) as steps
+) as spine
 where date_{{ datepart }} <= {{ end_date }}
 {%- endmacro %}

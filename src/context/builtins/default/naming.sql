@@ -1,4 +1,4 @@
-{# Where a node lands. In every built-in file, `default__x` gets a dispatching `x` added for it. #}
+{# Where a node lands. #}
 
 {% macro default__generate_database_name(custom_database_name=none, node=none) -%}
   {{ target.database or '' if custom_database_name is none else custom_database_name }}

@@ -1,0 +1,69 @@
+{# Making, finding and changing relations in DuckDB. #}
+
+{% macro duckdb__pintail_or_replace() -%} {{ 'or replace ' }} {%- endmacro %}
+
+{% macro duckdb__create_table_as(temporary, relation, compiled_code, language='sql') -%}
+  {%- set has_contract = (config.get('contract') or {}).enforced -%}
+  {%- do get_assert_columns_equivalent(compiled_code) if has_contract -%}
+  {%- set name = relation.include(database=false, schema=false) if temporary else relation -%}
+  {{ config.get('sql_header') or '' }}
+create or replace {{ 'temporary ' if temporary }}table {{ name }}
+  {%- if has_contract and not temporary %} {{ get_table_columns_and_constraints() }};
+insert into {{ name }} by name (
+  {%- else %} as (
+  {%- endif %}
+{{ compiled_code }}
+);
+{%- endmacro %}
+
+{% macro duckdb__truncate_relation(relation) -%}
+  {%- do adapter.execute('truncate ' ~ relation.render(), auto_begin=true) -%}
+{%- endmacro %}
+
+{% macro duckdb__list_schemas(database) -%}
+  {{ return(run_query(
+    'select schema_name from duckdb_schemas()'
+    ~ ('' if database is none else ' where database_name ilike ' ~ dbt.string_literal(dbt.escape_single_quotes(database)))
+  )) }}
+{%- endmacro %}
+
+{% macro duckdb__list_relations_without_caching(schema_relation) -%}
+  {%- set query -%}
+    select table_catalog as database, table_name as name, table_schema as schema, if(table_type = 'VIEW', 'view', 'table') as type
+    from information_schema.tables
+    where lower(table_catalog) = lower('{{ dbt.escape_single_quotes(schema_relation.database) }}')
+      and lower(table_schema) = lower('{{ dbt.escape_single_quotes(schema_relation.schema) }}')
+  {%- endset -%}
+  {{ return(run_query(query)) }}
+{%- endmacro %}
+
+{% macro duckdb__alter_column_type(relation, column_name, new_column_type) -%}
+  {%- do run_query('alter table ' ~ relation.render() ~ ' alter ' ~ adapter.quote(column_name) ~ ' type ' ~ new_column_type) -%}
+{%- endmacro %}
+
+{% macro duckdb__get_create_index_sql(relation, index_dict) -%}
+  {%- if index_dict is not mapping or index_dict.columns is string or not index_dict.columns -%}
+    {{ exceptions.raise_compiler_error('an index is a mapping with a list of `columns`, and this is ' ~ index_dict) }}
+  {%- endif -%}
+  create {{ 'unique ' if index_dict.unique }}index if not exists "{{ local_md5(relation ~ index_dict ~ invocation_id) }}"
+  on {{ relation.render() }} ({{ index_dict.columns | join(', ') }})
+{%- endmacro %}
+
+{% macro duckdb__alter_relation_comment(relation, relation_comment) -%}
+  comment on {{ relation.type or 'table' }} {{ relation.render() }} is '{{ adapter.escape_sql_string(relation_comment) }}';
+{%- endmacro %}
+
+{% macro duckdb__alter_column_comment(relation, column_dict) -%}
+  {%- set descriptions = {} -%}
+  {%- for name, described in column_dict.items() if described.description -%}
+    {%- do descriptions.setdefault(name | lower, []).append(described.description) -%}
+  {%- endfor -%}
+  {%- for column in adapter.get_columns_in_relation(relation) -%}
+    {%- for description in descriptions.get(column.name | lower, []) %}
+comment on column {{ relation.render() }}.{{ column.quoted }} is '{{ adapter.escape_sql_string(description) }}';
+    {%- endfor -%}
+  {%- endfor -%}
+{%- endmacro %}
+
+{# DuckDB has no users, so there is nothing to grant or revoke. #}
+{% macro duckdb__apply_grants(relation, grant_config, should_revoke=true) -%} {%- endmacro %}

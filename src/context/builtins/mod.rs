@@ -1,0 +1,219 @@
+//! The macros that come with pintail, and what each adapter adds to them.
+//!
+//! `default/` is standard SQL, with the few words that nearly every warehouse adds to it, such as
+//! `limit`, `md5` and `if exists`. An adapter's folder has its own spellings, under its prefix.
+//! All of them make up the package `dbt`, so that macros are loaded once for every target.
+
+use std::sync::Arc;
+
+use crate::diagnostic::SourceFile;
+
+/// What the names of built-in macro files start with.
+pub const BUILT_IN: &str = "<built-in>/";
+
+/// A path and its text.
+type File = (&'static str, &'static str);
+
+macro_rules! files {
+    ($($path:literal),* $(,)?) => { &[$(($path, include_str!($path))),*] };
+}
+
+/// Each `default__x` in these gets a macro `x` that dispatches.
+const DEFAULT_FILES: &[File] = files![
+    "default/naming.sql",
+    "default/statements.sql",
+    "default/relations.sql",
+    "default/incremental.sql",
+    "default/snapshots.sql",
+    "default/tests.sql",
+    "default/portable.sql",
+    "default/parts.sql",
+    "default/materializations.sql",
+];
+
+/// dbt calls these while it builds, and pintail does their work in Rust.
+const NEVER_CALLED: &[&str] = &[
+    "statement",
+    "noop_statement",
+    "create_csv_table",
+    "reset_csv_table",
+    "load_csv_rows",
+    "get_csv_sql",
+    "get_batch_size",
+    "get_binding_char",
+    "snapshot_staging_table",
+    "build_snapshot_staging_table",
+    "snapshot_merge_sql",
+    "post_snapshot",
+    "create_columns",
+    "strategy_dispatch",
+    "get_unit_test_sql",
+    "get_fixture_sql",
+    "get_expected_sql",
+    "get_show_sql",
+    "get_catalog",
+    "get_catalog_relations",
+    "list_relations_without_caching",
+    "list_schemas",
+    "check_schema_exists",
+    "create_or_replace_clone",
+    "can_clone_table",
+    "make_backup_relation",
+    "drop_table",
+    "drop_view",
+    "get_select_subquery",
+    "get_empty_schema_sql",
+    "get_column_names",
+    "assert_columns_equivalent",
+    "table_columns_and_constraints",
+    "get_merge_unique_key_match",
+    "get_columns_for_unit_tests",
+    "format_row",
+    "snapshot_check_all_get_existing_columns",
+    "get_dbt_valid_to_current",
+    "unique_key_join_on",
+    "check_time_data_types",
+    "resolve_model_name",
+    "py_script_postfix",
+    "py_script_comment",
+    "get_grant_sql",
+    "get_revoke_sql",
+    "get_show_grant_sql",
+    "materialization_unit_default",
+    "materialization_clone_default",
+];
+
+pub(super) struct BuiltInAdapter {
+    /// A target's `type`, which is also the prefix of its macros.
+    name: &'static str,
+    files: &'static [File],
+    /// Those that dbt's adapter has, which outrank a project's `default` ones.
+    pub materializations: &'static [&'static str],
+    /// Those of our macros for which dbt's adapter has a variant. Ours are not quite the same set,
+    /// and a project must not be able to tell.
+    pub variants_in_dbt: &'static [&'static str],
+    /// As [`NEVER_CALLED`], for the macros of dbt's adapter.
+    never_called: &'static [&'static str],
+}
+
+const ADAPTERS: &[BuiltInAdapter] = &[BuiltInAdapter {
+    name: "duckdb",
+    files: files![
+        "duckdb/relations.sql",
+        "duckdb/incremental.sql",
+        "duckdb/snapshots.sql",
+        "duckdb/tests.sql",
+        "duckdb/portable.sql",
+        "duckdb/parts.sql",
+        "duckdb/materializations.sql",
+    ],
+    materializations: &["view", "table", "incremental", "external", "table_function"],
+    variants_in_dbt: &[
+        "alter_column_comment",
+        "alter_column_type",
+        "alter_relation_add_remove_columns",
+        "alter_relation_comment",
+        "any_value",
+        "apply_grants",
+        "check_schema_exists",
+        "create_columns",
+        "create_csv_table",
+        "create_schema",
+        "create_table_as",
+        "create_view_as",
+        "current_timestamp",
+        "current_timestamp_in_utc_backcompat",
+        "date",
+        "dateadd",
+        "datediff",
+        "drop_relation",
+        "drop_schema",
+        "generate_series",
+        "get_batch_size",
+        "get_binding_char",
+        "get_columns_in_relation",
+        "get_create_index_sql",
+        "get_delete_insert_merge_sql",
+        "get_empty_subquery_sql",
+        "get_incremental_default_sql",
+        "get_incremental_merge_sql",
+        "get_incremental_microbatch_sql",
+        "get_merge_sql",
+        "last_day",
+        "list_relations_without_caching",
+        "list_schemas",
+        "listagg",
+        "load_csv_rows",
+        "make_temp_relation",
+        "rename_relation",
+        "safe_cast",
+        "snapshot_get_time",
+        "snapshot_string_as_time",
+        "split_part",
+        "sync_column_schemas",
+        "truncate_relation",
+        "type_float",
+    ],
+    never_called: &[
+        "py_write_table",
+        "write_to_file",
+        "render_write_options",
+        "external_location",
+        "drop_indexes_on_relation",
+        "seed_column_type",
+        "create_table_options",
+        "get_create_table_options",
+        "validate_merge_config",
+        "external_read_function",
+        "materialization_unit_duckdb",
+        "materialization_clone_duckdb",
+    ],
+}];
+
+pub(super) fn adapter(name: &str) -> Option<&'static BuiltInAdapter> {
+    ADAPTERS.iter().find(|adapter| adapter.name == name)
+}
+
+pub(super) fn sources() -> Vec<Arc<SourceFile>> {
+    let source = |path: &str, text: String| SourceFile::new([BUILT_IN, path].concat(), text);
+    let defaults = DEFAULT_FILES.iter().map(|(path, text)| source(path, with_dispatchers(text)));
+    let of_adapters = ADAPTERS.iter().flat_map(|adapter| adapter.files);
+    defaults.chain(of_adapters.map(|(path, text)| source(path, (*text).to_owned()))).collect()
+}
+
+/// `dbt`, or the package that holds an adapter's macros under dbt, such as `dbt_duckdb`.
+pub(super) fn is_package(name: &str) -> bool {
+    name == "dbt" || name.strip_prefix("dbt_").and_then(adapter).is_some()
+}
+
+/// The `x` of `duckdb__x`.
+pub(super) fn without_adapter_prefix(name: &str) -> Option<&str> {
+    let (prefix, rest) = name.split_once("__")?;
+    adapter(prefix).map(|_| rest)
+}
+
+/// Whether dbt would call a project's macro of this name as it builds, and pintail does not.
+pub(super) fn is_never_called(name: &str) -> bool {
+    let name = without_adapter_prefix(name).or(name.strip_prefix("default__")).unwrap_or(name);
+    NEVER_CALLED.contains(&name)
+        || ADAPTERS.iter().any(|adapter| adapter.never_called.contains(&name))
+}
+
+fn with_dispatchers(text: &str) -> String {
+    let mut all = text.to_owned();
+    for line in text.lines() {
+        let Some((name, rest)) =
+            line.strip_prefix("{% macro default__").and_then(|rest| rest.split_once('('))
+        else {
+            continue;
+        };
+        let parameters = rest.split_once(") -%}").map_or("", |(parameters, _)| parameters);
+        let names: Vec<&str> =
+            parameters.split(", ").filter_map(|parameter| parameter.split('=').next()).collect();
+        let call = format!("adapter.dispatch('{name}', 'dbt')({})", names.join(", "));
+        all += &format!(
+            "{{% macro {name}({parameters}) %}}{{{{ return({call}) }}}}{{% endmacro %}}\n"
+        );
+    }
+    all
+}
