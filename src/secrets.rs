@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Place, SourceFile};
-use crate::jinja::{Value, to_json_text};
+use crate::jinja::{Keys, Value, to_json_text};
 
 pub const SECRET_PREFIX: &str = "DBT_ENV_SECRET_";
 pub const MASK: &str = "*****";
@@ -247,7 +247,7 @@ fn spellings(secret: &str) -> Vec<String> {
     let with_escapes = |text: &String| {
         let in_sql = format!("'{}'", text.replace('\'', "''"));
         let value = Value::from(text.as_str());
-        let python_json = to_json_text(&value, false).unwrap_or_else(|_| in_sql.clone());
+        let python_json = to_json_text(&value, Keys::AsGiven).unwrap_or_else(|_| in_sql.clone());
         [in_sql, Json::from(text.as_str()).to_string(), python_json, value.repr()]
             .map(|quoted| quoted[1..quoted.len() - 1].to_owned())
             .into_iter()

@@ -1,29 +1,33 @@
 //! A query's result as dbt gives it to templates: an agate table, with rows and columns that
 //! answer to positions and to names.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 
 use super::{is_set, text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Admission, Rows};
-use crate::jinja::{self, Args, Interpreter, Object, Value};
+use crate::jinja::{self, Args, Interpreter, Keys, Object, Order, Value};
 use crate::{HashSet, Json};
 
 pub(super) struct Table {
     names: Arc<[Value]>,
     rows: Arc<[Value]>,
+    /// Made at first use and kept, since templates ask for them inside loops.
+    columns: OnceLock<Arc<[Value]>>,
 }
 
 impl Table {
     pub fn of(result: Rows) -> Value {
         let mut names: Vec<Value> = Vec::new();
+        let mut taken = HashSet::default();
         for name in &result.names {
-            let spellings =
+            let mut spellings =
                 std::iter::once(name.clone()).chain((2..).map(|n| format!("{name}_{n}")));
-            names.extend(spellings.map(Value::from).find(|spelling| !names.contains(spelling)));
+            names
+                .extend(spellings.find(|spelling| taken.insert(spelling.clone())).map(Value::from));
         }
         Table::with_rows(
             names,
@@ -36,19 +40,19 @@ impl Table {
         let rows = rows.map(|cells| {
             Value::object(Keyed { keys: names.clone(), values: cells.into(), name: None })
         });
-        Value::object(Table { rows: rows.collect(), names })
+        Value::object(Table { rows: rows.collect(), names, columns: OnceLock::new() })
     }
 
     fn cells(&self) -> impl Iterator<Item = &[Value]> {
         self.rows.iter().filter_map(|row| Some(&*row.downcast::<Keyed>()?.values))
     }
 
-    fn column(&self, at: usize) -> Keyed {
-        Keyed {
-            keys: Arc::new([]),
-            values: self.cells().map(|row| row[at].clone()).collect(),
-            name: Some(self.names[at].clone()),
-        }
+    fn columns(&self) -> &Arc<[Value]> {
+        let column = |(at, name): (usize, &Value)| {
+            let values = self.cells().map(|row| row[at].clone()).collect();
+            Value::object(Keyed { keys: Arc::new([]), values, name: Some(name.clone()) })
+        };
+        self.columns.get_or_init(|| self.names.iter().enumerate().map(column).collect())
     }
 
     fn position(&self, name: &Value) -> Result<usize> {
@@ -58,10 +62,125 @@ impl Table {
             .ok_or_else(|| Diagnostic::error(format!("the table has no column {}", name.repr())))
     }
 
+    /// Of one name, or of a list of names.
+    fn positions(&self, names: &Value) -> Result<Vec<usize>> {
+        if names.as_str().is_some() {
+            return Ok(vec![self.position(names)?]);
+        }
+        names.items()?.iter().map(|name| self.position(name)).collect()
+    }
+
     fn with_columns(&self, positions: &[usize]) -> Value {
         let pick = |row: &[Value]| positions.iter().map(|at| row[*at].clone()).collect();
         Table::with_rows(pick(&self.names), self.cells().map(pick))
     }
+
+    /// A table with the same columns.
+    fn keeping<'r>(&self, rows: impl IntoIterator<Item = &'r [Value]>) -> Value {
+        Table::with_rows(self.names.to_vec(), rows.into_iter().map(<[Value]>::to_vec))
+    }
+
+    fn exclude(&self, names: &Value) -> Result<Value> {
+        let excluded = self.positions(names)?;
+        let kept: Vec<_> = (0..self.names.len()).filter(|at| !excluded.contains(at)).collect();
+        Ok(self.with_columns(&kept))
+    }
+
+    /// By a dict from old names to new, or by a list in the order of the columns.
+    fn rename(&self, names: &Value) -> Result<Value> {
+        let mut renamed = self.names.to_vec();
+        if let Some(new_names) = names.as_dict() {
+            for name in &mut renamed {
+                if let Some(new) = new_names.get(&name.to_string()) {
+                    *name = new;
+                }
+            }
+        } else {
+            renamed.iter_mut().zip(names.items()?).for_each(|(name, new)| *name = new);
+        }
+        Ok(Table::with_rows(renamed, self.cells().map(<[Value]>::to_vec)))
+    }
+
+    /// With one bound or two, as a slice takes them.
+    fn limit(&self, first: &Value, second: Option<&Value>) -> Value {
+        let bound = |value: &Value| value.as_i64().unwrap_or(0).max(0) as usize;
+        match second {
+            Some(end) => self.keeping(self.cells().take(bound(end)).skip(bound(first))),
+            None => self.keeping(self.cells().take(bound(first))),
+        }
+    }
+
+    fn order_by(&self, key: &Value, args: Args) -> Result<Value> {
+        let key = self.positions(key)?;
+        let [_, reverse] = args.bind("order_by", 1, ["key", "reverse"])?;
+        let order = Order::descending_if(is_set(reverse));
+        let sorted = jinja::sort_by_key(self.cells().collect(), order, |row| {
+            Ok(Value::tuple(key.iter().map(|at| nulls_last(&row[*at]))))
+        })?;
+        Ok(self.keeping(sorted))
+    }
+
+    fn group_by(&self, key: &Value) -> Result<Value> {
+        let at = self.position(key)?;
+        let mut groups: IndexMap<String, Vec<&[Value]>> = IndexMap::new();
+        for row in self.cells() {
+            groups.entry(row[at].repr()).or_default().push(row);
+        }
+        let keys = groups.values().map(|rows| rows[0][at].clone()).collect();
+        let values = groups.into_values().map(|rows| self.keeping(rows)).collect();
+        Ok(Value::object(Keyed { keys, values, name: None }))
+    }
+
+    fn distinct(&self, key: &Value) -> Result<Value> {
+        let key =
+            if key.is_none() { (0..self.names.len()).collect() } else { self.positions(key)? };
+        let mut seen = HashSet::default();
+        Ok(self.keeping(
+            self.cells().filter(|row| {
+                seen.insert(Value::tuple(key.iter().map(|at| row[*at].clone())).repr())
+            }),
+        ))
+    }
+
+    fn json_text(&self) -> Result<String> {
+        jinja::to_json_text(&Value::from_json(&self.to_json().unwrap_or_default()), Keys::AsGiven)
+    }
+
+    fn csv_text(&self) -> Result<String> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        for row in std::iter::once(&*self.names).chain(self.cells()) {
+            writer
+                .write_record(texts(row))
+                .map_err(|error| Diagnostic::error(error.to_string()))?;
+        }
+        Ok(String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).trim_end().to_owned())
+    }
+}
+
+fn texts(row: &[Value]) -> Vec<String> {
+    row.iter().map(|cell| text(Some(cell.clone()))).collect()
+}
+
+/// Where there is nothing to print to, the text is the result.
+fn print(vm: &Interpreter, text: String) -> Value {
+    let Some(scope) = vm.host::<Arc<super::Scope>>() else { return text.into() };
+    scope.globals.invocation.listener.print(&text);
+    Value::None
+}
+
+fn write_file(vm: &Interpreter, path: &str, text: &str) -> Result<()> {
+    // As a project is parsed, its queries have no rows to write.
+    let session = vm.host::<Arc<super::Scope>>().and_then(|scope| scope.session().ok().cloned());
+    let Some(session) = session else { return Ok(()) };
+    if session.engine().gate.admit_file(path)? == Admission::Skipped {
+        return Ok(());
+    }
+    session.note_lasting_write();
+    let path = Path::new(path);
+    path.parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, text))
+        .map_err(|error| Diagnostic::io("write", path, &error))
 }
 
 /// agate has no floats, no times of day, no intervals and no nested values.
@@ -69,7 +188,7 @@ fn as_agate(cell: Value) -> Value {
     match &cell {
         Value::Float(_) => Value::decimal(&cell.to_string()),
         Value::List(_) | Value::Dict(_) => {
-            let json = jinja::to_json_text(&with_floats(&cell), false);
+            let json = jinja::to_json_text(&with_floats(&cell), Keys::AsGiven);
             json.unwrap_or_else(|_| cell.to_string()).into()
         }
         Value::Object(_) if matches!(cell.type_name(), "time" | "timedelta") => {
@@ -110,10 +229,11 @@ impl Object for Table {
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
-        let columns = || (0..self.names.len()).map(|at| self.column(at));
         match name {
             "column_names" => Some(Value::Tuple(self.names.clone())),
-            "column_types" => Some(Value::tuple(columns().map(|column| column.data_type()))),
+            "column_types" => Some(Value::tuple(
+                self.columns().iter().filter_map(Value::downcast).map(Keyed::data_type),
+            )),
             "row_names" => Some(Value::None),
             "rows" => Some(Value::object(Keyed {
                 keys: Arc::new([]),
@@ -122,7 +242,7 @@ impl Object for Table {
             })),
             "columns" => Some(Value::object(Keyed {
                 keys: self.names.clone(),
-                values: columns().map(Value::object).collect(),
+                values: self.columns().clone(),
                 name: None,
             })),
             _ => None,
@@ -166,107 +286,22 @@ impl Object for Table {
             .or(args.named.first().map(|(_, value)| value))
             .cloned()
             .unwrap_or_default();
-        let chosen = || match first.as_str() {
-            Some(_) => Ok(vec![self.position(&first)?]),
-            None => {
-                first.items()?.iter().map(|name| self.position(name)).collect::<Result<Vec<_>>>()
+        match name {
+            "select" => Ok(self.with_columns(&self.positions(&first)?)),
+            "exclude" => self.exclude(&first),
+            "rename" => self.rename(&first),
+            "limit" => Ok(self.limit(&first, args.positional.get(1))),
+            "order_by" => self.order_by(&first, args),
+            "group_by" => self.group_by(&first),
+            "distinct" => self.distinct(&first),
+            "to_json" => write_file(vm, &first.to_text(), &self.json_text()?).map(|()| Value::None),
+            "to_csv" => {
+                write_file(vm, &first.to_text(), &(self.csv_text()? + "\n")).map(|()| Value::None)
             }
-        };
-        let rows = || self.cells().map(<[Value]>::to_vec);
-        let texts =
-            |row: &[Value]| row.iter().map(|cell| text(Some(cell.clone()))).collect::<Vec<_>>();
-        let printed = match name {
-            "select" => return Ok(self.with_columns(&chosen()?)),
-            "exclude" => {
-                let excluded = chosen()?;
-                return Ok(self.with_columns(
-                    &(0..self.names.len()).filter(|at| !excluded.contains(at)).collect::<Vec<_>>(),
-                ));
-            }
-            "rename" => {
-                let listed = if first.as_dict().is_some() { Vec::new() } else { first.items()? };
-                let renamed = |(at, old): (usize, &Value)| {
-                    first
-                        .as_dict()
-                        .map_or(listed.get(at).cloned(), |names| names.get(&old.to_string()))
-                        .unwrap_or(old.clone())
-                };
-                return Ok(Table::with_rows(
-                    self.names.iter().enumerate().map(renamed).collect(),
-                    rows(),
-                ));
-            }
-            "limit" => {
-                let bound = |value: &Value| value.as_i64().unwrap_or(0).max(0) as usize;
-                let (start, end) = match args.positional.get(1) {
-                    Some(end) => (bound(&first), bound(end)),
-                    None => (0, bound(&first)),
-                };
-                return Ok(Table::with_rows(self.names.to_vec(), rows().take(end).skip(start)));
-            }
-            "order_by" => {
-                let key = chosen()?;
-                let is_reversed = is_set(args.bind(name, 1, ["key", "reverse"])?[1].take());
-                let sorted = jinja::sort_by_key(rows().collect(), is_reversed, |row| {
-                    Ok(Value::tuple(key.iter().map(|at| nulls_last(&row[*at]))))
-                })?;
-                return Ok(Table::with_rows(self.names.to_vec(), sorted.into_iter()));
-            }
-            "group_by" => {
-                let at = self.position(&first)?;
-                let mut groups: IndexMap<String, Vec<Vec<Value>>> = IndexMap::new();
-                rows().for_each(|row| groups.entry(row[at].repr()).or_default().push(row));
-                let keys = groups.values().map(|rows| rows[0][at].clone()).collect();
-                let table = |rows: Vec<_>| Table::with_rows(self.names.to_vec(), rows.into_iter());
-                let values = groups.into_values().map(table).collect();
-                return Ok(Value::object(Keyed { keys, values, name: None }));
-            }
-            "distinct" => {
-                let key = if first.is_none() { (0..self.names.len()).collect() } else { chosen()? };
-                let mut seen = HashSet::default();
-                let is_new = |row: &Vec<Value>| {
-                    seen.insert(Value::tuple(key.iter().map(|at| row[*at].clone())).repr())
-                };
-                return Ok(Table::with_rows(self.names.to_vec(), rows().filter(is_new)));
-            }
-            "print_json" | "to_json" => {
-                jinja::to_json_text(&Value::from_json(&self.to_json().unwrap_or_default()), false)?
-            }
-            "print_csv" | "to_csv" => {
-                let mut writer = csv::Writer::from_writer(Vec::new());
-                let written = std::iter::once(&*self.names)
-                    .chain(self.cells())
-                    .try_for_each(|row| writer.write_record(texts(row)));
-                written.map_err(|error| Diagnostic::error(error.to_string()))?;
-                String::from_utf8_lossy(&writer.into_inner().unwrap_or_default())
-                    .trim_end()
-                    .to_owned()
-            }
-            _ => text_table(texts(&self.names), self.cells().map(texts)),
-        };
-        if name.starts_with("to_") {
-            // As a project is parsed, its queries have no rows to write.
-            let session =
-                vm.host::<Arc<super::Scope>>().and_then(|scope| scope.session().ok().cloned());
-            let Some(session) = session else { return Ok(Value::None) };
-            if session.engine().gate.admit_file(&first.to_string())? == Admission::Skipped {
-                return Ok(Value::None);
-            }
-            session.note_lasting_write();
-            let path = PathBuf::from(first.to_string());
-            let ending = if name == "to_csv" { "\n" } else { "" };
-            let written = path
-                .parent()
-                .map_or(Ok(()), std::fs::create_dir_all)
-                .and_then(|()| std::fs::write(&path, printed + ending));
-            written.map_err(|error| Diagnostic::io("write", &path, &error))?;
-            return Ok(Value::None);
+            "print_json" => Ok(print(vm, self.json_text()?)),
+            "print_csv" => Ok(print(vm, self.csv_text()?)),
+            _ => Ok(print(vm, text_table(texts(&self.names), self.cells().map(texts)))),
         }
-        match vm.host::<Arc<super::Scope>>() {
-            Some(scope) => scope.globals.invocation.listener.print(&printed),
-            None => return Ok(printed.into()),
-        }
-        Ok(Value::None)
     }
 
     fn repr(&self) -> String {
@@ -374,7 +409,7 @@ impl Object for Keyed {
             "values_sorted" | "values_without_nulls_sorted" => {
                 let mut values = self.values.to_vec();
                 values.retain(|value| name == "values_sorted" || !value.is_none());
-                jinja::sort_by_key(values, false, |value| Ok(nulls_last(value)))?.into()
+                jinja::sort_by_key(values, Order::Ascending, |value| Ok(nulls_last(value)))?.into()
             }
             "count" => {
                 let [wanted] = args.exactly(name, ["value"])?;

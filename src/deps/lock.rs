@@ -34,7 +34,7 @@ pub fn hash(declared: &[Wish]) -> Result<String> {
             }
         }
         entry["unrendered"] = wish.written.clone();
-        jinja::to_json_text(&Value::from_json(&entry), true)
+        jinja::to_json_text(&Value::from_json(&entry), jinja::Keys::Sorted)
     };
     let mut lines = declared.iter().map(line).collect::<Result<Vec<_>>>()?;
     lines.sort();
@@ -117,7 +117,7 @@ fn entry(package: &Pinned, secrets: &Secrets) -> JsonMap {
 
 /// With its keys sorted, as dbt writes them.
 pub fn yaml(json: &Json) -> String {
-    jinja::to_yaml_text(&Value::from_json(json), true)
+    jinja::to_yaml_text(&Value::from_json(json), jinja::Keys::Sorted)
 }
 
 /// One item of a YAML list whose dashes stand after `indent`.

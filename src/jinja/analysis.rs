@@ -47,7 +47,8 @@ impl Template {
     /// The names that it may look up outside itself, called or not, each with the member that it
     /// takes: `pkg.name` and `pkg['name']` give one, and `pkg[which]` and a lone `pkg` none.
     pub fn global_names(&self) -> Vec<(String, Option<String>)> {
-        let (mut names, mut owners) = (Vec::new(), Vec::<*const Expr>::new());
+        let mut names = Vec::new();
+        let mut owners = Vec::<*const Expr>::new();
         visit_function(&self.code, &mut |expression| {
             let (owner, member) = match &expression.kind {
                 ExprKind::Attr(owner, member) => (&**owner, Some(member.to_string())),

@@ -50,7 +50,8 @@ impl Macro {
             }
             _ => (block.name.clone(), None),
         };
-        let (whole, compiled) = (block.whole.clone(), OnceLock::new());
+        let whole = block.whole.clone();
+        let compiled = OnceLock::new();
         Ok(Arc::new_cyclic(|this| Macro {
             name,
             id,
@@ -86,7 +87,8 @@ impl Macro {
 /// The adapter and the languages that follow a materialization's name, read as a call's arguments.
 fn materialization_options(whole: &Place) -> Result<(String, Vec<String>)> {
     let source = Source::new(whole.text(), whole);
-    let (mut adapter, mut languages) = ("default".to_owned(), vec!["sql".to_owned()]);
+    let mut adapter = "default".to_owned();
+    let mut languages = vec!["sql".to_owned()];
     let Some(tag) = Tags::new(whole.text(), &source).next_tag()? else {
         return Ok((adapter, languages));
     };

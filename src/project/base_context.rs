@@ -9,7 +9,7 @@ use super::Rendered;
 use super::yaml::Yaml;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::invocation::Invocation;
-use crate::jinja::{self, Args, Dict, Host, Interpreter, Object, Template, Value};
+use crate::jinja::{self, Args, Dict, Host, Interpreter, Keys, Object, Template, Value};
 use crate::secrets::SECRET_PREFIX;
 use crate::{DBT_VERSION, Json, bail, lock};
 
@@ -293,9 +293,10 @@ impl Object for Flags {
     }
 }
 
-fn dump(name: &str, args: Args, write: fn(&Value, bool) -> Result<String>) -> Result<Value> {
+fn dump(name: &str, args: Args, write: fn(&Value, Keys) -> Result<String>) -> Result<Value> {
     let [value, default, sort] = args.bind(name, 1, ["value", "default", "sort_keys"])?;
-    let text = write(&value.unwrap_or_default(), sort.is_some_and(|sort| sort.is_true()));
+    let text =
+        write(&value.unwrap_or_default(), Keys::sorted_if(sort.is_some_and(|sort| sort.is_true())));
     text.map(Value::from).or_else(|error| default.ok_or(error))
 }
 

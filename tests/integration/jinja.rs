@@ -41,11 +41,11 @@ impl Host for Project {
             }),
             "tojson" => Value::Function(|_, args| {
                 let [value, sort] = args.or_none("tojson", 1, ["value", "sort_keys"])?;
-                jinja::to_json_text(&value, sort.is_true()).map(Value::from)
+                jinja::to_json_text(&value, jinja::Keys::sorted_if(sort.is_true())).map(Value::from)
             }),
             "toyaml" => Value::Function(|_, args| {
                 let [value, sort] = args.or_none("toyaml", 1, ["value", "sort_keys"])?;
-                Ok(jinja::to_yaml_text(&value, sort.is_true()).into())
+                Ok(jinja::to_yaml_text(&value, jinja::Keys::sorted_if(sort.is_true())).into())
             }),
             "render" => Value::Function(|vm, args| {
                 vm.render(&compile(args.exactly("render", ["text"])?[0].need_str()?)?)

@@ -42,7 +42,9 @@ pub fn list(app: &App) -> CommandResult {
         app.console.answer(&match app.flags.output.as_str() {
             "name" => node.label(),
             "path" => node.file.clone(),
-            "json" => jinja::to_json_text(&Value::from_json(&fields(node, &keys)), false)?,
+            "json" => {
+                jinja::to_json_text(&Value::from_json(&fields(node, &keys)), jinja::Keys::AsGiven)?
+            }
             _ => selector_of(node),
         });
     }

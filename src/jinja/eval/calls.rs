@@ -165,9 +165,10 @@ impl Interpreter {
     /// Adds a link to the chain of calls. A recursion passes the same places again, and adds none.
     #[cold]
     fn note_caller(&self, error: Diagnostic, callee: &str) -> Diagnostic {
-        let Some(place) = self.place().filter(|_| error.event != RETURN_EVENT) else {
+        if error.event == RETURN_EVENT {
             return error;
-        };
+        }
+        let Some(place) = self.place() else { return error };
         let mut known = error.related.iter().map(|(_, place)| place).chain(&error.place);
         if known
             .any(|known| Arc::ptr_eq(&known.file, &place.file) && known.range() == place.range())
@@ -195,8 +196,11 @@ fn bind(function: &Function, args: Args) -> Result<Vec<Option<Value>>> {
     }
     let kwargs = implicit.kwargs.map(|slot| (slot, Dict::default()));
     for (key, value) in args.named {
-        let slot = parameters.iter().position(|parameter| parameter.name == key);
-        match (slot.or(implicit.caller.filter(|_| &*key == "caller")), &kwargs) {
+        let slot = match parameters.iter().position(|parameter| parameter.name == key) {
+            None if &*key == "caller" => implicit.caller,
+            declared => declared,
+        };
+        match (slot, &kwargs) {
             (Some(slot), _) if slots[slot].is_none() => slots[slot] = Some(value),
             (_, Some((_, kwargs))) => kwargs.insert(key, value),
             (Some(_), None) => return Err(args::repeated(name, &key)),

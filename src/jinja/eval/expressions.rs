@@ -34,8 +34,8 @@ impl Interpreter {
             ExprKind::Negate(operand) => {
                 self.evaluate(operand, frame).and_then(|value| operators::negate(&value))
             }
-            ExprKind::And(left, right) => self.short_circuit(left, false, right, frame),
-            ExprKind::Or(left, right) => self.short_circuit(left, true, right, frame),
+            ExprKind::And(left, right) => self.and(left, right, frame),
+            ExprKind::Or(left, right) => self.or(left, right, frame),
             ExprKind::Arithmetic(left, operator, right) => {
                 self.arithmetic(left, *operator, right, frame)
             }
@@ -118,7 +118,8 @@ impl Interpreter {
     }
 
     fn item(&mut self, owner: &Expr, key: &Expr, frame: &Frame) -> Result<Value> {
-        let (owner, key) = (self.owner(owner, frame)?, self.evaluate(key, frame)?);
+        let owner = self.owner(owner, frame)?;
+        let key = self.evaluate(key, frame)?;
         if matches!(owner, Value::Str(_)) {
             self.spend_on(&owner)?;
         }
@@ -141,15 +142,14 @@ impl Interpreter {
         if subject.is_undefined() { Ok(subject) } else { access::slice(&subject, &bounds) }
     }
 
-    fn short_circuit(
-        &mut self,
-        left: &Expr,
-        settles: bool,
-        right: &Expr,
-        frame: &Frame,
-    ) -> Result<Value> {
+    fn and(&mut self, left: &Expr, right: &Expr, frame: &Frame) -> Result<Value> {
         let left = self.evaluate(left, frame)?;
-        if left.is_true() == settles { Ok(left) } else { self.evaluate(right, frame) }
+        if left.is_true() { self.evaluate(right, frame) } else { Ok(left) }
+    }
+
+    fn or(&mut self, left: &Expr, right: &Expr, frame: &Frame) -> Result<Value> {
+        let left = self.evaluate(left, frame)?;
+        if left.is_true() { Ok(left) } else { self.evaluate(right, frame) }
     }
 
     fn arithmetic(

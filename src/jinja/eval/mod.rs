@@ -223,7 +223,7 @@ impl Interpreter {
     }
 
     /// The items of a value, with the work accounted for.
-    pub fn items_of(&mut self, value: &Value) -> Result<Vec<Value>> {
+    pub(super) fn items_of(&mut self, value: &Value) -> Result<Vec<Value>> {
         if value.is_generator() {
             return Iter::over(value)?.rest(self);
         }

@@ -121,7 +121,8 @@ pub fn reverse(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> 
         return Ok(Generator::of(move |_| Ok(positions.next().and_then(|at| list.get(at)))));
     }
     if let Some(View { dict, part }) = value.downcast() {
-        let (dict, part) = (dict.clone(), *part);
+        let dict = dict.clone();
+        let part = *part;
         let mut keys = dict.keys();
         return Ok(Generator::of(move |_| {
             Ok(keys.pop().and_then(|key| Some(part.of(&key, &dict.lookup(&key)?))))
@@ -172,7 +173,8 @@ pub fn slice(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let count = count_of(&count, "slice")?;
     Ok(Generator::deferred(move |vm| {
         let mut items = vm.items_of(&value)?.into_iter();
-        let (least, longer) = (items.len() / count, items.len() % count);
+        let least = items.len() / count;
+        let longer = items.len() % count;
         let mut indices = 0..count;
         Ok(move |_: &mut Interpreter| {
             Ok(indices.next().map(|index| {

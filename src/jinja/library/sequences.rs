@@ -12,7 +12,7 @@ use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::operators::{Operator, operate};
 use crate::jinja::python::strings;
 use crate::jinja::value::{NamedTuple, sort_by_key};
-use crate::jinja::{Args, Interpreter, Value, check_memory};
+use crate::jinja::{Args, Interpreter, Order, Value, check_memory};
 
 /// The part of each item that a filter's `attribute` names, such as `config.tags.0`.
 pub struct Part {
@@ -151,7 +151,7 @@ pub fn sort(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let key = |item: &Value| {
         Ok(Value::tuple(parts.iter().map(|part| part.of(item)).collect::<Result<Vec<_>>>()?))
     };
-    sort_by_key(vm.items_of(&value)?, reverse.is_true(), key).map(Value::from)
+    sort_by_key(vm.items_of(&value)?, Order::descending_if(reverse.is_true()), key).map(Value::from)
 }
 
 pub fn dictsort(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -163,7 +163,8 @@ pub fn dictsort(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value>
         bail!("`dictsort` sorts by `key` or by `value`");
     };
     let part = Part::for_comparing(vm, &side.into(), &case_sensitive);
-    sort_by_key(pairs(vm, &value)?, reverse.is_true(), |entry| part.of(entry)).map(Value::from)
+    sort_by_key(pairs(vm, &value)?, Order::descending_if(reverse.is_true()), |entry| part.of(entry))
+        .map(Value::from)
 }
 
 pub fn groupby(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
@@ -171,7 +172,7 @@ pub fn groupby(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> 
         args.or_none("groupby", 1, ["attribute", "default", "case_sensitive"])?;
     let key = Part::for_comparing(vm, &attribute, &case_sensitive).or(default.clone());
     let label = Part::new(vm, &attribute).or(default);
-    let sorted = sort_by_key(vm.items_of(&value)?, false, |item| key.of(item))?;
+    let sorted = sort_by_key(vm.items_of(&value)?, Order::Ascending, |item| key.of(item))?;
     let group = |members: &[Value]| {
         let halves = [label.of(&members[0])?, members.to_vec().into()];
         Ok(NamedTuple::of(None, &["grouper", "list"], halves))

@@ -13,7 +13,7 @@ use crate::jinja::python::operators::{Operator, operate};
 use crate::jinja::python::strings::{self, byte_offset};
 use crate::jinja::python::unicode::{is_space, is_word_part};
 use crate::jinja::value::{sort_by_key, walk};
-use crate::jinja::{Args, Interpreter, Value, limits};
+use crate::jinja::{Args, Interpreter, Keys, Order, Value, limits};
 
 pub fn replace(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [old, new, count] = args.or_none("replace", 2, ["old", "new", "count"])?;
@@ -67,7 +67,8 @@ fn indentation(width: &Value) -> Result<Value> {
 
 pub fn indent(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [width, first, blank] = args.or_none("indent", 0, ["width", "first", "blank"])?;
-    let (indentation, text) = (indentation(&width)?, value.to_text() + "\n");
+    let indentation = indentation(&width)?;
+    let text = value.to_text() + "\n";
     let mut out = String::new();
     for (index, (line, _)) in strings::lines(&text).enumerate() {
         out.push_str(if index == 0 { "" } else { "\n" });
@@ -83,7 +84,9 @@ pub fn indent(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
 pub fn truncate(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [length, cuts_words, end, leeway] =
         args.or_none("truncate", 0, ["length", "killwords", "end", "leeway"])?;
-    let (text, length, end) = (value.to_text(), length.size_or(255)?, end.str_or("...")?);
+    let text = value.to_text();
+    let length = length.size_or(255)?;
+    let end = end.str_or("...")?;
     let Some(room) = length.checked_sub(end.chars().count()) else {
         bail!("`truncate` needs room for `{end}`")
     };
@@ -91,10 +94,10 @@ pub fn truncate(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> 
         return Ok(value.clone());
     }
     let kept = &text[..byte_offset(&text, room)];
-    let kept = kept
-        .rsplit_once(' ')
-        .filter(|_| !cuts_words.is_true())
-        .map_or(kept, |(whole_words, _)| whole_words);
+    let kept = match kept.rsplit_once(' ') {
+        Some((whole_words, _)) if !cuts_words.is_true() => whole_words,
+        _ => kept,
+    };
     operate(&markup::like(&value, kept.into()), Operator::Add, &end.into())
 }
 
@@ -114,7 +117,8 @@ pub fn wordwrap(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> 
         ["width", "break_long_words", "wrapstring", "break_on_hyphens"],
     )?;
     let is_on = |option: &Value| option.is_none() || option.is_true();
-    let (text, width) = (value.to_text(), width.size_or(79)?.max(1));
+    let text = value.to_text();
+    let width = width.size_or(79)?.max(1);
     let mut wrapped = Vec::new();
     for (mut rest, _) in strings::lines(&text) {
         loop {
@@ -165,7 +169,8 @@ pub fn safe(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
 
 pub fn striptags(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let text = value.to_text();
-    let (mut rest, mut kept) = (&*text, String::new());
+    let mut rest = &*text;
+    let mut kept = String::new();
     while let Some((before, tag)) = rest.split_once('<')
         && let Some((_, after)) = tag.split_once(if tag.starts_with("!--") { "-->" } else { ">" })
     {
@@ -223,7 +228,7 @@ pub fn filesizeformat(_: &mut Interpreter, value: Value, args: Args) -> Result<V
 pub fn tojson(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [indent] = args.or_none("tojson", 0, ["indent"])?;
     let indent = if indent.is_none() { indent } else { indentation(&indent)? };
-    let json = to_indented_json(&value, true, indent.as_str())?;
+    let json = to_indented_json(&value, Keys::Sorted, indent.as_str())?;
     let escape = |json: String, c| json.replace(c, &format!("\\u{:04x}", c as u32));
     Ok(Value::Markup("<>&'".chars().fold(json, escape).into()))
 }
@@ -237,7 +242,7 @@ fn with_sorted_keys(value: &Value) -> Value {
     let sorted = || match value {
         Value::List(list) => list.to_vec().iter().map(with_sorted_keys).collect(),
         Value::Dict(dict) => {
-            let entries = sort_by_key(dict.entries(), false, |(key, _)| Ok(key.clone()))
+            let entries = sort_by_key(dict.entries(), Order::Ascending, |(key, _)| Ok(key.clone()))
                 .unwrap_or_else(|_| dict.entries());
             Value::dict(entries.into_iter().map(|(key, value)| (key, with_sorted_keys(&value))))
         }

@@ -42,7 +42,8 @@ pub fn member(name: &str) -> Option<Value> {
         },
         "tee" => |vm, args| {
             let [items, copies] = args.or_none("tee", 1, ["iterable", "n"])?;
-            let (items, copies) = (vm.items_of(&items)?, copies.size_or(2)?);
+            let items = vm.items_of(&items)?;
+            let copies = copies.size_or(2)?;
             limits::check_items(copies.saturating_mul(items.len().max(1)))?;
             Ok(Value::tuple((0..copies).map(|_| Generator::over(items.clone()))))
         },
@@ -64,7 +65,8 @@ pub fn member(name: &str) -> Option<Value> {
 
 fn count(_: &mut Interpreter, args: Args) -> Result<Value> {
     let [start, step] = args.bind("count", 0, ["start", "step"])?;
-    let (mut next, step) = (start.unwrap_or(Value::Int(0)), step.unwrap_or(Value::Int(1)));
+    let mut next = start.unwrap_or(Value::Int(0));
+    let step = step.unwrap_or(Value::Int(1));
     next.need_float().and(step.need_float())?;
     Ok(Generator::of(move |_| {
         let later = operate(&next, Operator::Add, &step)?;
@@ -77,7 +79,9 @@ fn islice(_: &mut Interpreter, args: Args) -> Result<Value> {
     let [source, start, stop, step] =
         args.or_none("islice", 2, ["iterable", "start", "stop", "step"])?;
     let (start, stop) = if only_stop { (stop, start) } else { (start, stop) };
-    let (start, stop, step) = (start.int_or(0)?, stop.int_or(i64::MAX)?, step.int_or(1)?);
+    let start = start.int_or(0)?;
+    let stop = stop.int_or(i64::MAX)?;
+    let step = step.int_or(1)?;
     if start < 0 || stop < 0 || step < 1 {
         bail!("`islice` cannot count backwards");
     }

@@ -61,7 +61,8 @@ pub fn slice(subject: &Value, bounds: &[Value; 3]) -> Result<Value> {
 
 /// A slice's start, stop and step in a sequence of this length.
 fn indices(length: usize, [start, stop, step]: &[Value; 3]) -> Result<[i64; 3]> {
-    let (length, step) = (length as i64, step.int_or(1)?);
+    let length = length as i64;
+    let step = step.int_or(1)?;
     if step == 0 {
         bail!("the step of a slice cannot be zero");
     }

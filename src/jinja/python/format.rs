@@ -10,7 +10,7 @@ use crate::jinja::{Args, Value, limits};
 
 /// Python's `str.format`.
 pub fn format_text(template: &str, args: Args) -> Result<String> {
-    Fields { args, next_position: 0 }.fill(template, true)
+    Fields { args, next_position: 0 }.fill(template, Level::Template)
 }
 
 struct Fields {
@@ -18,9 +18,15 @@ struct Fields {
     next_position: usize,
 }
 
+/// Where a field stands. A field's spec may have fields of its own, but theirs may not.
+#[derive(Clone, Copy)]
+enum Level {
+    Template,
+    Spec,
+}
+
 impl Fields {
-    /// A field's spec may have fields of its own, but theirs may not.
-    fn fill(&mut self, mut rest: &str, may_nest: bool) -> Result<String> {
+    fn fill(&mut self, mut rest: &str, level: Level) -> Result<String> {
         let mut out = String::new();
         while let Some(at) = rest.find(['{', '}']) {
             out.push_str(&rest[..at]);
@@ -30,19 +36,19 @@ impl Fields {
                 rest = after;
                 continue;
             }
-            let Some(end) = closing_brace(after).filter(|_| brace == "{") else {
+            let ("{", Some(end)) = (brace, closing_brace(after)) else {
                 bail!(
                     "the format string has a lone `{brace}`; to show one, write `{brace}{brace}`"
                 );
             };
-            out.push_str(&self.field(&after[..end], may_nest)?);
+            out.push_str(&self.field(&after[..end], level)?);
             limits::check_text(out.len())?;
             rest = &after[end + 1..];
         }
         Ok(out + rest)
     }
 
-    fn field(&mut self, field: &str, may_nest: bool) -> Result<String> {
+    fn field(&mut self, field: &str, level: Level) -> Result<String> {
         let (path, spec) = field.split_once(':').unwrap_or((field, ""));
         let value = match path.split_once('!') {
             None => self.find(path)?,
@@ -53,12 +59,15 @@ impl Fields {
                 bail!("`!{other}` is not a conversion; there are `!s`, `!r` and `!a`")
             }
         };
-        let spec = if may_nest { self.fill(spec, false)? } else { spec.to_owned() };
+        let spec = match level {
+            Level::Template => self.fill(spec, Level::Spec)?,
+            Level::Spec => spec.to_owned(),
+        };
         if spec.is_empty() {
             return Ok(value.to_text().into_owned());
         }
         let own_way = if let Value::Object(object) = &value { object.format(&spec) } else { None };
-        own_way.unwrap_or_else(|| Spec::parse(&spec, value.is_number())?.apply(&value))
+        own_way.unwrap_or_else(|| Spec::parse(&spec, &value)?.apply(&value))
     }
 
     fn find(&mut self, path: &str) -> Result<Value> {
@@ -195,7 +204,8 @@ fn percent_field(
         '>'
     };
     let sign = ['+', ' '].into_iter().find(|sign| flags.contains(*sign));
-    let (fill, alternate) = (zeros.then_some('0'), flags.contains('#'));
+    let fill = zeros.then_some('0');
+    let alternate = flags.contains('#');
     Spec {
         fill,
         align: Some(align),

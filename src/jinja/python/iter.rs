@@ -84,7 +84,8 @@ pub struct DictIter {
 impl DictIter {
     fn new(dict: &Dict, part: Part) -> DictIter {
         let entries = dict.read();
-        let (size, removals) = (entries.len(), dict.removals());
+        let size = entries.len();
+        let removals = dict.removals();
         DictIter { dict: dict.clone(), part, position: 0, size, removals }
     }
 

@@ -6,7 +6,7 @@ use super::methods::{MethodOf, no_arguments};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::value::sort_by_key;
-use crate::jinja::{Args, Interpreter, List, Value, limits};
+use crate::jinja::{Args, Interpreter, List, Order, Value, limits};
 
 /// Shifting items along a list is far quicker than visiting them.
 const ITEMS_SHIFTED_PER_STEP: usize = 64;
@@ -111,7 +111,7 @@ fn sort(vm: &mut Interpreter, list: &List, name: &str, args: Args) -> Result<Val
     let key_of = |item: &Value| {
         if key.is_none() { Ok(item.clone()) } else { vm.call(&key, Args::of([item.clone()])) }
     };
-    let sorted = sort_by_key(items, reverse.is_true(), key_of)?;
+    let sorted = sort_by_key(items, Order::descending_if(reverse.is_true()), key_of)?;
     *list.write() = sorted;
     Ok(Value::None)
 }

@@ -37,22 +37,23 @@ pub fn take_number(rest: &mut &str) -> Option<usize> {
 }
 
 impl Spec {
-    pub fn parse(text: &str, is_for_number: bool) -> Result<Spec> {
+    pub fn parse(text: &str, subject: &Value) -> Result<Spec> {
         const ALIGNMENTS: &str = "<>^=";
         let mut spec = Spec::default();
         let rest = &mut { text };
         let mut chars = text.chars();
-        if let Some(fill) =
-            chars.next().filter(|_| chars.as_str().starts_with(|c| ALIGNMENTS.contains(c)))
+        if let Some(fill) = chars.next()
+            && chars.as_str().starts_with(|c| ALIGNMENTS.contains(c))
         {
-            (spec.fill, *rest) = (Some(fill), chars.as_str());
+            spec.fill = Some(fill);
+            *rest = chars.as_str();
         }
         spec.align = take_one_of(rest, ALIGNMENTS);
         spec.sign = take_one_of(rest, "+- ");
         spec.alternate = take_one_of(rest, "#").is_some();
         if take_one_of(rest, "0").is_some() {
             spec.fill.get_or_insert('0');
-            spec.align = spec.align.or(is_for_number.then_some('='));
+            spec.align = spec.align.or(subject.is_number().then_some('='));
         }
         spec.width = take_number(rest).unwrap_or(0);
         spec.grouping = take_one_of(rest, ",_");

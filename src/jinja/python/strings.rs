@@ -201,7 +201,8 @@ fn window<'t>(text: &'t str, start: &Value, end: &Value) -> Result<Option<(&'t s
     }
     let length = text.chars().count();
     let is_beyond = start.int_or(0)? > length as i64;
-    let (start, end) = (clamped(start.int_or(0)?, length), clamped(end.int_or(i64::MAX)?, length));
+    let start = clamped(start.int_or(0)?, length);
+    let end = clamped(end.int_or(i64::MAX)?, length);
     if is_beyond || start > end {
         return Ok(None);
     }
@@ -285,7 +286,10 @@ fn split_at_spaces(mut rest: &str, pieces: usize, from_end: bool) -> Vec<&str> {
         } else {
             rest.split_once(is_space)
         };
-        let Some((word, remaining)) = next.filter(|_| parts.len() + 1 < pieces) else { break };
+        let Some((word, remaining)) = next else { break };
+        if parts.len() + 1 >= pieces {
+            break;
+        }
         parts.push(word);
         rest = remaining;
     }
@@ -358,7 +362,8 @@ pub fn justify(text: &str, how: &str, width: usize, fill: &str) -> Result<Value>
 fn expand_tabs(_: &mut Interpreter, text: &str, name: &str, args: Args) -> Result<Value> {
     let [size] = args.or_none(name, 0, ["tabsize"])?;
     let size = size.size_or(8)?;
-    let (mut out, mut column) = (String::new(), 0usize);
+    let mut out = String::new();
+    let mut column = 0usize;
     for c in text.chars() {
         let (shown, times) =
             if c == '\t' { (' ', size - column.checked_rem(size).unwrap_or(0)) } else { (c, 1) };

@@ -1,16 +1,16 @@
 //! Writes YAML as PyYAML's `safe_dump` does: block style, ASCII only, lines folded after 80 columns.
 
-use crate::jinja::Value;
 use crate::jinja::limits::MAX_TEXT_BYTES;
 use crate::jinja::value::{float_repr, sort_by_key, walk};
+use crate::jinja::{Keys, Order, Value};
 
 const WIDTH: usize = 80;
 const INDENT: usize = 2;
 
 /// A container that appears twice is written twice, and one inside itself becomes null.
-pub fn to_yaml_text(value: &Value, sort_keys: bool) -> String {
-    let mut writer = Writer { out: String::new(), sort_keys };
-    writer.node(value, 0, false);
+pub fn to_yaml_text(value: &Value, keys: Keys) -> String {
+    let mut writer = Writer { out: String::new(), keys };
+    writer.node(value, 0, After::Indent);
     let is_bare_scalar = members(value).is_none() && !writer.out.starts_with(['\'', '"', '[', '{']);
     writer.out + if is_bare_scalar { "\n...\n" } else { "\n" }
 }
@@ -25,9 +25,16 @@ fn members(value: &Value) -> Option<Vec<(Option<Value>, Value)>> {
     (!members.is_empty()).then_some(members)
 }
 
+/// What stands before a node on its line. A list's dash counts as indentation.
+#[derive(Clone, Copy, PartialEq)]
+enum After {
+    Indent,
+    Key,
+}
+
 struct Writer {
     out: String,
-    sort_keys: bool,
+    keys: Keys,
 }
 
 impl Writer {
@@ -40,34 +47,40 @@ impl Writer {
         self.out.extend(std::iter::repeat_n(' ', indent));
     }
 
-    fn node(&mut self, value: &Value, indent: usize, after_key: bool) {
+    fn node(&mut self, value: &Value, indent: usize, after: After) {
         let block = members(value)
-            .and_then(|members| walk::inside(value, || self.block(members, indent, after_key)));
+            .and_then(|members| walk::inside(value, || self.block(members, indent, after)));
         if block.is_none() {
-            self.out.push_str(if after_key { " " } else { "" });
+            self.out.push_str(if after == After::Key { " " } else { "" });
             self.scalar(value, Some(indent.max(INDENT)));
         }
     }
 
-    fn block(&mut self, mut members: Vec<(Option<Value>, Value)>, indent: usize, after_key: bool) {
-        if self.sort_keys {
-            members = sort_by_key(members.clone(), false, |(key, _)| Ok(key.clone().into()))
-                .unwrap_or(members);
+    fn block(&mut self, mut members: Vec<(Option<Value>, Value)>, indent: usize, after: After) {
+        if self.keys == Keys::Sorted {
+            members =
+                sort_by_key(members.clone(), Order::Ascending, |(key, _)| Ok(key.clone().into()))
+                    .unwrap_or(members);
         }
         for (index, (key, value)) in members.iter().enumerate() {
             if self.out.len() > MAX_TEXT_BYTES {
                 return;
             }
             // A list stands directly under its key, not further in.
-            let indent = if after_key && key.is_none() { indent - INDENT } else { indent };
-            if index > 0 || after_key {
+            let indent =
+                if after == After::Key && key.is_none() { indent - INDENT } else { indent };
+            if index > 0 || after == After::Key {
                 self.new_line(indent);
             }
             if let Some(key) = key {
                 self.scalar(key, None);
             }
             self.out.push_str(if key.is_some() { ":" } else { "- " });
-            self.node(value, indent + INDENT, key.is_some());
+            self.node(
+                value,
+                indent + INDENT,
+                if key.is_some() { After::Key } else { After::Indent },
+            );
         }
     }
 
@@ -110,9 +123,11 @@ impl Writer {
 
     fn folded(&mut self, text: &str, fold: Option<usize>) {
         let Some(indent) = fold else { return self.out.push_str(text) };
-        let (bytes, mut column) = (text.as_bytes(), self.column());
+        let bytes = text.as_bytes();
+        let mut column = self.column();
         for (at, c) in text.char_indices() {
-            let (before, after) = (bytes[..at].last(), bytes.get(at + 1));
+            let before = bytes[..at].last();
+            let after = bytes.get(at + 1);
             let is_lone_space = c == ' '
                 && [before, after].iter().all(|byte| byte.is_some_and(|byte| *byte != b' '));
             if c == '\n' || (is_lone_space && column > WIDTH) {
@@ -134,7 +149,10 @@ impl Writer {
         let mut follows_escape = false;
         while let Some(c) = chars.next() {
             let may_break = (c == ' ' || follows_escape) && chars.peek().is_some();
-            if let Some(indent) = fold.filter(|_| may_break && column > WIDTH) {
+            if let Some(indent) = fold
+                && may_break
+                && column > WIDTH
+            {
                 self.out.push('\\');
                 self.new_line(indent);
                 self.out.extend((c == ' ').then_some('\\'));

@@ -303,8 +303,8 @@ impl<'t> Pass<'t> {
     }
 
     fn surround(&mut self, tokens: Range<usize>, before: &'static str, after: &'static str) {
-        let (start, end) =
-            (self.tokens[tokens.start].start, self.tokens[tokens.end - 1].range().end);
+        let start = self.tokens[tokens.start].start;
+        let end = self.tokens[tokens.end - 1].range().end;
         self.edits.extend([(start..start, before), (end..end, after)]);
     }
 

@@ -23,15 +23,21 @@ pub struct FunctionScopes<'t> {
 pub struct Binding<'t> {
     name: &'t str,
     pub slot: usize,
-    is_parameter: bool,
+    kind: BindingKind,
     pub is_read: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum BindingKind {
+    Parameter,
+    Variable,
+}
+
 impl<'t> FunctionScopes<'t> {
-    fn bind(&mut self, name: &'t str, is_parameter: bool) -> usize {
+    fn bind(&mut self, name: &'t str, kind: BindingKind) -> usize {
         let slot = self.slot_count;
         self.slot_count += 1;
-        self.bindings.push(Binding { name, slot, is_parameter, is_read: false });
+        self.bindings.push(Binding { name, slot, kind, is_read: false });
         slot
     }
 
@@ -70,7 +76,7 @@ impl<'t> Scopes<'t> {
             implicit: Implicit::default(),
         });
         for name in parameters {
-            self.current().bind(name, true);
+            self.current().bind(name, BindingKind::Parameter);
         }
     }
 
@@ -110,7 +116,7 @@ impl<'t> Scopes<'t> {
     pub fn declare(&mut self, name: &'t str) -> usize {
         self.own_binding(name)
             .map(|binding| binding.slot)
-            .unwrap_or_else(|| self.current().bind(name, false))
+            .unwrap_or_else(|| self.current().bind(name, BindingKind::Variable))
     }
 
     pub fn resolve(&mut self, name: &str) -> Variable {
@@ -121,7 +127,7 @@ impl<'t> Scopes<'t> {
                 binding.is_read = true;
                 variable.slots.push(Slot { up, index: binding.slot });
                 // These are always set, so nothing further out can be meant.
-                if binding.is_parameter || name == "loop" {
+                if binding.kind == BindingKind::Parameter || name == "loop" {
                     variable.reaches_host = false;
                     return variable;
                 }

@@ -238,7 +238,8 @@ impl<'t> Lowering<'t> {
         let loop_slot = state.map(|state| state.slot);
         self.scopes.leave_scope();
         self.scopes.leave_scope();
-        let (otherwise, recursive) = (self.scope(&each.else_body)?, each.recursive);
+        let otherwise = self.scope(&each.else_body)?;
+        let recursive = each.recursive;
         Ok(Stmt::For(Arc::new(For {
             target,
             items,

@@ -152,14 +152,44 @@ impl Hash for Value {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Order {
+    Ascending,
+    Descending,
+}
+
+impl Order {
+    /// For Python's `reverse` argument.
+    pub fn descending_if(reverse: bool) -> Order {
+        if reverse { Order::Descending } else { Order::Ascending }
+    }
+}
+
+/// The order in which a dict's keys are written as JSON or YAML.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    AsGiven,
+    Sorted,
+}
+
+impl Keys {
+    /// For Python's `sort_keys` argument.
+    pub fn sorted_if(sort_keys: bool) -> Keys {
+        if sort_keys { Keys::Sorted } else { Keys::AsGiven }
+    }
+}
+
 /// A stable sort. The standard one may panic when keys have no total order, which templates can arrange.
 pub fn sort_by_key<T>(
     items: Vec<T>,
-    reverse: bool,
+    order: Order,
     mut key: impl FnMut(&T) -> Result<Value>,
 ) -> Result<Vec<T>> {
     let keyed = items.into_iter().map(|item| Ok((key(&item)?, item))).collect::<Result<_>>()?;
-    let earlier = if reverse { Ordering::Greater } else { Ordering::Less };
+    let earlier = match order {
+        Order::Ascending => Ordering::Less,
+        Order::Descending => Ordering::Greater,
+    };
     Ok(merge_sort(keyed, earlier)?.into_iter().map(|(_, item)| item).collect())
 }
 

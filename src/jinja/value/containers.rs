@@ -119,7 +119,8 @@ impl Dict {
     }
 
     pub fn insert(&self, key: impl Into<Value>, value: impl Into<Value>) {
-        let (key, value) = (key.into(), value.into());
+        let key = key.into();
+        let value = value.into();
         self.write().insert(key, value);
     }
 

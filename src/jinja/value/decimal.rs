@@ -44,12 +44,12 @@ pub fn divide_to_even(dividend: &BigUint, divisor: &BigUint) -> BigUint {
 }
 
 impl Decimal {
-    pub fn new(coefficient: BigInt, exponent: i64) -> Decimal {
+    pub(in crate::jinja) fn new(coefficient: BigInt, exponent: i64) -> Decimal {
         let (sign, coefficient) = coefficient.into_parts();
         Decimal { class: Class::Finite, is_negative: sign == Sign::Minus, coefficient, exponent }
     }
 
-    pub fn parse(text: &str) -> Option<Decimal> {
+    pub(in crate::jinja) fn parse(text: &str) -> Option<Decimal> {
         let size = text.strip_prefix(['-', '+']).unwrap_or(text).to_ascii_lowercase();
         let zero = Decimal { is_negative: text.starts_with('-'), ..Decimal::new(BigInt::ZERO, 0) };
         match size.as_str() {
@@ -65,7 +65,7 @@ impl Decimal {
     }
 
     /// Every digit of a float: 0.1 has 55.
-    pub fn of_float(number: f64) -> Decimal {
+    pub(in crate::jinja) fn of_float(number: f64) -> Decimal {
         let (mantissa, power, sign) = num_traits::Float::integer_decode(number);
         let class = match number {
             _ if number.is_nan() => Class::NotANumber,
@@ -77,25 +77,25 @@ impl Decimal {
         Decimal { class, is_negative: sign < 0, coefficient, exponent: power.min(0).into() }
     }
 
-    pub fn is_finite(&self) -> bool {
+    pub(in crate::jinja) fn is_finite(&self) -> bool {
         self.class == Class::Finite
     }
 
-    pub fn is_zero(&self) -> bool {
+    pub(in crate::jinja) fn is_zero(&self) -> bool {
         self.is_finite() && self.coefficient.is_zero()
     }
 
-    pub fn is_negative(&self) -> bool {
+    pub(in crate::jinja) fn is_negative(&self) -> bool {
         self.is_negative
     }
 
     /// The nearest float.
-    pub fn to_f64(&self) -> f64 {
+    pub(in crate::jinja) fn to_f64(&self) -> f64 {
         self.to_string().parse().unwrap_or(f64::NAN)
     }
 
     /// As a numerator and a positive denominator.
-    pub fn to_fraction(&self) -> Option<(BigInt, BigInt)> {
+    pub(in crate::jinja) fn to_fraction(&self) -> Option<(BigInt, BigInt)> {
         let exponent = self.exponent.min(0);
         self.is_finite().then(|| (self.scaled_to(exponent), power_of_ten(-exponent).into()))
     }
@@ -115,7 +115,7 @@ impl Decimal {
     }
 
     /// Rounded or padded to this many places after the point.
-    pub fn with_places(&self, places: i64) -> Decimal {
+    pub(in crate::jinja) fn with_places(&self, places: i64) -> Decimal {
         let exponent = -places.clamp(-MAX_EXPONENT, MAX_EXPONENT);
         let coefficient = if exponent > self.exponent {
             divide_to_even(&self.coefficient, &power_of_ten(exponent - self.exponent))
@@ -149,23 +149,23 @@ impl Decimal {
         self
     }
 
-    pub fn normalized(&self) -> Decimal {
+    pub(in crate::jinja) fn normalized(&self) -> Decimal {
         if self.coefficient.is_zero() {
             return Decimal { exponent: 0, ..self.clone() };
         }
         self.clone().with_at_most(PRECISION).trimmed(MAX_EXPONENT)
     }
 
-    pub fn negated(&self) -> Decimal {
+    pub(in crate::jinja) fn negated(&self) -> Decimal {
         let has_sign = !self.is_zero() && self.class != Class::NotANumber;
         Decimal { is_negative: has_sign && !self.is_negative, ..self.abs() }
     }
 
-    pub fn abs(&self) -> Decimal {
+    pub(in crate::jinja) fn abs(&self) -> Decimal {
         Decimal { is_negative: false, ..self.clone() }.with_at_most(PRECISION)
     }
 
-    pub fn compare(&self, other: &Decimal) -> Option<Ordering> {
+    pub(in crate::jinja) fn compare(&self, other: &Decimal) -> Option<Ordering> {
         if !self.is_finite() || !other.is_finite() {
             let rank = |number: &Decimal| if number.is_finite() { 0.0 } else { number.to_f64() };
             return rank(self).partial_cmp(&rank(other));
@@ -175,7 +175,7 @@ impl Decimal {
     }
 
     /// `None` if an operand is not finite, or the result is out of range or cannot be had exactly.
-    pub fn operate(&self, operator: Operator, other: &Decimal) -> Option<Decimal> {
+    pub(in crate::jinja) fn operate(&self, operator: Operator, other: &Decimal) -> Option<Decimal> {
         if !self.is_finite() || !other.is_finite() || (operator.divides() && other.is_zero()) {
             return None;
         }
@@ -252,7 +252,7 @@ impl Decimal {
     }
 
     /// Its size, without a sign, as the format type `e`, `f`, `g` or `%` shows it, in either case.
-    pub fn format_size(&self, kind: char, precision: Option<usize>) -> String {
+    pub(in crate::jinja) fn format_size(&self, kind: char, precision: Option<usize>) -> String {
         let suffix = if kind == '%' { "%" } else { "" };
         match self.class {
             Class::Infinite => return format!("Infinity{suffix}"),

@@ -15,11 +15,10 @@ use std::sync::Arc;
 
 use num_bigint::BigInt;
 
-pub use compare::sort_by_key;
+pub use compare::{Keys, Order, sort_by_key};
 pub(super) use containers::Shared;
 pub use containers::{Dict, List};
-pub use decimal::Decimal;
-pub(super) use decimal::divide_to_even;
+pub(super) use decimal::{Decimal, divide_to_even};
 pub(super) use named_tuple::NamedTuple;
 pub use object::Object;
 pub(super) use print::float_repr;
@@ -117,7 +116,7 @@ impl Value {
         )
     }
 
-    pub fn is_generator(&self) -> bool {
+    pub(super) fn is_generator(&self) -> bool {
         self.downcast::<Generator>().is_some()
     }
 
@@ -286,7 +285,7 @@ impl Value {
     }
 
     /// The error for finding this value where `wanted`, such as "a string", was needed.
-    pub fn is_not(&self, wanted: &str) -> Diagnostic {
+    pub(super) fn is_not(&self, wanted: &str) -> Diagnostic {
         Diagnostic::error(match self {
             Value::Undefined(name) => format!("`{name}` is not defined"),
             other => format!("expected {wanted}, but got {}", other.described()),
@@ -313,7 +312,7 @@ impl Value {
     }
 
     /// An integer that does not fit is clamped, which suits counts and positions.
-    pub fn need_int(&self) -> Result<i64> {
+    pub(super) fn need_int(&self) -> Result<i64> {
         if let Value::BigInt(number) = self {
             return Ok(if **number < BigInt::ZERO { -i64::MAX } else { i64::MAX });
         }

@@ -20,17 +20,6 @@ impl Value {
         }
     }
 
-    /// As `str()`, but a decimal never has an exponent: zero to ten places is not `0E-10`.
-    pub fn to_cell_text(&self) -> String {
-        match self {
-            Value::Decimal(number) if number.is_negative() => {
-                format!("-{}", number.format_size('f', None))
-            }
-            Value::Decimal(number) => number.format_size('f', None),
-            other => other.to_string(),
-        }
-    }
-
     /// A container that is inside itself, or nested past the limits, appears as `[...]`.
     pub fn repr(&self) -> String {
         let mut out = String::new();

@@ -29,7 +29,8 @@ pub fn construct(_: &mut Interpreter, args: Args) -> Result<Value> {
         ["days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"],
     )?;
     // Summed as fractions, so that the whole is rounded once.
-    let (mut micros, mut divisor) = (BigInt::ZERO, BigInt::ONE);
+    let mut micros = BigInt::ZERO;
+    let mut divisor = BigInt::ONE;
     for (amount, unit) in
         amounts.iter().zip([DAY, SECOND, 1, 1000, 60 * SECOND, 3600 * SECOND, 7 * DAY])
     {

@@ -59,11 +59,6 @@ impl Value {
     pub fn is_temporal(&self) -> bool {
         self.downcast::<Moment>().is_some() || self.downcast::<Delta>().is_some()
     }
-
-    /// The instant of a datetime or date. One without a zone is taken to be in UTC.
-    pub fn as_timestamp(&self) -> Option<Timestamp> {
-        Timestamp::from_duration(self.downcast::<Moment>()?.since_epoch()).ok()
-    }
 }
 
 fn invalid(error: jiff::Error) -> Diagnostic {
@@ -197,7 +192,8 @@ fn from_ordinal(args: Args) -> Result<Moment> {
 
 fn combine(_: &mut Interpreter, args: Args) -> Result<Value> {
     let [date, time, zone] = args.or_none("combine", 2, ["date", "time", "tzinfo"])?;
-    let (date, time) = (Moment::of(&date)?, Moment::of(&time)?);
+    let date = Moment::of(&date)?;
+    let time = Moment::of(&time)?;
     let zone = Zone::optional(&zone)?.or(time.zone.as_ref()).cloned();
     Ok(Moment {
         kind: Kind::DateTime,

@@ -7,7 +7,7 @@ use jiff::civil::{Date, DateTime, Time, date};
 use jiff::{SignedDuration, Timestamp};
 
 use super::delta::{DAY, Delta};
-use super::zone::Zone;
+use super::zone::{Season, Zone};
 use super::{invalid, text};
 use crate::bail;
 use crate::diagnostic::Result;
@@ -107,7 +107,8 @@ impl Moment {
 
     /// With the fields that `args` gives, of which the first `required` must be there.
     fn replaced(&self, function: &str, required: usize, mut args: Args) -> Result<Moment> {
-        let (mut fields, own) = (self.fields(), self.kind.fields());
+        let mut fields = self.fields();
+        let own = self.kind.fields();
         let zone = if args.positional.len() == own.len() + 1 {
             args.positional.pop()
         } else {
@@ -151,7 +152,7 @@ impl Moment {
         Ok(Moment {
             kind: self.kind,
             civil: civil.map_err(invalid)?,
-            zone: zone.filter(|_| self.kind != Kind::Date),
+            zone: if self.kind == Kind::Date { None } else { zone },
         })
     }
 
@@ -163,8 +164,10 @@ impl Moment {
 
     /// Since the epoch. Counts one with no zone as this machine's time, as Python does.
     pub fn elapsed(&self) -> Result<SignedDuration> {
-        let zone =
-            self.zone.clone().map_or_else(|| Zone::system().showing(self.civil, true), Ok)?;
+        let zone = self
+            .zone
+            .clone()
+            .map_or_else(|| Zone::system().showing(self.civil, Season::Summer), Ok)?;
         Ok(Moment { zone: Some(zone), ..self.clone() }.since_epoch())
     }
 

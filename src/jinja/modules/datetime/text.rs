@@ -56,10 +56,10 @@ pub fn strftime(moment: &Moment, format: &str) -> Result<String> {
 
 pub fn strptime(text: &str, format: &str) -> Result<Moment> {
     // Python's `%z` takes `Z` and a colon too, and its `%Z` takes UTC's name but sets no zone.
-    let zulu = text
-        .strip_suffix('Z')
-        .filter(|_| format.ends_with("%z"))
-        .map(|text| format!("{text}+0000"));
+    let zulu = match text.strip_suffix('Z') {
+        Some(local) if format.ends_with("%z") => Some(format!("{local}+0000")),
+        _ => None,
+    };
     let parse = |format: &str| {
         let parse = |format| BrokenDownTime::parse(format, zulu.as_deref().unwrap_or(text)).ok();
         parse(format.replace("%Z", "UTC"))

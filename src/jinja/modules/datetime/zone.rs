@@ -47,6 +47,19 @@ pub fn offset_text(offset: Offset, separator: &str) -> String {
     if seconds % 60 == 0 { text } else { format!("{text}{separator}{:02}", seconds % 60) }
 }
 
+/// Settles a time that a zone's clocks skip or repeat.
+#[derive(Clone, Copy)]
+pub enum Season {
+    Summer,
+    Winter,
+}
+
+impl Season {
+    fn of(is_dst: &Value) -> Season {
+        if is_dst.is_true() { Season::Summer } else { Season::Winter }
+    }
+}
+
 impl Zone {
     fn constant(name: &str, offset: Offset) -> Zone {
         Zone { name: name.into(), rules: None, offset, abbreviation: name.into(), is_summer: false }
@@ -114,12 +127,14 @@ impl Zone {
         }
     }
 
-    /// With the offset that holds when its clocks show this. `summer` settles a time that they skip or repeat.
-    pub fn showing(&self, civil: DateTime, summer: bool) -> Result<Zone> {
+    /// With the offset that holds when its clocks show this.
+    pub fn showing(&self, civil: DateTime, season: Season) -> Result<Zone> {
         let Some(rules) = &self.rules else { return Ok(self.clone()) };
         let candidates = rules.to_ambiguous_timestamp(civil);
         let is_repeated = matches!(candidates.offset(), AmbiguousOffset::Fold { .. });
-        let instant = if is_repeated == summer { candidates.earlier() } else { candidates.later() };
+        let is_summer = matches!(season, Season::Summer);
+        let instant =
+            if is_repeated == is_summer { candidates.earlier() } else { candidates.later() };
         Ok(self.at(instant.map_err(invalid)?))
     }
 
@@ -162,11 +177,11 @@ impl Object for Zone {
                 bail!("`localize` takes a datetime with no time zone; use `astimezone`")
             }
             "localize" => Moment {
-                zone: Some(self.showing(moment.civil, summer.is_true())?),
+                zone: Some(self.showing(moment.civil, Season::of(&summer))?),
                 ..moment.clone()
             }
             .into(),
-            _ => self.showing(moment.civil, summer.is_true())?.describe(name),
+            _ => self.showing(moment.civil, Season::of(&summer))?.describe(name),
         })
     }
 

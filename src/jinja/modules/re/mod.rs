@@ -10,7 +10,7 @@ use fancy_regex::{Regex, RegexInput};
 use foldhash::HashMap;
 
 use self::found::Match;
-use self::translate::{EXACT_BOUNDARIES, FLAGS, MUST_ADVANCE, translate};
+use self::translate::{EXACT_BOUNDARIES, FLAGS, MUST_ADVANCE, TO_THE_END, translate};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::python::iter::Generator;
@@ -91,19 +91,26 @@ struct Pattern {
     regex: Arc<Regex>,
 }
 
+/// Where a match may begin, given the position from which it is sought.
+#[derive(Clone, Copy)]
+enum Start {
+    There,
+    ThereOrLater,
+}
+
 /// Macros run the same few patterns many times, and compiling one costs far more than matching it.
-fn compile(text: &Arc<str>, flags: i64, to_the_end: bool) -> Result<Arc<Regex>> {
-    type Cache = HashMap<(Arc<str>, i64, bool), Arc<Regex>>;
+fn compile(text: &Arc<str>, flags: i64) -> Result<Arc<Regex>> {
+    type Cache = HashMap<(Arc<str>, i64), Arc<Regex>>;
     thread_local!(static COMPILED: RefCell<Cache> = RefCell::default());
     COMPILED.with_borrow_mut(|compiled| {
-        let key = (text.clone(), flags, to_the_end);
+        let key = (text.clone(), flags);
         if let Some(regex) = compiled.get(&key) {
             return Ok(regex.clone());
         }
         let invalid = |error| {
             Diagnostic::error(format!("`{text}` is not a valid regular expression: {error}"))
         };
-        let regex = Arc::new(Regex::new(&translate(text, flags, to_the_end)).map_err(invalid)?);
+        let regex = Arc::new(Regex::new(&translate(text, flags)).map_err(invalid)?);
         if compiled.len() >= MOST_CACHED_PATTERNS {
             compiled.clear();
         }
@@ -117,8 +124,9 @@ impl Pattern {
         if let Some(compiled) = pattern.downcast::<Pattern>() {
             return Ok(compiled.clone());
         }
-        let (text, flags) = (pattern.need_str()?.into(), flags.int_or(0)?);
-        Ok(Pattern { regex: compile(&text, flags, false)?, text, flags })
+        let text = pattern.need_str()?.into();
+        let flags = flags.int_or(0)?;
+        Ok(Pattern { regex: compile(&text, flags)?, text, flags })
     }
 
     /// The pattern to use in its place, if its `\b` could be wrong for a text among `args`.
@@ -135,7 +143,8 @@ impl Pattern {
         Pattern::of(&self.text.clone().into(), &flags.into()).map(Some)
     }
 
-    fn find(&self, subject: &Arc<str>, from: usize, anchored: bool) -> Result<Option<Match>> {
+    fn find(&self, subject: &Arc<str>, from: usize, start: Start) -> Result<Option<Match>> {
+        let anchored = matches!(start, Start::There);
         let captures = self
             .regex
             .captures_input(RegexInput::new(&**subject).from_pos(from).anchored(anchored));
@@ -151,9 +160,9 @@ impl Pattern {
     /// A longer match at the same place, or else any further on.
     fn find_after_empty(&self, subject: &Arc<str>, at: usize) -> Result<Option<Match>> {
         let Some(next) = subject[at..].chars().next() else { return Ok(None) };
-        let regex = compile(&self.text, self.flags | MUST_ADVANCE, false)?;
-        match (Pattern { regex, ..self.clone() }).find(subject, at, true)? {
-            None => self.find(subject, at + next.len_utf8(), false),
+        let regex = compile(&self.text, self.flags | MUST_ADVANCE)?;
+        match (Pattern { regex, ..self.clone() }).find(subject, at, Start::There)? {
+            None => self.find(subject, at + next.len_utf8(), Start::ThereOrLater),
             longer => Ok(longer),
         }
     }
@@ -172,7 +181,7 @@ impl Pattern {
             let found = if is_after_empty {
                 self.find_after_empty(subject, from)?
             } else {
-                self.find(subject, from, false)?
+                self.find(subject, from, Start::ThereOrLater)?
             };
             let Some(found) = found else { break };
             from = found.whole().end;
@@ -187,7 +196,9 @@ impl Pattern {
         let [replacement, subject, most] = args.or_none(name, 2, ["repl", "string", "count"])?;
         let subject = subject_of(vm, subject)?;
         let matches = self.find_all(vm, &subject, 0, most.size_or(0)?)?;
-        let (count, mut out, mut copied) = (matches.len(), String::new(), 0);
+        let count = matches.len();
+        let mut out = String::new();
+        let mut copied = 0;
         for found in matches {
             out.push_str(subject.get(copied..found.whole().start).unwrap_or_default());
             copied = found.whole().end;
@@ -205,7 +216,8 @@ impl Pattern {
     fn split(&self, vm: &mut Interpreter, args: Args) -> Result<Value> {
         let [subject, most] = args.or_none("split", 1, ["string", "maxsplit"])?;
         let subject = subject_of(vm, subject)?;
-        let (mut parts, mut copied) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut copied = 0;
         for found in self.find_all(vm, &subject, 0, most.size_or(0)?)? {
             parts.push(subject.get(copied..found.whole().start).unwrap_or_default().into());
             parts.extend(found.inner_groups(&Value::None));
@@ -264,11 +276,14 @@ impl Object for Pattern {
                 self.find_all(vm, &subject, from, 0)?.into_iter().map(Value::object),
             ),
             "fullmatch" => {
-                let whole =
-                    Pattern { regex: compile(&self.text, self.flags, true)?, ..self.clone() };
-                whole.find(&subject, from, true)?.map(Value::object).into()
+                let whole = Pattern {
+                    regex: compile(&self.text, self.flags | TO_THE_END)?,
+                    ..self.clone()
+                };
+                whole.find(&subject, from, Start::There)?.map(Value::object).into()
             }
-            _ => self.find(&subject, from, name == "match")?.map(Value::object).into(),
+            "match" => self.find(&subject, from, Start::There)?.map(Value::object).into(),
+            _ => self.find(&subject, from, Start::ThereOrLater)?.map(Value::object).into(),
         })
     }
 

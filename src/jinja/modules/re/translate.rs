@@ -19,6 +19,9 @@ pub const EXACT_BOUNDARIES: i64 = 1 << 32;
 /// Not one of Python's either. It refuses a match that ends where the search began.
 pub const MUST_ADVANCE: i64 = 1 << 33;
 
+/// Nor is this. It refuses a match that ends before the text does.
+pub const TO_THE_END: i64 = 1 << 34;
+
 pub const FLAGS: [Flag; 6] = [
     Flag { names: ["I", "IGNORECASE"], bit: 2, inline: "(?i)" },
     Flag { names: ["M", "MULTILINE"], bit: MULTILINE, inline: "(?m)" },
@@ -28,7 +31,7 @@ pub const FLAGS: [Flag; 6] = [
     Flag { names: ["A", "ASCII"], bit: ASCII, inline: "" },
 ];
 
-pub fn translate(pattern: &str, flags: i64, to_the_end: bool) -> String {
+pub fn translate(pattern: &str, flags: i64) -> String {
     let inline_flags = pattern
         .strip_prefix("(?")
         .and_then(|rest| rest.split(|c: char| !c.is_ascii_lowercase()).next());
@@ -53,7 +56,7 @@ pub fn translate(pattern: &str, flags: i64, to_the_end: bool) -> String {
     if flags & MUST_ADVANCE != 0 {
         out.push_str(r"(?!\G)");
     }
-    out + if to_the_end { r"\z" } else { "" }
+    out + if flags & TO_THE_END != 0 { r"\z" } else { "" }
 }
 
 /// What a backslash and the character after it become.

@@ -6,21 +6,21 @@ pub use reader::from_json_text;
 
 use crate::diagnostic::Result;
 use crate::jinja::value::{float_repr, sort_by_key, walk};
-use crate::jinja::{Value, limits};
+use crate::jinja::{Keys, Order, Value, limits};
 
-pub fn to_json_text(value: &Value, sort_keys: bool) -> Result<String> {
-    to_indented_json(value, sort_keys, None)
+pub fn to_json_text(value: &Value, keys: Keys) -> Result<String> {
+    to_indented_json(value, keys, None)
 }
 
-pub fn to_indented_json(value: &Value, sort_keys: bool, indent: Option<&str>) -> Result<String> {
-    let mut writer = Writer { out: String::new(), sort_keys, indent };
+pub fn to_indented_json(value: &Value, keys: Keys, indent: Option<&str>) -> Result<String> {
+    let mut writer = Writer { out: String::new(), keys, indent };
     writer.value(value, 0)?;
     Ok(writer.out)
 }
 
 struct Writer<'a> {
     out: String,
-    sort_keys: bool,
+    keys: Keys,
     indent: Option<&'a str>,
 }
 
@@ -49,8 +49,8 @@ impl Writer<'_> {
     fn container(&mut self, container: &Value, depth: usize) -> Result<()> {
         let (brackets, members): (_, Vec<_>) = match container.entries() {
             Some(entries) => {
-                let entries = if self.sort_keys {
-                    sort_by_key(entries, false, |(key, _)| Ok(key.clone()))?
+                let entries = if self.keys == Keys::Sorted {
+                    sort_by_key(entries, Order::Ascending, |(key, _)| Ok(key.clone()))?
                 } else {
                     entries
                 };
