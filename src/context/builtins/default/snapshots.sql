@@ -34,7 +34,8 @@
   {%- if adapter.get_hard_deletes_behavior(config) != 'ignore' -%}
     {%- set since = 'least(' ~ since ~ ', ' ~ snapshotted_rel ~ '.' ~ meta.dbt_updated_at ~ ')' -%}
   {%- endif -%}
-  {{ return(pintail_strategy(updated_at, since ~ ' < ' ~ current_rel ~ '.' ~ updated_at)) }}
+  {%- set now = current_rel ~ '.' ~ updated_at -%}
+  {{ return(pintail_strategy(updated_at, since ~ ' < ' ~ now ~ ' or (' ~ since ~ ' is null and ' ~ now ~ ' is not null)')) }}
 {%- endmacro %}
 
 {% macro snapshot_check_strategy(node, snapshotted_rel, current_rel, model_config, target_exists) -%}

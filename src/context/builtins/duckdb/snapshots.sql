@@ -69,7 +69,7 @@ where history.{{ meta.dbt_scd_id }} = pintail_replaces and {{ is_current }} and 
 {% endfor %}
 insert into {{ history }} {{ written }}
 select {{ columns | join(', ', attribute='quoted') }},
-  if(pintail_is_late, {{ snapshot_hash_arguments([strategy.scd_id, 'pintail_replaces', snapshot_get_time()]) }}, {{ strategy.scd_id }}),
+  if(pintail_is_late or {{ strategy.scd_id }} = pintail_replaces, {{ snapshot_hash_arguments([strategy.scd_id, 'pintail_replaces', snapshot_get_time()]) }}, {{ strategy.scd_id }}),
   pintail_time, pintail_since, {{ pintail_open_end('pintail_time') }}{{ ", 'False'" if records_deletes }}
 from pintail_changes
 where pintail_present;
