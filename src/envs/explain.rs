@@ -61,7 +61,7 @@ pub fn naming<'s>(node: &'s Node, parsed: &'s Parsed) -> [NameStory<'s>; 3] {
         let dispatched = || {
             globals
                 .macros
-                .dispatch(PackageId::ROOT, &macro_name, Some("dbt"), &target.adapter)
+                .dispatch(PackageId::ROOT, &macro_name, Some("dbt"))
                 .ok()
                 .filter(|info| !info.is_built_in())
         };

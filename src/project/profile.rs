@@ -8,7 +8,6 @@ use super::credentials;
 use super::files::Files;
 use super::package::Package;
 use super::target::Target;
-use super::text::plain_text;
 use super::yaml::{Entry, Yaml};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::invocation::Invocation;
