@@ -39,6 +39,11 @@ impl Place {
         Self::new(file, 0..file.text.len())
     }
 
+    /// Not in a built-in macro, a statement or other text that nobody can edit.
+    pub fn is_in_a_file(&self) -> bool {
+        !self.file.name.starts_with('<')
+    }
+
     pub fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
     }

@@ -23,11 +23,15 @@ pub mod engine;
 
 pub mod manifest;
 
+pub mod event;
+
 pub mod context;
 
 pub mod parse;
 
 pub mod graph;
+
+pub mod compile;
 
 pub mod state;
 

@@ -4,6 +4,7 @@ pub mod catalog;
 mod manifest;
 pub mod page;
 mod results;
+mod sql_files;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -14,6 +15,8 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::json;
+
+pub use sql_files::{SqlFiles, Urgency};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::{Invocation, custom_environment};

@@ -9,6 +9,7 @@ use crate::Json;
 use crate::diagnostic::Result;
 use crate::graph::UNFINISHED;
 use crate::invocation::Period;
+use crate::jinja::Value;
 use crate::manifest::{ConfigKey, NodeResult, Status, iso_time};
 
 #[derive(Serialize)]
@@ -91,17 +92,22 @@ impl Artifacts {
     /// `name` may be a path of its own, from `--output`.
     pub fn write_freshness(&self, name: &str, results: &[NodeResult]) -> Result<()> {
         let listed = |result: &NodeResult| {
-            let Some(mut found) = result.findings.clone() else {
+            let Some(freshness) = result.freshness else {
                 return json!({"unique_id": &*result.node.id, "error": result.message, "status": Status::RuntimeError.name()});
             };
-            found["unique_id"] = (*result.node.id).into();
-            found["status"] = result.status.name().into();
-            found["criteria"] = result.node.config.value(ConfigKey::Freshness).clone();
-            found["adapter_response"] = json!({"_message": "OK"});
-            found["timing"] = json!(steps(result));
-            found["thread_id"] = result.thread.as_str().into();
-            found["execution_time"] = result.elapsed().as_secs_f64().into();
-            found
+            let time = |instant| Value::utc_datetime(instant).to_string().replacen(' ', "T", 1);
+            json!({
+                "max_loaded_at": time(freshness.loaded_at),
+                "snapshotted_at": time(freshness.checked_at),
+                "max_loaded_at_time_ago_in_s": freshness.age_in_seconds,
+                "unique_id": &*result.node.id,
+                "status": result.status.name(),
+                "criteria": result.node.config.value(ConfigKey::Freshness),
+                "adapter_response": {"_message": "OK"},
+                "timing": steps(result),
+                "thread_id": result.thread,
+                "execution_time": result.elapsed().as_secs_f64(),
+            })
         };
         let sources =
             results.iter().filter(|result| result.node.kind == crate::manifest::Kind::Source);

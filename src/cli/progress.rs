@@ -1,6 +1,5 @@
 //! A run as it goes: a line for each node, a bar on a terminal, and the summary.
 
-use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
@@ -9,10 +8,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::console::{Console, LogLevel};
+use crate::event::{Event, Observer};
 use crate::invocation::Listener;
 use crate::manifest::{ConfigKey, Kind, Node, NodeResult, Status, iso_time};
 use crate::project::Target;
-use crate::run::{Progress, Task};
+use crate::run::Task;
 use crate::{Json, counted};
 
 pub const GREEN: Style = AnsiColor::Green.on_default();
@@ -23,20 +23,25 @@ pub const BOLD: Style = Style::new().bold();
 
 pub struct Display<'d> {
     console: &'d Console,
-    /// A clone is a table or a view, whatever its model's materialization.
-    is_cloning: bool,
-    total: Cell<usize>,
-    done: Cell<usize>,
-    running: RefCell<Vec<String>>,
-    bar: RefCell<Option<ProgressBar>>,
-    flushed: Cell<Instant>,
+    task: Task,
+    total: usize,
+    done: usize,
+    running: Vec<String>,
+    bar: Option<ProgressBar>,
+    flushed: Instant,
 }
 
 impl<'d> Display<'d> {
     pub fn new(console: &'d Console, task: Task) -> Display<'d> {
-        let (total, done, running, bar) = Default::default();
-        let (is_cloning, flushed) = (task == Task::Clone, Cell::new(Instant::now()));
-        Display { console, is_cloning, total, done, running, bar, flushed }
+        Display {
+            console,
+            task,
+            total: 0,
+            done: 0,
+            running: Vec::new(),
+            bar: None,
+            flushed: Instant::now(),
+        }
     }
 }
 
@@ -46,31 +51,45 @@ impl Drop for Display<'_> {
     }
 }
 
-impl Progress for Display<'_> {
-    fn planned(&self, total: usize) {
-        self.total.set(total);
+impl Observer for Display<'_> {
+    fn observe(&mut self, event: &Event) {
+        match *event {
+            // It is over too soon for a line a node to be of use.
+            _ if self.task == Task::Compile => {}
+            Event::Planned { total } => self.planned(total),
+            Event::Started(node) => self.started(node),
+            Event::Finished(result) => self.finished(result),
+            Event::Idle => self.idle(),
+            Event::Compiled { .. } | Event::Executed { .. } => {}
+        }
+    }
+}
+
+impl Display<'_> {
+    fn planned(&mut self, total: usize) {
+        self.total = total;
         let style =
             ProgressStyle::with_template("{bar:24.cyan/dim} {pos}/{len} {elapsed:.dim} {wide_msg}")
                 .ok();
         if let Some(style) = style.filter(|_| self.console.is_interactive) {
             let bar = ProgressBar::new(total as u64).with_style(style.progress_chars("━╸─"));
             self.console.set_bar(Some(bar.clone()));
-            self.bar.replace(Some(bar));
+            self.bar = Some(bar);
         }
         self.console.flush();
     }
 
-    fn started(&self, node: &Node) {
-        self.running.borrow_mut().push(node.label());
-        let data = || json!({"index": self.done.get() + 1, "total": self.total.get(), "node_info": node_info(node, "started")});
+    fn started(&mut self, node: &Node) {
+        self.running.push(node.label());
+        let data = || json!({"index": self.done + 1, "total": self.total, "node_info": node_info(node, "started")});
         self.console.event(LogLevel::Debug, "LogStartLine", &format!("starting {}", node.id), data);
     }
 
-    fn finished(&self, result: &NodeResult) {
+    fn finished(&mut self, result: &NodeResult) {
         let (node, console) = (&result.node, self.console);
-        self.done.set(self.done.get() + 1);
+        self.done += 1;
         let label = node.label();
-        self.running.borrow_mut().retain(|running| *running != label);
+        self.running.retain(|running| *running != label);
         let (word, style, level) = match result.status {
             Status::Success => ("OK", GREEN, LogLevel::Info),
             Status::Pass => ("PASS", GREEN, LogLevel::Info),
@@ -85,7 +104,9 @@ impl Progress for Display<'_> {
         let (kind, name) = match node.kind {
             Kind::Operation => ("hook", label),
             _ if node.has_relation() => {
-                let kind = if self.is_cloning { "clone" } else { node.materialized().name() };
+                // A clone is a table or a view, whatever its model's materialization.
+                let kind =
+                    if self.task == Task::Clone { "clone" } else { node.materialized().name() };
                 (kind, format!("{}.{}", node.schema, node.alias))
             }
             kind => (kind.name(), label),
@@ -96,7 +117,7 @@ impl Progress for Display<'_> {
                 Some(counted(failures.unsigned_abs() as usize, "result"))
             }
             (_, _, Some(message))
-                if result.findings.is_some()
+                if result.freshness.is_some()
                     || result.problem.is_none() && !matches!(&**message, "OK" | "NO-OP") =>
             {
                 Some(message.clone())
@@ -105,7 +126,7 @@ impl Progress for Display<'_> {
         };
         let took = result.timing.map(|_| format!("{:.2}s", result.elapsed().as_secs_f64()));
         let details: Vec<String> = remark.into_iter().chain(took).collect();
-        let (done, total) = (self.done.get(), self.total.get());
+        let (done, total) = (self.done, self.total);
         let width = total.to_string().len();
         let line = format!(
             "{done:>width$}/{total} {} {kind:11} {name} {}",
@@ -121,18 +142,18 @@ impl Progress for Display<'_> {
                 "execution_time": result.elapsed().as_secs_f64(), "node_info": info,
             })
         });
-        if self.flushed.get().elapsed() > Duration::from_millis(40) {
+        if self.flushed.elapsed() > Duration::from_millis(40) {
             self.idle();
         }
     }
 
-    fn idle(&self) {
-        if let Some(bar) = &*self.bar.borrow() {
-            bar.set_position(self.done.get() as u64);
-            bar.set_message(self.running.borrow().join(", "));
+    fn idle(&mut self) {
+        if let Some(bar) = &self.bar {
+            bar.set_position(self.done as u64);
+            bar.set_message(self.running.join(", "));
         }
         self.console.flush();
-        self.flushed.set(Instant::now());
+        self.flushed = Instant::now();
     }
 }
 

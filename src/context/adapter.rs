@@ -7,13 +7,14 @@ use super::column::ColumnValue;
 use super::relation::Relation;
 use super::results::Response;
 use super::scope::{Scope, macro_value};
+use super::script::Script;
 use super::table::Table;
 use super::{contract, hooks, is_set, optional_text, text, views};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, Listing, Rows};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
-use crate::manifest::ConfigKey;
-use crate::{bail, sql};
+use crate::manifest::{ConfigKey, DatabaseCall};
+use crate::{bail, lock, sql};
 
 pub(super) struct Adapter(pub Arc<Scope>);
 
@@ -65,7 +66,12 @@ impl Object for Adapter {
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
         if lists(PLAIN, name) {
             self.plain(name, args)
-        } else if self.0.live.is_some() {
+        } else if let Some(running) = self.0.run() {
+            let named = args.named.iter().map(|(_, value)| value);
+            let arguments = args.positional.iter().chain(named).cloned().collect();
+            lock(&running.reads)
+                .database_calls
+                .push(DatabaseCall { method: name.to_owned(), arguments });
             self.live(vm, name, args)
         } else if name == "execute" {
             Ok(Value::tuple(["".into(), Table::of(Rows::default())]))
@@ -198,7 +204,12 @@ impl Adapter {
             "execute" => {
                 let [sql, begin, fetch, limit] =
                     args.bind(name, 1, ["sql", "auto_begin", "fetch", "limit"])?;
-                let mut rows = hooks::execute(session, &text(sql), is_set(begin), is_set(fetch))?;
+                let script = Script::of(vm, sql);
+                if is_set(begin) {
+                    script.begin(session)?;
+                }
+                let mut rows =
+                    if is_set(fetch) { script.query(scope)? } else { script.execute(scope)? };
                 rows.rows.truncate(
                     limit
                         .and_then(|limit| usize::try_from(limit.as_i64()?).ok())
@@ -212,12 +223,14 @@ impl Adapter {
                 let bindings = bindings
                     .filter(Value::is_true)
                     .map_or(Ok(Vec::new()), |bindings| bindings.items())?;
-                hooks::execute(
-                    session,
-                    &bound(&text(sql), &bindings),
-                    begin.is_none_or(|begin| begin.is_true()),
-                    false,
-                )?;
+                let mut script = Script::of(vm, sql);
+                if !bindings.is_empty() {
+                    script = Script::of(vm, Some(bound(&script.text, &bindings).into()));
+                }
+                if begin.is_none_or(|begin| begin.is_true()) {
+                    script.begin(session)?;
+                }
+                script.execute(scope)?;
                 Value::tuple([Value::None, Value::None])
             }
             "commit" | "commit_if_has_connection" | "clear_transaction" => {

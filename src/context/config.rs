@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::scope::Scope;
+use super::scope::{Phase, Scope};
 use super::text;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::jinja::{Args, Interpreter, Object, Value};
@@ -18,7 +18,7 @@ impl ConfigValue {
     }
 
     fn record(&self, vm: &Interpreter, pairs: Vec<(String, Value)>) -> Result<()> {
-        let Some(node) = self.0.node.as_ref().filter(|_| self.0.live.is_none()) else {
+        let (Some(node), Phase::Parse(parsing)) = (&self.0.node, &self.0.phase) else {
             return Ok(());
         };
         let call = vm.place().unwrap_or_else(|| node.place.clone());
@@ -26,7 +26,7 @@ impl ConfigValue {
             let place = argument_place(&call, &key);
             let mut setting = Setting::new(&key, value.to_json(), Layer::Code, &place)?;
             setting.typed = value.beyond_json();
-            lock(&self.0.recorded).settings.push(setting);
+            lock(&parsing.declared).settings.push(setting);
         }
         Ok(())
     }
@@ -108,7 +108,7 @@ impl Object for ConfigValue {
                 return Ok("".into());
             }
             // dbt knows no value yet while it parses, and says so with an empty text.
-            _ if self.0.live.is_none() => return Ok("".into()),
+            _ if self.0.run().is_none() => return Ok("".into()),
             "get" | "meta_get" => {
                 let [key, default, _] = args.bind(name, 1, ["name", "default", "validator"])?;
                 (key.unwrap_or_default(), Some(default.unwrap_or_default()))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::scope::Scope;
+use super::scope::{Phase, Scope};
 use crate::diagnostic::{Place, Result};
 use crate::jinja::{self, Args, Interpreter, Value};
 use crate::lock;
@@ -21,15 +21,18 @@ pub fn test_arguments(
             "model" => subject(scope, vm, &test.subject)?,
             "column_name" => Value::from_json(written),
             _ => {
-                // As in dbt, the macros that an argument calls count only once the test has run.
-                let known = lock(&scope.recorded).macros.len();
                 let typed = test.typed_kwargs.iter().find(|(known, _)| known == name);
                 let written = Value::restored(written, typed.map(|(_, typed)| typed));
-                let value = rendered(vm, written, place)?;
-                if scope.live.is_none() {
-                    lock(&scope.recorded).macros.truncate(known);
+                match &scope.phase {
+                    // As in dbt, the macros that an argument calls count only once the test has run.
+                    Phase::Parse(parsing) => {
+                        let known = lock(&parsing.declared).macros.len();
+                        let value = rendered(vm, written, place)?;
+                        lock(&parsing.declared).macros.truncate(known);
+                        value
+                    }
+                    Phase::Run(_) => rendered(vm, written, place)?,
                 }
-                value
             }
         };
         args = args.with(name, value);

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::scope::Scope;
+use super::script::Script;
 use super::text;
-use crate::diagnostic::Result;
-use crate::engine::{Milestone, Rows, Session};
+use crate::HashMap;
+use crate::diagnostic::{Place, Result, SourceFile};
+use crate::engine::Milestone;
 use crate::jinja::{Interpreter, Value};
-use crate::project::{md5_hex, render_text};
-use crate::{HashMap, sql};
+use crate::project::md5_hex;
 
 pub(super) fn run(
     scope: &Arc<Scope>,
@@ -18,7 +19,7 @@ pub(super) fn run(
 ) -> Result<()> {
     let session = scope.session()?;
     // A project's own materialization says no more than this of how far it has got.
-    if scope.batch.is_none()
+    if scope.batch().is_none()
         && scope.result("main").is_some()
         && !session.has_passed(&Milestone::Rows)
     {
@@ -31,11 +32,14 @@ pub(super) fn run(
         }
         let written = text(hook.attr("sql"));
         let mut run = || {
-            let script = render_text(vm, &written)?;
-            match script.trim() {
-                "" => Ok(()),
-                script => execute(session, script, inside_transaction, false).map(drop),
+            let script = Script::render(vm, &written, place_of(&written, scope))?;
+            if script.text.trim().is_empty() {
+                return Ok(());
             }
+            if inside_transaction {
+                script.begin(session)?;
+            }
+            script.execute(scope).map(drop)
         };
         if session.has_passed(&Milestone::Rows) {
             // By its text, so that mending one hook does not make the others run again.
@@ -50,10 +54,12 @@ pub(super) fn run(
     Ok(())
 }
 
-pub(super) fn execute(session: &Session, script: &str, begin: bool, fetch: bool) -> Result<Rows> {
-    // A script that opens with `begin` manages its own transaction.
-    if begin && !sql::tokens(script).next().is_some_and(|first| first.is("begin")) {
-        session.begin()?;
+/// A materialization may also pass hooks that no config has.
+fn place_of(hook: &str, scope: &Scope) -> Place {
+    let settings = scope.node.iter().flat_map(|node| node.config.settings());
+    let mut having = settings.filter(|setting| setting.has_hook(hook));
+    match having.next() {
+        Some(setting) => setting.place.clone(),
+        None => Place::whole(&SourceFile::new("<a rendered string>", hook)),
     }
-    if fetch { session.query_script(script) } else { session.execute_script(script) }
 }

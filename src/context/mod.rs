@@ -15,6 +15,7 @@ mod refs;
 mod relation;
 mod results;
 mod scope;
+mod script;
 mod table;
 mod views;
 
@@ -25,7 +26,7 @@ pub use globals::{Globals, Runtime, declared_vars};
 pub use macros::{MacroInfo, MacroResolver, Macros, variants};
 pub use refs::cte_name;
 pub use relation::Relation;
-pub use scope::{Recorded, Scope, constant_macro, hide_built_in_frames};
+pub use scope::{Declarations, Scope, Variation, constant_macro, hide_built_in_frames};
 pub use table::text_table;
 pub use views::{NodeView, result_value};
 

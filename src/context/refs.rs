@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::relation::Relation;
-use super::scope::Scope;
+use super::scope::{Phase, RunScope, Scope};
 use super::text;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::jinja::{Args, Interpreter, Value};
 use crate::manifest::{ConfigKey, Kind, Node, Ref};
 use crate::{bail, lock, sql};
@@ -40,29 +40,34 @@ pub(super) fn source(scope: &Arc<Scope>, vm: &mut Interpreter, args: Args) -> Re
 
 pub(super) fn metric(scope: &Arc<Scope>, vm: &mut Interpreter, mut args: Args) -> Result<Value> {
     let name = text(args.positional.pop());
-    if scope.live.is_none() {
+    if scope.run().is_none() {
         resolve(scope, vm, Ref::Metric { name: name.clone() })?;
     }
     Ok(name.into())
 }
 
 fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
-    let Some((runtime, _)) = &scope.live else {
-        let written_at = vm.outermost_place().filter(|place| !place.file.name.starts_with('<'));
-        let place = written_at.or_else(|| scope.node.as_ref().map(|node| node.place.clone()));
-        lock(&scope.recorded).refs.extend(place.map(|place| (wanted, place)));
-        // As in dbt, which cannot know the answer yet either.
-        return Ok(scope
-            .this()
-            .map_or_else(|| Value::object(Relation::in_target(&scope.globals)), Value::object));
-    };
+    match &scope.phase {
+        Phase::Parse(parsing) => {
+            let written_at = vm.outermost_place().filter(Place::is_in_a_file);
+            let place = written_at.or_else(|| scope.node.as_ref().map(|node| node.place.clone()));
+            lock(&parsing.declared).refs.extend(place.map(|place| (wanted, place)));
+            // As in dbt, which cannot know the answer yet either.
+            Ok(Value::object(scope.this().unwrap_or_else(|| Relation::in_target(&scope.globals))))
+        }
+        Phase::Run(running) => relation_of(scope, running, &wanted),
+    }
+}
+
+fn relation_of(scope: &Scope, running: &RunScope, wanted: &Ref) -> Result<Value> {
+    let runtime = &running.runtime;
     let (globals, manifest) = (&scope.globals, &runtime.manifest);
     let package = &globals.project.packages[scope.package].name;
-    let Some(id) = manifest.resolve(&wanted, globals.root_name(), package) else {
-        return Err(manifest.not_found(&wanted));
+    let Some(id) = manifest.resolve(wanted, globals.root_name(), package) else {
+        return Err(manifest.not_found(wanted));
     };
     let target = &manifest[id];
-    if let Some(fixtures) = &scope.fixtures {
+    if let Some(fixtures) = &running.variation.fixtures {
         return fixtures.get(&id).cloned().map(Value::object).ok_or_else(|| {
             Diagnostic::error(format!("the unit test gives no rows for {wanted}"))
                 .hint(format!("add `- {{input: \"{wanted}\", rows: []}}` under `given`"))
@@ -84,18 +89,17 @@ fn resolve(scope: &Arc<Scope>, vm: &Interpreter, wanted: Ref) -> Result<Value> {
             if scope.node.is_none() {
                 bail!("`{}` is ephemeral, and an operation has no query to put it in", target.name);
             }
-            lock(&scope.recorded).ephemerals.push(id);
             Relation::cte(cte_name(target), globals)
         }
         None => Relation::readable(target, globals)?,
     };
+    lock(&running.reads).nodes.insert(id);
     let options = &globals.invocation.options;
     relation.is_emptied = options.empty;
     let is_sampled =
         scope.node.as_ref().is_some_and(|node| matches!(node.kind, Kind::Model | Kind::Snapshot));
     let periods = scope
-        .batch
-        .as_ref()
+        .batch()
         .map(|(_, period)| *period)
         .into_iter()
         .chain(options.sample.filter(|_| is_sampled));

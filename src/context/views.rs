@@ -145,7 +145,7 @@ pub(super) fn model(scope: &Scope) -> Value {
     if let (Some(model), Some(sql)) = (model.as_dict(), scope.defined("compiled_code")) {
         add_code(model, &sql);
     }
-    if let (Some(model), Some((id, period))) = (model.as_dict(), &scope.batch) {
+    if let (Some(model), Some((id, period))) = (model.as_dict(), scope.batch()) {
         let [start, end] = [period.start, period.end].map(Value::utc_datetime);
         model.insert(
             "batch",

@@ -7,11 +7,12 @@ use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::duckdb::Scratch;
 use crate::engine::{self, Column, Drift, RelationKind, Session};
+use crate::event::Observer;
 use crate::graph::{Dag, NodeSet, members};
 use crate::manifest::{Kind, Node, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::project::Target;
-use crate::run::{self, Progress, Request, Task};
+use crate::run::{self, Request, Task};
 use crate::sql::RelationName;
 use crate::{HashMap, HashSet, counted};
 
@@ -78,11 +79,13 @@ impl<'r> Rehearsal<'r> {
         })
     }
 
-    pub fn build(&self, selected: NodeSet, progress: &dyn Progress) -> Result<Vec<NodeResult>> {
-        let mut request =
-            Request::new(self.parsed, self.dag, &self.scratch.engine, Task::Execute, selected);
-        (request.tests_gate, request.redirects) = (true, self.sources.clone());
-        Ok(run::execute(request, progress)?.results)
+    pub fn build(&self, selected: NodeSet, observer: &mut dyn Observer) -> Result<Vec<NodeResult>> {
+        let request = Request {
+            tests_gate: true,
+            redirects: self.sources.clone(),
+            ..Request::new(self.parsed, self.dag, Task::Execute, selected)
+        };
+        Ok(run::execute(&request, &self.scratch.engine, observer)?.results)
     }
 
     /// The incremental models that `first` built, and the tests below them that it ran.
@@ -108,7 +111,7 @@ impl<'r> Rehearsal<'r> {
     pub fn build_again(
         &self,
         selected: NodeSet,
-        progress: &dyn Progress,
+        observer: &mut dyn Observer,
     ) -> Result<Vec<NodeResult>> {
         let session = Session::new(&self.scratch.engine);
         let models = members(&selected)
@@ -121,7 +124,7 @@ impl<'r> Rehearsal<'r> {
             Ok((node.id.clone(), copy))
         };
         let copies = models.enumerate().map(copy).collect::<Result<HashMap<_, _>>>()?;
-        let mut results = self.build(selected, progress)?;
+        let mut results = self.build(selected, observer)?;
         for result in results.iter_mut().filter(|result| result.status == Status::Success) {
             let Some(before) = copies.get(&result.node.id) else { continue };
             let started = self.parsed.globals.invocation.started;
@@ -231,10 +234,10 @@ impl<'r> Rehearsal<'r> {
         &self,
         copied: &HashMap<NodeId, Vec<Column>>,
         first: &[NodeResult],
-        progress: &dyn Progress,
+        observer: &mut dyn Observer,
     ) -> Result<Vec<NodeResult>> {
         let mut results =
-            self.build(self.below(&self.dag.set_of(copied.keys().copied()), first), progress)?;
+            self.build(self.below(&self.dag.set_of(copied.keys().copied()), first), observer)?;
         let target = &self.parsed.globals.target.name;
         for result in &mut results {
             let Some(wanted) =

@@ -35,6 +35,10 @@ pub struct Setting {
 }
 
 impl Setting {
+    pub fn has_hook(&self, sql: &str) -> bool {
+        self.key.ends_with("-hook") && hooks(&self.value).iter().any(|hook| hook["sql"] == sql)
+    }
+
     /// Checks the value, and gives hooks' keys their one spelling.
     pub fn new(key: &str, value: Json, layer: Layer, place: &Place) -> Result<Setting> {
         let key = canonical_key(key);

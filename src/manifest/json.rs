@@ -2,29 +2,11 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::compiled::Compiled;
 use super::details::Details;
 use super::keys::{ConfigKey, defaults};
-use super::node::{ColumnInfo, Kind, Node, NodeId, Ref};
+use super::node::{ColumnInfo, Kind, Node, Ref};
 use crate::{Json, JsonMap};
-
-/// A node's code, rendered.
-#[derive(Debug, Default)]
-pub struct Compiled {
-    /// Without the CTEs of the ephemeral models that it uses.
-    pub body: String,
-    /// Those models, each after the ones that it uses itself.
-    pub ctes: Vec<NodeId>,
-    /// With them, where there are any.
-    pub injected: Option<String>,
-    /// The macros that it called, some of which parsing may not have reached.
-    pub macros: Vec<std::sync::Arc<str>>,
-}
-
-impl Compiled {
-    pub fn sql(&self) -> &str {
-        self.injected.as_ref().unwrap_or(&self.body)
-    }
-}
 
 pub struct NodeJson<'n> {
     pub node: &'n Node,
@@ -106,7 +88,7 @@ impl Serialize for NodeJson<'_> {
             let late = self
                 .compiled
                 .iter()
-                .flat_map(|(compiled, _)| &compiled.macros)
+                .flat_map(|(compiled, _)| &compiled.reads.direct_macros)
                 .filter(|id| !node.macros.contains(id));
             entries!(map; "depends_on": DependsOn { macros: node.macros.iter().chain(late).collect(), nodes });
         }

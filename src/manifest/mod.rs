@@ -1,5 +1,6 @@
 //! A project as it stands for one target: plain types, and the JSON that dbt gives them.
 
+mod compiled;
 mod config;
 mod details;
 mod json;
@@ -10,16 +11,17 @@ mod result;
 
 use std::sync::Arc;
 
+pub use compiled::{Ambient, Compiled, Cte, DatabaseCall, Reads};
 pub use config::{Config, Layer, Setting, inputs_behind};
 pub use details::{
     Details, Exposure, Fixture, FixtureFormat, GenericTest, ModelDetails, Overrides, Source,
     UnitTest, UnitTestInput,
 };
-pub use json::{Compiled, NodeJson};
+pub use json::NodeJson;
 pub use keys::{Compared, ConfigKey, Effect, KeySpec, Merging, canonical_key};
 pub use materialization::{IncrementalStrategy, Materialization};
 pub use node::{Code, ColumnInfo, Kind, Node, NodeId, Ref, Version, compare_versions};
-pub use result::{Batches, Checkpoint, NodeResult, Status, Timing, iso_time};
+pub use result::{Batches, Checkpoint, Freshness, NodeResult, Status, Timing, iso_time};
 
 use crate::diagnostic::Diagnostic;
 use crate::{HashMap, HashSet, JsonMap};

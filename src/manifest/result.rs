@@ -6,11 +6,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::json::Compiled;
+use super::compiled::Compiled;
 use super::node::Node;
 use crate::Json;
 use crate::diagnostic::Diagnostic;
-use crate::engine::Milestone;
+use crate::engine::{Milestone, Rows};
 use crate::invocation::Period;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,8 +90,17 @@ pub struct NodeResult {
     pub thread: String,
     pub compiled: Option<Arc<Compiled>>,
     pub batches: Option<Batches>,
-    /// For a source, its entry in `sources.json`. For a preview, its rows.
-    pub findings: Option<Json>,
+    pub freshness: Option<Freshness>,
+    /// The rows that `show` fetched.
+    pub preview: Option<Arc<Rows>>,
+}
+
+/// When a source was last loaded, and when that was asked.
+#[derive(Clone, Copy)]
+pub struct Freshness {
+    pub loaded_at: Timestamp,
+    pub checked_at: Timestamp,
+    pub age_in_seconds: f64,
 }
 
 impl NodeResult {
@@ -110,7 +119,8 @@ impl NodeResult {
             thread: std::thread::current().name().unwrap_or("main").to_owned(),
             compiled: None,
             batches: None,
-            findings: None,
+            freshness: None,
+            preview: None,
         }
     }
 

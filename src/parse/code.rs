@@ -9,7 +9,7 @@ use super::broken::{Broken, Lost, ParsedNode};
 use super::describe::ConstraintLevel;
 use super::properties::{self, Listed, Patch, PatchVersion};
 use super::{Parser, describe, layers, naming, python, validate};
-use crate::context::{Recorded, Scope, hide_built_in_frames};
+use crate::context::{Declarations, Scope, hide_built_in_frames};
 use crate::diagnostic::{Place, Result, SourceFile};
 use crate::jinja::{self, Interpreter, Template};
 use crate::manifest::{
@@ -231,10 +231,10 @@ impl<'p> Parser<'p> {
         node.database.clone_from(&self.globals.target.database);
         node.schema.clone_from(&self.globals.target.schema);
         let node = Arc::new(node);
-        let scope = Arc::new(Scope::parsing(self.globals, package, Some(&node)));
+        let scope = Scope::parsing(self.globals, package, &node);
         render(&scope, &mut scope.interpreter(), &node)
             .map_err(|error| hide_built_in_frames(error, &node.place))?;
-        let Recorded { refs, settings, macros, .. } = scope.take_recorded();
+        let Declarations { refs, settings, macros } = scope.take_declarations();
         let inputs = scope.base_context.take_inputs();
         drop(scope);
         let mut node = Arc::unwrap_or_clone(node);

@@ -27,7 +27,7 @@ pub fn name(node: Node, package: PackageId, globals: &Arc<Globals>) -> Result<No
         let scope = current
             .take()
             .filter(|scope| scope.package == owner)
-            .unwrap_or_else(|| Arc::new(Scope::naming(globals, owner)));
+            .unwrap_or_else(|| Scope::naming(globals, owner));
         let root = globals.project.packages[package].root.to_string_lossy();
         let view = Value::object(NodeView::new(&node).with("root_path", &*root));
         let named =

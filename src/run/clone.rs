@@ -12,7 +12,8 @@ pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
     let left_alone = |why: &str| Ok(runner.result(Status::Success).saying(why));
     let source = runner
         .executor
-        .to_clone
+        .request
+        .defer_source
         .as_ref()
         .and_then(|defer_source| Some((defer_source, defer_source.names.get(&runner.id)?)));
     let Some((defer_source, theirs)) =

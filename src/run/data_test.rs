@@ -58,7 +58,7 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     let mut problem = Diagnostic::error(format!("the test `{}` found {count}", runner.node.name))
         .at(&first_line(runner.node));
     problem.level = if status == Status::Fail { Level::Error } else { Level::Warning };
-    problem.hint = match (&runner.node.relation_name, &runner.executor.compiler.artifacts) {
+    problem.hint = match (&runner.node.relation_name, &runner.executor.request.artifacts) {
         (Some(stored), _) => Some(format!("they are kept in {stored}")),
         (None, Some(artifacts)) => Some(format!(
             "its query is in {}/compiled/{}",
@@ -117,6 +117,6 @@ pub fn counting_sql(
     let counting = scope
         .call("get_test_sql", Args::of([query.into(), calculation, warn_if, error_if, limit]))?
         .to_string();
-    scope.write(&counting);
+    scope.note_main_statement(&counting);
     Ok(counting)
 }

@@ -2,40 +2,38 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
 
-use super::compile::Compiler;
 use super::materialize::{Part, Unkeyed};
+use super::outbox::Outbox;
+use super::plan::Plan;
 use super::shared_scan::{self, ScanTimes};
 use super::{
-    DeferSource, Task, clone, data_test, freshness, locate, materialize, microbatch, python,
-    unit_test,
+    Request, Task, clone, data_test, freshness, materialize, microbatch, python, unit_test,
 };
+use crate::compile::Compiler;
 use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Milestone, Session, Skip};
+use crate::engine::{Engine, Milestone, Rows, Session, Skip};
+use crate::event::Observer;
+use crate::graph::members;
 use crate::jinja::{Args, Value};
 use crate::manifest::{
     Checkpoint, Compiled, ConfigKey, Kind, Materialization, Node, NodeId, NodeResult, Status,
     Timing,
 };
+use crate::project::PackageId;
+use crate::sql;
 use crate::sql::RelationName;
-use crate::{HashMap, HashSet, Json, sql};
 
-pub struct Executor {
+pub struct Executor<'e> {
+    pub request: &'e Request<'e>,
+    pub plan: &'e Plan,
     pub runtime: Arc<Runtime>,
     pub compiler: Compiler,
-    pub task: Task,
-    /// Ancestors that are there only to be built, whatever the task.
-    pub only_built: HashSet<NodeId>,
-    /// Deferred nodes that our own target cannot reach by itself.
-    pub in_other_files: HashSet<NodeId>,
-    /// `external` parents whose files an earlier run wrote, and whose views went with its memory.
-    pub unbuilt_exports: Vec<NodeId>,
-    pub to_clone: Option<DeferSource>,
-    pub checkpoints: HashMap<NodeId, Checkpoint>,
+    outbox: Outbox,
     /// The tables that gave up their foreign keys, so that a parent could be rebuilt.
     pub unkeyed: Mutex<Vec<Unkeyed>>,
     pub scan_times: ScanTimes,
@@ -43,7 +41,7 @@ pub struct Executor {
 
 /// One node on its way through a worker.
 pub struct NodeRunner<'a> {
-    pub executor: &'a Executor,
+    pub executor: &'a Executor<'a>,
     pub id: NodeId,
     pub node: &'a Arc<Node>,
     pub session: Arc<Session>,
@@ -57,14 +55,38 @@ pub struct NodeRunner<'a> {
     compiled_at: Timestamp,
 }
 
-impl Executor {
-    pub fn task_for(&self, id: NodeId) -> Task {
-        if self.only_built.contains(&id) { Task::Execute } else { self.task }
+impl<'e> Executor<'e> {
+    pub fn new(request: &'e Request, plan: &'e Plan, engine: &Arc<Engine>) -> Executor<'e> {
+        let deferred = request.defer_source.as_ref().map(|source| source.names.clone());
+        let runtime = Arc::new(Runtime {
+            globals: request.parsed.globals.clone(),
+            manifest: request.parsed.manifest.clone(),
+            engine: engine.clone(),
+            selected: members(&plan.selected).collect(),
+            redirects: plan.parents.redirects.clone(),
+            deferred: deferred.unwrap_or_default(),
+            materialize: materialize::for_override,
+            graph: OnceLock::new(),
+        });
+        Executor {
+            request,
+            plan,
+            compiler: Compiler::new(&runtime),
+            runtime,
+            outbox: Outbox::default(),
+            unkeyed: Mutex::default(),
+            scan_times: ScanTimes::default(),
+        }
+    }
+
+    /// Tells of what workers have compiled and sent since this was last called.
+    pub fn report_to(&self, observer: &mut dyn Observer) {
+        self.outbox.deliver(&self.runtime.manifest, observer);
     }
 
     pub fn runner(&self, id: NodeId, session: &Arc<Session>) -> NodeRunner<'_> {
         let (node, now) = (&self.runtime.manifest[id], Timestamp::now());
-        let scope = Arc::new(Scope::running(&self.runtime, session, Some(node)));
+        let scope = Scope::running(&self.runtime, session, node);
         NodeRunner {
             executor: self,
             id,
@@ -85,15 +107,16 @@ impl Executor {
 
     /// A result for each, in their order.
     pub fn nodes(&self, ids: &[NodeId]) -> Vec<NodeResult> {
-        let shared = (ids.len() > 1).then(|| {
-            catch_unwind(AssertUnwindSafe(|| shared_scan::passes_of_one_scan(self, ids))).ok()
-        });
-        let mut shared = shared.flatten().unwrap_or_default().into_iter();
+        let mut shared = Vec::new().into_iter();
+        if ids.len() > 1 && self.plan.task == Task::Execute {
+            let scan = AssertUnwindSafe(|| shared_scan::passes_of_one_scan(self, ids));
+            shared = catch_unwind(scan).unwrap_or_default().into_iter();
+        }
         ids.iter().map(|id| shared.next().flatten().unwrap_or_else(|| self.node(*id))).collect()
     }
 
     pub fn node(&self, id: NodeId) -> NodeResult {
-        self.carry_on(id, self.checkpoints.get(&id))
+        self.carry_on(id, self.request.checkpoints.get(&id))
     }
 
     pub fn carry_on(&self, id: NodeId, checkpoint: Option<&Checkpoint>) -> NodeResult {
@@ -122,14 +145,14 @@ impl Executor {
     /// The result of a node that was not tried. It keeps what an earlier try had committed.
     pub fn skipped(&self, id: NodeId) -> NodeResult {
         let Checkpoint { milestones, batches, .. } =
-            self.checkpoints.get(&id).cloned().unwrap_or_default();
+            self.request.checkpoints.get(&id).cloned().unwrap_or_default();
         let node = &self.runtime.manifest[id];
         NodeResult { milestones, batches, ..NodeResult::new(node, Status::Skipped) }
     }
 
     pub fn create_schema_by_macro(&self, schema: &RelationName) -> Result<()> {
         let session = self.session();
-        let scope = Arc::new(Scope::running(&self.runtime, &session, None));
+        let scope = Scope::operation(&self.runtime, &session, PackageId::ROOT);
         scope.call(
             "create_schema",
             Args::of([Value::object(Relation::named(schema).without_identifier())]),
@@ -159,15 +182,22 @@ impl NodeRunner<'_> {
 
     pub fn compile(&mut self) -> Result<Arc<Compiled>> {
         let compiled = self.executor.compiler.compile(self.id, &self.scope)?;
-        self.scope.define_sql(compiled.sql());
         self.compiled_at = Timestamp::now();
-        Ok(self.compiled.insert(compiled).clone())
+        Ok(self.adopt(compiled))
+    }
+
+    /// Makes this the node's SQL.
+    pub fn adopt(&mut self, compiled: Arc<Compiled>) -> Arc<Compiled> {
+        self.scope.define_sql(&compiled);
+        self.executor.outbox.compiled(self.id, &compiled);
+        self.compiled.insert(compiled).clone()
     }
 
     /// A pre-hook has made or dropped the table, so `is_incremental()` now says otherwise.
     pub fn compile_again(&self) -> Result<Arc<Compiled>> {
         let compiled = self.executor.compiler.compile(self.id, &self.scope)?;
-        self.scope.define_sql(compiled.sql());
+        self.scope.define_sql(&compiled);
+        self.executor.outbox.compiled(self.id, &compiled);
         self.recompiled.replace(Some(compiled.clone()));
         Ok(compiled)
     }
@@ -182,7 +212,7 @@ impl NodeRunner<'_> {
         if self.task_keeps_history() {
             self.session.find_for_certain(&self.node.relation())?;
         }
-        match (self.executor.task_for(self.id), self.node.kind) {
+        match (self.executor.plan.task_for(self.id), self.node.kind) {
             (_, Kind::Exposure | Kind::SavedQuery | Kind::Metric | Kind::SemanticModel) => {
                 Ok(NodeResult { failures: Some(0), ..self.result(Status::NoOp).saying("NO-OP") })
             }
@@ -206,7 +236,7 @@ impl NodeRunner<'_> {
     }
 
     fn task_keeps_history(&self) -> bool {
-        self.executor.task_for(self.id) == Task::Execute
+        self.executor.plan.task_for(self.id) == Task::Execute
             && (self.node.is_incremental() || self.node.kind == Kind::Snapshot)
     }
 
@@ -214,7 +244,7 @@ impl NodeRunner<'_> {
     fn would_build_other_rows(&mut self) -> Result<bool> {
         let is_retry = self
             .checkpoint
-            .zip(self.executor.checkpoints.get(&self.id))
+            .zip(self.executor.request.checkpoints.get(&self.id))
             .is_some_and(|(ours, saved)| std::ptr::eq(ours, saved));
         let is_refreshed = self.node.is_incremental()
             && !self.node.is_microbatch()
@@ -222,8 +252,7 @@ impl NodeRunner<'_> {
         if !is_retry || self.node.kind == Kind::Seed || (self.node.accumulates() && !is_refreshed) {
             return Ok(false);
         }
-        let scope =
-            Arc::new(Scope::running(&self.executor.runtime, &self.session, Some(self.node)));
+        let scope = Scope::running(&self.executor.runtime, &self.session, self.node);
         let render = || self.executor.compiler.compile(self.id, &scope);
         let compiled = self.session.skipping(Some(Skip::AllWrites), render)?;
         Ok(self.checkpoint.and_then(|checkpoint| checkpoint.sql.as_deref()) != Some(compiled.sql()))
@@ -233,8 +262,9 @@ impl NodeRunner<'_> {
     fn finish_hooks(&mut self) -> Result<NodeResult> {
         let Checkpoint { batches, sql, .. } = self.checkpoint.cloned().unwrap_or_default();
         if let Some(body) = sql {
-            self.scope.define_sql(&body);
-            self.compiled = Some(Arc::new(Compiled { body, ..Compiled::default() }));
+            let compiled = Arc::new(Compiled { body, ..Compiled::default() });
+            self.scope.define_sql(&compiled);
+            self.compiled = Some(compiled);
         }
         let finished =
             materialize::Build::new(&self.scope, Part { is_resumed: true, ..Part::WHOLE })?
@@ -259,13 +289,13 @@ impl NodeRunner<'_> {
             .compiled
             .iter()
             .flat_map(|compiled| &compiled.ctes)
-            .flat_map(|id| &manifest[*id].parents);
+            .flat_map(|cte| &manifest[cte.node].parents);
         let borrowed = self
             .node
             .parents
             .iter()
             .chain(inlined)
-            .find(|parent| self.executor.in_other_files.contains(parent));
+            .find(|parent| self.executor.plan.parents.in_other_files.contains(parent));
         if let Some(parent) = borrowed.filter(|_| {
             matches!(
                 self.node.materialized(),
@@ -290,10 +320,7 @@ impl NodeRunner<'_> {
         }
         let query = match self.node.kind {
             Kind::Seed => {
-                return preview(
-                    self.result(Status::Success),
-                    materialize::seed_rows(&self.scope, limit)?,
-                );
+                return Ok(self.showing(materialize::seed_rows(&self.scope, limit)?));
             }
             _ => self.compile()?.sql().trim_end().trim_end_matches(';').to_owned(),
         };
@@ -305,13 +332,17 @@ impl NodeRunner<'_> {
         let limited = limit
             .filter(|_| is_query)
             .map_or(query.clone(), |limit| format!("select * from (\n{query}\n) limit {limit}"));
-        preview(self.result(Status::Success), self.session.query_script(&limited)?)
+        Ok(self.showing(self.session.query_script(&limited)?))
+    }
+
+    fn showing(&self, rows: Rows) -> NodeResult {
+        NodeResult { preview: Some(Arc::new(rows)), ..self.result(Status::Success) }
     }
 
     /// Adds the times and the SQL, notes the file for `target/run`, and turns an error into a result.
     pub fn conclude(&self, outcome: Result<NodeResult>) -> NodeResult {
-        if let Some(sql) = self.scope.take_recorded().written {
-            self.executor.compiler.hold_back("run", self.node, sql);
+        if let Some(sql) = self.scope.take_main_statement() {
+            self.executor.outbox.executed(self.id, sql);
         }
         let mut result = outcome.unwrap_or_else(|error| self.failure(error));
         result.compiled = self.recompiled.take().or(self.compiled.clone());
@@ -336,30 +367,11 @@ impl NodeRunner<'_> {
     }
 
     pub fn failure(&self, error: Diagnostic) -> NodeResult {
-        let error = hide_built_in_frames(locate::in_source(error, self), &self.node.place);
+        let error = hide_built_in_frames(self.scope.locate(error, None), &self.node.place);
         let message =
             self.executor.runtime.globals.invocation.secrets.mask(&error.to_string()).into_owned();
         let status =
             if self.node.kind == Kind::Source { Status::RuntimeError } else { Status::Error };
         NodeResult { problem: Some(error), ..self.result(status).saying(message) }
     }
-}
-
-fn preview(result: NodeResult, rows: crate::engine::Rows) -> Result<NodeResult> {
-    let cell = |value: &Value| match value.as_f64().filter(|_| value.type_name() == "Decimal") {
-        Some(number) if number.to_string().len() < 16 => Json::from(number),
-        _ => value.to_json(),
-    };
-    let records = rows.rows.iter().map(|row| row.iter().map(cell).collect::<Json>());
-    let texts = rows.rows.iter().map(|row| {
-        row.iter()
-            .map(|value| if value.is_none() { String::new() } else { value.to_string() })
-            .collect::<Json>()
-    });
-    Ok(NodeResult {
-        findings: Some(
-            serde_json::json!({"names": rows.names, "rows": records.collect::<Json>(), "texts": texts.collect::<Json>()}),
-        ),
-        ..result
-    })
 }

@@ -1,7 +1,6 @@
 //! `source freshness`: how long ago a source was last loaded, against its thresholds.
 
 use jiff::Timestamp;
-use serde_json::json;
 
 use super::executor::NodeRunner;
 use crate::bail;
@@ -9,7 +8,7 @@ use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Level, Result};
 use crate::invocation::parse_time;
 use crate::jinja::{Args, Value};
-use crate::manifest::{ConfigKey, NodeResult, Status};
+use crate::manifest::{ConfigKey, Freshness, NodeResult, Status};
 use crate::project::render_text;
 
 pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
@@ -65,8 +64,6 @@ pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
         (false, true) if !is_strict => Status::Warn,
         _ => Status::Error,
     };
-    let [max_loaded_at, snapshotted_at] =
-        [loaded, now].map(|instant| Value::utc_datetime(instant).to_string().replacen(' ', "T", 1));
     let ago =
         humantime::format_duration(std::time::Duration::from_secs(age.max(0.0) as u64 / 60 * 60));
     let message =
@@ -75,9 +72,8 @@ pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
         Diagnostic::error(format!("the source `{}` is stale: {message}", runner.node.label()))
             .at(&runner.node.place);
     problem.level = if status == Status::Error { Level::Error } else { Level::Warning };
-    let findings = json!({"max_loaded_at": max_loaded_at, "snapshotted_at": snapshotted_at, "max_loaded_at_time_ago_in_s": age});
     Ok(NodeResult {
-        findings: Some(findings),
+        freshness: Some(Freshness { loaded_at: loaded, checked_at: now, age_in_seconds: age }),
         problem: (status != Status::Pass).then_some(problem),
         ..runner.result(status).saying(message)
     })

@@ -1,14 +1,12 @@
 //! Microbatch models: one query for each period. Each is committed by itself, except in a full
 //! refresh, where the old table stays until the new one is whole.
 
-use std::sync::Arc;
-
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
 use super::executor::NodeRunner;
 use super::materialize::{self, Build, Part};
-use crate::context::{Scope, constant_macro};
+use crate::context::{Scope, Variation, constant_macro};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Milestone, OWN_SCHEMA, RelationKind, Session};
 use crate::invocation::{Period, parse_time};
@@ -185,19 +183,16 @@ fn build_batch(
     follows_another: bool,
     part: Part,
 ) -> Result<Option<u64>> {
-    let [for_model, mut for_table] = [(); 2].map(|()| {
-        let mut scope =
-            Scope::running(&runner.executor.runtime, &runner.session, Some(runner.node));
-        scope.batch = Some(batch.clone());
-        scope
-    });
-    runner.scope = Arc::new(for_model);
+    let runtime = &runner.executor.runtime;
+    let for_model = Variation { batch: Some(batch.clone()), ..Variation::default() };
+    runner.scope = Scope::varied(runtime, &runner.session, runner.node, for_model);
     let compiled = runner.compile()?;
+    let mut for_table = Variation { batch: Some(batch), ..Variation::default() };
     if follows_another {
         for_table.stand_ins.push(("should_full_refresh".into(), constant_macro(false.into())));
     }
-    runner.scope = Arc::new(for_table);
-    runner.scope.define_sql(compiled.sql());
+    runner.scope = Scope::varied(runtime, &runner.session, runner.node, for_table);
+    runner.scope.define_sql(&compiled);
     materialize::build(runner, part)
 }
 

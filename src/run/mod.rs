@@ -2,16 +2,15 @@
 //! executor. Nothing here prints.
 
 mod clone;
-mod compile;
 mod concurrency;
 mod data_test;
 mod defer_source;
 mod executor;
 mod freshness;
-mod locate;
 mod materialize;
 mod microbatch;
 mod operation;
+mod outbox;
 mod plan;
 mod prepare;
 mod python;
@@ -22,21 +21,25 @@ mod unit_test;
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 pub use defer_source::DeferSource;
 pub use materialize::export_location;
 pub use operation::run_operation;
+pub use plan::{Inventory, Plan};
 pub use seed::columns_unlike_dbts;
 
-use crate::HashMap;
-use crate::artifacts::{Artifacts, SqlFile};
+use self::executor::Executor;
+use crate::artifacts::{Artifacts, SqlFile, SqlFiles, Urgency};
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Engine;
-use crate::graph::{Dag, NodeSet, members};
-use crate::manifest::{Checkpoint, Compiled, Kind, Node, NodeId, NodeResult, Status};
+use crate::engine::duckdb::Reached;
+use crate::engine::{Engine, Session};
+use crate::event::{Event, Observer};
+use crate::graph::{Dag, NodeSet};
+use crate::manifest::{Checkpoint, Compiled, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
+use crate::project::Target;
+use crate::sql::RelationName;
+use crate::{HashMap, counted};
 
 /// What is done with each selected node.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +56,6 @@ pub enum Task {
 pub struct Request<'r> {
     pub parsed: &'r Parsed,
     pub dag: &'r Dag,
-    pub engine: Arc<Engine>,
     pub task: Task,
     pub selected: NodeSet,
     /// What was left out on purpose, and so is not built even where it is missing.
@@ -73,39 +75,21 @@ pub struct Request<'r> {
 }
 
 impl<'r> Request<'r> {
-    pub fn new(
-        parsed: &'r Parsed,
-        dag: &'r Dag,
-        engine: &Arc<Engine>,
-        task: Task,
-        selected: NodeSet,
-    ) -> Request<'r> {
-        let (defer_source, redirects, checkpoints, artifacts) = Default::default();
-        let (engine, excluded) = (engine.clone(), dag.set_of([]));
+    pub fn new(parsed: &'r Parsed, dag: &'r Dag, task: Task, selected: NodeSet) -> Request<'r> {
         Request {
             parsed,
             dag,
-            engine,
             task,
             selected,
-            excluded,
+            excluded: dag.set_of([]),
             tests_gate: false,
-            defer_source,
-            redirects,
-            checkpoints,
+            defer_source: None,
+            redirects: HashMap::default(),
+            checkpoints: HashMap::default(),
             built: dag.set_of([]),
-            artifacts,
+            artifacts: None,
         }
     }
-}
-
-/// How a run reports as it goes. Called from one thread only.
-pub trait Progress {
-    fn planned(&self, total: usize);
-    fn started(&self, node: &Node);
-    fn finished(&self, result: &NodeResult);
-    /// Nothing more has happened for now.
-    fn idle(&self);
 }
 
 #[derive(Default)]
@@ -123,7 +107,11 @@ impl RunResult {
     }
 }
 
-pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<RunResult> {
+pub fn execute(
+    request: &Request,
+    engine: &Arc<Engine>,
+    observer: &mut dyn Observer,
+) -> Result<RunResult> {
     let invocation = &request.parsed.globals.invocation;
     if request.selected.is_clear() {
         invocation.warn(Diagnostic::warning(
@@ -132,69 +120,106 @@ pub fn execute(mut request: Request, progress: &dyn Progress) -> Result<RunResul
         ))?;
         return Ok(RunResult::default());
     }
-    request.artifacts.as_ref().map_or(Ok(()), Artifacts::ensure_writable)?;
-    let executor = prepare::prepare(&mut request)?;
-    let results = match request.task {
-        Task::Compile => {
-            let ids: Vec<NodeId> = members(&request.selected).collect();
-            ids.into_par_iter().map(|id| executor.node(id)).collect()
-        }
-        _ => run_in_order(&executor, &request, progress)?,
+    request.artifacts.iter().try_for_each(Artifacts::ensure_writable)?;
+    let plan = plan_for(request, engine)?;
+    let executor = Executor::new(request, &plan, engine);
+    let urgency = if plan.task == Task::Compile { Urgency::AtTheEnd } else { Urgency::AtOnce };
+    let mut files = SqlFiles::new(request.artifacts.as_ref(), urgency);
+    let observer = &mut (observer, &mut files);
+    observer.observe(&Event::Planned { total: plan.total() });
+    let results = match plan.task {
+        Task::Compile => compile(&executor, observer)?,
+        _ => run(&executor, observer)?,
     };
-    match request.engine.driver().failure() {
+    match engine.driver().failure() {
         Some(error) => Err(error),
         None => Ok(RunResult {
             results,
             compiled: executor.compiler.all(),
-            files: executor.compiler.take_held_back(),
+            files: files.into_unwritten(),
         }),
     }
 }
 
-fn run_in_order(
-    executor: &executor::Executor,
-    request: &Request,
-    progress: &dyn Progress,
-) -> Result<Vec<NodeResult>> {
-    let plan = plan::Plan::new(request);
-    let invocation = &request.parsed.globals.invocation;
-    let has_hooks = match request.task {
-        Task::Freshness => invocation.flag("source_freshness_run_project_hooks"),
-        task => task == Task::Execute,
-    };
-    let hooks = |moment: &str| {
-        let is_due = |node: &Node| {
-            has_hooks
-                && node.kind == Kind::Operation
-                && node.tags.first().is_some_and(|tag| tag == moment)
-        };
-        let mut due: Vec<_> =
-            request.parsed.manifest.iter().filter(|(_, node)| is_due(node)).collect();
-        // Packages go first, by name, and the root project last.
-        due.sort_by_key(|(_, node)| {
-            (node.package == *request.parsed.globals.root_name(), node.package.clone())
-        });
-        due.into_iter().map(|(id, _)| id).collect::<Vec<_>>()
-    };
-    let (opening, closing) = (hooks("on-run-start"), hooks("on-run-end"));
-    progress.planned(opening.len() + plan.len() + closing.len());
-    prepare::schemas_and_exports(executor, request)?;
-    if let (Some(artifacts), Task::Execute | Task::Clone) = (&request.artifacts, request.task) {
-        artifacts.mark_run_unfinished()?;
+fn plan_for(request: &Request, engine: &Arc<Engine>) -> Result<Plan> {
+    const MOST_NAMED: usize = 5;
+    let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
+    let database = Database { session: Session::new(engine), target: &globals.target };
+    let plan = Plan::new(request, engine.gate.mode.clone(), &database)?;
+    let ancestors = &plan.parents.built_first;
+    if !ancestors.is_empty() {
+        let names: Vec<_> =
+            ancestors.iter().take(MOST_NAMED).map(|id| manifest[*id].label()).collect();
+        let more = if ancestors.len() > MOST_NAMED { ", ..." } else { "" };
+        globals.invocation.listener.info(&format!(
+            "This database starts empty, so {} will be built first: {}{more}",
+            counted(ancestors.len(), "ancestor"),
+            names.join(", ")
+        ));
+    }
+    Ok(plan)
+}
+
+struct Database<'d> {
+    session: Session,
+    target: &'d Target,
+}
+
+impl Inventory for Database<'_> {
+    fn has(&self, name: &RelationName) -> Result<bool> {
+        Ok(self.session.find(name)?.is_some())
     }
 
-    let mut results = operation::run_hooks(executor, &opening, None, progress);
+    fn reach(
+        &self,
+        source: &DeferSource,
+        theirs: &RelationName,
+        ours: &RelationName,
+    ) -> Result<Reached> {
+        source.reach(theirs, ours, self.target, &self.session)
+    }
+}
+
+fn compile(executor: &Executor, observer: &mut dyn Observer) -> Result<Vec<NodeResult>> {
+    let runtime = &executor.runtime;
+    let mut results = scheduler::run(executor, observer)?;
+    runtime.engine.resume();
+    if runtime.globals.invocation.cancel.is_cancelled() {
+        return Err(Diagnostic::interrupted());
+    }
+    results.sort_by_cached_key(|result| runtime.manifest.id_of(&result.node.id));
+    Ok(results)
+}
+
+fn run(executor: &Executor, observer: &mut dyn Observer) -> Result<Vec<NodeResult>> {
+    let (plan, engine) = (executor.plan, &executor.runtime.engine);
+    let invocation = &executor.runtime.globals.invocation;
+    prepare::prepare(executor)?;
+    if matches!(plan.task, Task::Execute | Task::Clone) {
+        executor.request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;
+    }
+
+    let mut results = operation::run_hooks(executor, &plan.opening_hooks, None, observer);
     let is_called_off = results.iter().any(|result| result.status == Status::Error)
         && (invocation.flag("skip_nodes_if_on_run_start_fails") || invocation.options.fail_fast);
-    results.extend(scheduler::run(plan, executor, is_called_off, progress)?);
-    request.engine.resume();
+    results.extend(match is_called_off {
+        true => scheduler::skip_all(executor, observer),
+        false => scheduler::run(executor, observer)?,
+    });
+    engine.resume();
     if results.iter().any(|result| result.status.is_failure()) {
-        request.engine.recover();
+        engine.recover();
     }
     materialize::restore_foreign_keys(executor);
     if !invocation.cancel.is_cancelled() {
         executor.compile_unused_ephemerals();
-        results.extend(operation::run_hooks(executor, &closing, Some(&results), progress));
+        executor.report_to(observer);
+        results.extend(operation::run_hooks(
+            executor,
+            &plan.closing_hooks,
+            Some(&results),
+            observer,
+        ));
     }
     Ok(results)
 }

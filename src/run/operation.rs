@@ -6,10 +6,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::executor::Executor;
-use super::{Progress, Request, prepare};
+use super::{Request, plan_for};
 use crate::artifacts::Artifacts;
 use crate::context::{Scope, hide_built_in_frames, result_value};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Engine;
+use crate::event::{Event, Observer};
 use crate::jinja::{Args, Value};
 use crate::manifest::{Kind, Node, NodeId, NodeResult, Status, Timing};
 use crate::project::PackageId;
@@ -19,7 +21,7 @@ pub fn run_hooks(
     executor: &Executor,
     hooks: &[NodeId],
     so_far: Option<&[NodeResult]>,
-    progress: &dyn Progress,
+    observer: &mut dyn Observer,
 ) -> Vec<NodeResult> {
     let session = executor.session();
     let names = so_far
@@ -32,8 +34,8 @@ pub fn run_hooks(
         let mut result = if results.iter().any(|result| result.status == Status::Error) {
             runner.result(Status::Skipped)
         } else {
-            progress.started(runner.node);
-            progress.idle();
+            observer.observe(&Event::Started(runner.node));
+            observer.observe(&Event::Idle);
             names.iter().for_each(|(name, value)| runner.scope.define(name, value.clone()));
             let ran = runner
                 .compile()
@@ -43,7 +45,8 @@ pub fn run_hooks(
         };
         result.thread = "main".into();
         result.failures = Some((result.status != Status::Success).into());
-        progress.finished(&result);
+        executor.report_to(observer);
+        observer.observe(&Event::Finished(&result));
         results.push(result);
     }
     session.close();
@@ -86,7 +89,12 @@ fn closing_names(executor: &Executor, results: &[NodeResult]) -> Vec<(&'static s
 }
 
 /// `request` has nothing selected.
-pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<NodeResult> {
+pub fn run_operation(
+    request: &Request,
+    engine: &Arc<Engine>,
+    name: &str,
+    args: Args,
+) -> Result<NodeResult> {
     let globals = &request.parsed.globals;
     let macros = &globals.macros;
     let in_any_package = || macros.all().iter().find(|info| info.definition.name == name);
@@ -106,15 +114,13 @@ pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<Nod
     node.id = info.id.clone();
 
     let started = Timestamp::now();
-    let executor = prepare::prepare(&mut request)?;
+    let plan = plan_for(request, engine)?;
+    let executor = Executor::new(request, &plan, engine);
     let session = executor.session();
-    let mut scope = Scope::running(&executor.runtime, &session, None);
-    scope.package = globals.package_index(&info.package);
-    scope.base_context =
-        Arc::new(globals.base_context(scope.package, crate::project::Usage::Running));
+    let scope = Scope::operation(&executor.runtime, &session, globals.package_index(&info.package));
     request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;
     let definition = Value::Object(info.definition.clone());
-    let mut outcome = Arc::new(scope).interpreter().call(&definition, args).map(drop);
+    let mut outcome = scope.interpreter().call(&definition, args).map(drop);
     if outcome.is_ok() && session.has_uncommitted_writes() {
         let warning = Diagnostic::warning(
             "Uncommitted",
@@ -124,7 +130,7 @@ pub fn run_operation(mut request: Request, name: &str, args: Args) -> Result<Nod
         outcome = globals.invocation.warn(warning);
     }
     session.close();
-    if let Some(error) = request.engine.driver().failure() {
+    if let Some(error) = engine.driver().failure() {
         return Err(error);
     }
     let mut result = NodeResult::new(

@@ -15,8 +15,9 @@ use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::duckdb::{Handover, PYTHON_RUNNER};
 use crate::jinja::Args;
-use crate::manifest::{NodeResult, Status};
+use crate::manifest::{Compiled, NodeResult, Status};
 use crate::{Json, JsonMap};
+use std::sync::Arc;
 
 pub fn build(runner: &mut NodeRunner) -> Result<NodeResult> {
     if runner.session.engine().gate.mode.is_rehearsal() {
@@ -32,10 +33,11 @@ pub fn build(runner: &mut NodeRunner) -> Result<NodeResult> {
     let job = job(runner, &mut handover)?;
     runner.session.note_lasting_write();
     run_child(runner, scratch.path(), &job)?;
-    runner.scope.define_sql(&handover.result_query()?);
+    let result = Compiled { body: handover.result_query()?, ..Compiled::default() };
+    runner.scope.define_sql(&Arc::new(result));
     let rows = materialize::build(runner, Part::WHOLE);
     runner.session.close();
-    runner.scope.write(runner.node.code.text());
+    runner.scope.note_main_statement(runner.node.code.text());
     Ok(runner.built(rows?))
 }
 
@@ -50,7 +52,7 @@ fn job(runner: &NodeRunner, handover: &mut Handover) -> Result<Json> {
         };
         let query = format!("select * from {}", scope.call_ref(&mut scope.interpreter(), wanted)?);
         let name = runtime.manifest[id].relation();
-        handover.copy(&name, runner.executor.compiler.with_ephemerals(query, scope)?.sql())?;
+        handover.copy(&name, runner.executor.compiler.complete(query, scope)?.sql())?;
         inputs.insert(wanted.to_string(), name.to_string().into());
     }
     let this = node.relation();

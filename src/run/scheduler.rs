@@ -5,16 +5,17 @@ use std::collections::BinaryHeap;
 use std::sync::{Mutex, RwLock, mpsc};
 use std::time::Duration;
 
-use super::Progress;
 use super::concurrency::ConcurrencyLimit;
 use super::executor::Executor;
-use super::plan::Plan;
+use super::plan::Step;
 use crate::diagnostic::{Cause, Diagnostic, Result};
 use crate::engine::Milestone;
+use crate::event::{Event, Observer};
 use crate::manifest::{Manifest, NodeId, NodeResult, Status};
 use crate::{STACK_BYTES, lock};
 
-type Job = (NodeId, Vec<NodeId>);
+/// A step, with its nodes.
+type Job<'j> = (NodeId, &'j [NodeId]);
 
 struct Answer {
     results: Vec<NodeResult>,
@@ -22,15 +23,17 @@ struct Answer {
     is_database_lost: bool,
 }
 
-/// With `is_called_off`, every node is skipped.
-pub fn run(
-    plan: Plan,
-    executor: &Executor,
-    is_called_off: bool,
-    progress: &dyn Progress,
-) -> Result<Vec<NodeResult>> {
+/// For a run that its opening hooks have called off.
+pub fn skip_all(executor: &Executor, observer: &mut dyn Observer) -> Vec<NodeResult> {
+    let mut state = State::new(executor, observer);
+    state.is_stopped = true;
+    state.next_job();
+    state.results
+}
+
+pub fn run(executor: &Executor, observer: &mut dyn Observer) -> Result<Vec<NodeResult>> {
     let globals = &executor.runtime.globals;
-    let threads = globals.target.threads.min(plan.len()).max(1);
+    let threads = executor.plan.threads;
     let (job_sender, jobs) = mpsc::channel::<Job>();
     let (answer_sender, answers) = mpsc::channel();
     let (jobs, turn) = (Mutex::new(jobs), RwLock::new(()));
@@ -40,7 +43,7 @@ pub fn run(
             let serve = move || {
                 let next = || lock(jobs).recv();
                 while let Ok((step, nodes)) = next() {
-                    answer_sender.send((step, perform(executor, &nodes, turn, threads > 1))).ok();
+                    answer_sender.send((step, perform(executor, nodes, turn))).ok();
                 }
             };
             let worker = std::thread::Builder::new()
@@ -50,25 +53,26 @@ pub fn run(
                 .spawn_scoped(scope, serve)
                 .map_err(|error| Diagnostic::error(format!("cannot start a thread: {error}")))?;
         }
-        let mut state = State::new(plan, executor, progress);
-        state.is_stopped = is_called_off;
-        let (mut running, mut concurrency) = (0, ConcurrencyLimit::new(threads));
+        let mut state = State::new(executor, observer);
+        let mut running = 0;
+        let mut concurrency = ConcurrencyLimit::new(threads);
         loop {
-            while let Some(job) =
-                (running < concurrency.limit()).then(|| state.next_job()).flatten()
+            while running < concurrency.limit()
+                && let Some(job) = state.next_job()
             {
                 running += usize::from(job_sender.send(job).is_ok());
             }
+            executor.report_to(state.observer);
             if running == 0 {
                 drop(job_sender);
                 return Ok(state.results);
             }
-            executor.compiler.write_due();
             let answer = answers
                 .try_recv()
                 .or_else(|_| answers.recv_timeout(Duration::from_millis(10)))
                 .or_else(|_| {
-                    progress.idle();
+                    executor.report_to(state.observer);
+                    state.observer.observe(&Event::Idle);
                     answers.recv_timeout(Duration::from_millis(40))
                 });
             concurrency.observe(running, answer.is_ok());
@@ -76,6 +80,7 @@ pub fn run(
                 running -= 1;
                 let fails_fast = globals.invocation.options.fail_fast
                     && results.iter().any(|result| result.status.is_failure());
+                executor.report_to(state.observer);
                 state.finish(step, results);
                 state.is_stopped |= is_database_lost || fails_fast;
             }
@@ -95,8 +100,9 @@ fn cause(result: &NodeResult) -> Cause {
 }
 
 /// A node that lost out to another gets a second turn, with the database to itself: for memory, in
-/// a transaction conflict, or because the other made DuckDB give up the open instance.
-fn perform(executor: &Executor, nodes: &[NodeId], turn: &RwLock<()>, has_company: bool) -> Answer {
+/// a transaction conflict, or because the other made the engine give up the open instance.
+fn perform(executor: &Executor, nodes: &[NodeId], turn: &RwLock<()>) -> Answer {
+    let has_company = executor.plan.threads > 1;
     let shared = crate::read(turn);
     let mut answer = Answer { results: executor.nodes(nodes), is_database_lost: false };
     drop(shared);
@@ -128,10 +134,12 @@ fn second_turn(executor: &Executor, id: NodeId, first: &mut NodeResult) {
 }
 
 struct State<'s> {
-    plan: Plan,
-    executor: &'s Executor,
+    steps: &'s [Step],
+    executor: &'s Executor<'s>,
     manifest: &'s Manifest,
-    progress: &'s dyn Progress,
+    observer: &'s mut dyn Observer,
+    /// For each step, how many of those before it have not finished.
+    waits_for: Vec<usize>,
     ready: BinaryHeap<Reverse<(i64, &'s str, NodeId)>>,
     /// The steps that have nothing to run, and need no worker.
     passing: Vec<NodeId>,
@@ -141,20 +149,20 @@ struct State<'s> {
 }
 
 impl<'s> State<'s> {
-    fn new(plan: Plan, executor: &'s Executor, progress: &'s dyn Progress) -> State<'s> {
+    fn new(executor: &'s Executor, observer: &'s mut dyn Observer) -> State<'s> {
         let manifest = &*executor.runtime.manifest;
-        let (ready, passing, results) = Default::default();
-        let is_blocked = vec![false; plan.steps.len()];
+        let steps = &executor.plan.steps;
         let mut state = State {
-            plan,
+            steps,
             executor,
             manifest,
-            progress,
-            ready,
-            passing,
-            is_blocked,
+            observer,
+            waits_for: steps.iter().map(|step| step.waits_for).collect(),
+            ready: BinaryHeap::new(),
+            passing: Vec::new(),
+            is_blocked: vec![false; steps.len()],
             is_stopped: false,
-            results,
+            results: Vec::new(),
         };
         for (id, _) in manifest.iter() {
             state.release_if_ready(id);
@@ -163,18 +171,18 @@ impl<'s> State<'s> {
     }
 
     fn release_if_ready(&mut self, id: NodeId) {
-        match &self.plan.steps[id.index()] {
-            step if step.waits_for > 0 => {}
+        match &self.steps[id.index()] {
+            _ if self.waits_for[id.index()] > 0 => {}
             step if step.nodes.is_empty() => self.passing.push(id),
             step => self.ready.push(Reverse((step.rank, &self.manifest[id].id, id))),
         }
     }
 
-    fn next_job(&mut self) -> Option<Job> {
+    fn next_job(&mut self) -> Option<Job<'s>> {
         loop {
             let id =
                 self.passing.pop().or_else(|| self.ready.pop().map(|Reverse((_, _, id))| id))?;
-            let nodes = std::mem::take(&mut self.plan.steps[id.index()].nodes);
+            let nodes = &self.steps[id.index()].nodes;
             if nodes.is_empty()
                 || self.is_blocked[id.index()]
                 || self.is_stopped
@@ -182,7 +190,9 @@ impl<'s> State<'s> {
             {
                 self.finish(id, nodes.iter().map(|node| self.executor.skipped(*node)).collect());
             } else {
-                nodes.iter().for_each(|node| self.progress.started(&self.manifest[*node]));
+                for node in nodes {
+                    self.observer.observe(&Event::Started(&self.manifest[*node]));
+                }
                 return Some((id, nodes));
             }
         }
@@ -203,12 +213,12 @@ impl<'s> State<'s> {
                 result = NodeResult { batches, has_lasting_writes, ..skipped };
             }
             blocks |= result.status.is_failure() || result.status == Status::Skipped;
-            self.progress.finished(&result);
+            self.observer.observe(&Event::Finished(&result));
             self.results.push(result);
         }
-        for next in std::mem::take(&mut self.plan.steps[id.index()].unblocks) {
+        for &next in &self.steps[id.index()].unblocks {
             self.is_blocked[next.index()] |= blocks;
-            self.plan.steps[next.index()].waits_for -= 1;
+            self.waits_for[next.index()] -= 1;
             self.release_if_ready(next);
         }
     }

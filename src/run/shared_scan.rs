@@ -103,7 +103,7 @@ fn scan_sql(executor: &Executor, runners: &mut [NodeRunner]) -> Result<String> {
         }
         _ => format!("select {} from {relation}", conditions.join(", ")),
     };
-    Ok(executor.compiler.with_ephemerals(query, &runners[0].scope)?.sql().to_owned())
+    Ok(executor.compiler.complete(query, &runners[0].scope)?.sql().to_owned())
 }
 
 fn is_integer(runner: &NodeRunner, relation: &str, column: &str) -> bool {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::compile::render;
 use super::executor::NodeRunner;
-use crate::context::{Relation, Scope, constant_macro, text_table};
+use crate::compile::render;
+use crate::context::{Relation, Scope, Variation, constant_macro, text_table};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, FixtureUse, Session};
 use crate::jinja::{Template, Value};
-use crate::manifest::{Compiled, ConfigKey, Kind, Node, NodeId, NodeResult, Overrides, Status};
-use crate::project::{Usage, plain_text};
+use crate::manifest::{ConfigKey, Kind, NodeId, NodeResult, Overrides, Status};
+use crate::project::plain_text;
 use crate::sql::{self, identifier};
 use crate::{HashMap, Json, bail};
 
@@ -40,7 +40,7 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     if model.is_python() {
         bail!("a Python model cannot be unit tested");
     }
-    let mut scope = overridden_scope(runner, model, &test.overrides.clone().unwrap_or_default());
+    let mut variation = overridden(&test.overrides.clone().unwrap_or_default());
     let (mut ctes, mut fixtures) = (Vec::new(), HashMap::default());
     for given in &test.given {
         let id = match given.input.as_str() {
@@ -61,24 +61,21 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
         ));
         let relation = Relation::cte(name, &runtime.globals);
         if id == model_id {
-            scope.stand_ins.push(("this".into(), Value::object(relation.clone())));
+            variation.stand_ins.push(("this".into(), Value::object(relation.clone())));
         }
         fixtures.insert(id, relation);
     }
-    scope.fixtures = Some(fixtures);
-    let actual = sql::with_ctes(&render(model, &Arc::new(scope))?, &ctes);
-    runner.executor.compiler.write(runner.node, &actual)?;
-    runner.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
+    variation.fixtures = Some(fixtures);
+    let mut compiled = render(model, &Scope::varied(runtime, &runner.session, model, variation))?;
+    compiled.injected = Some(sql::with_ctes(&compiled.body, &ctes));
+    let compiled = runner.adopt(Arc::new(compiled));
     if let Some(header) = model.config.text(ConfigKey::SqlHeader) {
         runner.session.execute_script(header)?;
     }
-    compare(runner, &actual, &test.expect.rows)
+    compare(runner, compiled.sql(), &test.expect.rows)
 }
 
-fn overridden_scope(runner: &NodeRunner, model: &Arc<Node>, overrides: &Overrides) -> Scope {
-    let runtime = &runner.executor.runtime;
-    let mut scope = Scope::running(runtime, &runner.session, Some(model));
-    let mut base_context = runtime.globals.base_context(scope.package, Usage::Running);
+fn overridden(overrides: &Overrides) -> Variation {
     let pairs = |given: &Json| {
         given
             .as_object()
@@ -87,30 +84,29 @@ fn overridden_scope(runner: &NodeRunner, model: &Arc<Node>, overrides: &Override
             .map(|(name, value)| (Value::from(name), Value::from_json(value)))
             .collect::<Vec<_>>()
     };
-    base_context.vars =
-        Value::dict(base_context.vars.entries().into_iter().chain(pairs(&overrides.vars)))
-            .as_dict()
-            .cloned()
-            .unwrap_or_default();
-    base_context.env = Value::dict(pairs(&overrides.env_vars)).as_dict().cloned();
-    scope.base_context = Arc::new(base_context);
+    let mut stand_ins = Vec::new();
     for (name, value) in
         pairs(&overrides.macros).into_iter().map(|(name, value)| (name.to_string(), value))
     {
         let value = if VALUES.contains(&name.as_str()) { value } else { constant_macro(value) };
-        scope.stand_ins.push((name.strip_prefix("dbt.").unwrap_or(&name).to_owned(), value));
+        stand_ins.push((name.strip_prefix("dbt.").unwrap_or(&name).to_owned(), value));
     }
     // Unless overridden, a test is of the first run, whether or not the model's table exists.
-    scope.stand_ins.push(("is_incremental".into(), constant_macro(false.into())));
-    scope
+    stand_ins.push(("is_incremental".into(), constant_macro(false.into())));
+    Variation {
+        stand_ins,
+        vars: pairs(&overrides.vars),
+        env: Some(pairs(&overrides.env_vars).into_iter().collect()),
+        ..Variation::default()
+    }
 }
 
 /// The node that the likes of `ref('orders')` names.
 fn input_named(runner: &NodeRunner, call: &str) -> Result<NodeId> {
     let (runtime, node) = (&runner.executor.runtime, runner.node);
-    let scope = Arc::new(Scope::parsing(&runtime.globals, runner.scope.package, Some(node)));
+    let scope = Scope::parsing(&runtime.globals, runner.scope.package, node);
     scope.interpreter().render(&Template::compile(&format!("{{{{ {call} }}}}"), &node.place)?)?;
-    let Some((wanted, _)) = scope.take_recorded().refs.pop() else {
+    let Some((wanted, _)) = scope.take_declarations().refs.pop() else {
         bail!("an `input` is ref(...), source(...) or this, and not `{call}`")
     };
     runtime
@@ -133,7 +129,7 @@ fn columns_of(runner: &NodeRunner, id: NodeId) -> Result<Vec<Column>> {
     {
         session.describe(&format!("select * from {}", relation.render()))
     } else if input.kind == Kind::Model && !input.is_python() {
-        let scope = Arc::new(Scope::running(runtime, session, Some(input)));
+        let scope = Scope::running(runtime, session, input);
         let compiled = render(input, &scope)
             .and_then(|body| runner.executor.compiler.with_ephemerals(body, &scope));
         compiled.and_then(|compiled| session.describe(&format!("(\n{}\n)", compiled.sql())))
@@ -209,7 +205,7 @@ fn compare(runner: &NodeRunner, actual: &str, expected: &Json) -> Result<NodeRes
         "select 1, {listed} from (\n{actual}\n) union all select 0, {listed} from (\n{expected_sql}\n)"
     );
     let query = session.driver().as_text("*", &both);
-    runner.scope.write(&query);
+    runner.scope.note_main_statement(&query);
     // For each distinct row, how often it is expected and how often it came.
     let mut counts: IndexMap<Vec<Option<String>>, [usize; 2]> = IndexMap::new();
     for row in session.query(&query)?.rows {

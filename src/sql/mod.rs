@@ -1,9 +1,11 @@
 //! The little that pintail knows of SQL as text: quoting, tokens, and where a CTE goes.
 
+mod mapped;
 mod name;
 
 use std::ops::Range;
 
+pub use mapped::MappedSql;
 pub use name::RelationName;
 
 use crate::Json;

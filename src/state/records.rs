@@ -9,6 +9,7 @@ use crate::JsonMap;
 use crate::context::Globals;
 use crate::diagnostic::Result;
 use crate::engine::{Engine, Owner, Record, Session};
+use crate::event::{Event, Observer};
 use crate::manifest::{ConfigKey, Node, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::project::{Input, PackageId, Target, md5_hex};
@@ -64,12 +65,20 @@ pub struct Recorder<'r> {
     built: Vec<Arc<Node>>,
 }
 
+impl Observer for Recorder<'_> {
+    fn observe(&mut self, event: &Event) {
+        if let Event::Finished(result) = event {
+            self.note(result);
+        }
+    }
+}
+
 impl<'r> Recorder<'r> {
     pub fn new(parsed: &'r Parsed) -> Recorder<'r> {
         Recorder { parsed, built: Vec::new() }
     }
 
-    pub fn note(&mut self, result: &NodeResult) {
+    fn note(&mut self, result: &NodeResult) {
         let (node, globals) = (&result.node, &self.parsed.globals);
         let is_built = match result.status {
             Status::Pass | Status::Warn | Status::Fail => {

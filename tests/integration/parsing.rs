@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pintail::diagnostic::{Diagnostic, Diagnostics};
-use pintail::invocation::{Invocation, Listener};
+use pintail::invocation::{Invocation, Listener, Options};
 use pintail::manifest::{Materialization, Node};
 use pintail::parse::{Parsed, Workspace};
 use pintail::project::{Files, Package, Profile, Project, ProjectSettings};
@@ -34,7 +34,7 @@ fn workspace(files: &Files, root: &Path) -> Workspace {
         id: String::new(),
         started: jiff::Timestamp::UNIX_EPOCH,
         vars: Default::default(),
-        options: Default::default(),
+        options: Options { introspect: true, ..Options::default() },
         args: Default::default(),
         secrets: Arc::new(Secrets::from_environment()),
         listener: Arc::new(Silence),
@@ -48,12 +48,12 @@ fn workspace(files: &Files, root: &Path) -> Workspace {
     Workspace::new(project, profile, &invocation)
 }
 
-fn parse(workspace: &Workspace) -> Parsed {
+pub fn parse(workspace: &Workspace) -> Parsed {
     workspace.parse_partially(workspace.target(None).unwrap(), None).unwrap()
 }
 
 /// The shop, in memory, with these files added or replaced.
-fn shop_with(changes: &[(&str, &str)]) -> Workspace {
+pub fn shop_with(changes: &[(&str, &str)]) -> Workspace {
     let root = Path::new(NOWHERE);
     workspace(&Files::in_memory(root, SHOP.iter().chain(changes).copied()), root)
 }

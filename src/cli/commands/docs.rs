@@ -29,10 +29,10 @@ pub fn generate(app: &App) -> CommandResult {
         keep_off_others(&workspace, &parsed, &engine, Opens::Seldom)?;
         let compilable =
             dag.set_of(members(&selected).filter(|id| parsed.manifest[*id].kind != Kind::Source));
-        let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, compilable);
+        let mut request = Request::new(&parsed, &dag, Task::Compile, compilable);
         (request.defer_source, request.artifacts) =
             (defer_source(app, &workspace, &parsed)?, Some(artifacts.clone()));
-        outcome = run::execute(request, &Display::new(&app.console, Task::Compile))?;
+        outcome = run::execute(&request, &engine, &mut Display::new(&app.console, Task::Compile))?;
     }
     let nodes: Vec<_> = members(&selected)
         .map(|id| &*parsed.manifest[id])

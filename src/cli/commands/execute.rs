@@ -42,7 +42,7 @@ pub struct Changes {
 pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
     let task = task(app)?;
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, task != Task::Compile)?;
-    let mut request = Request::new(&parsed, &dag, &engine, task, dag.set_of([]));
+    let mut request = Request::new(&parsed, &dag, task, dag.set_of([]));
     select(app, &mut request, narrowing)?;
     request.tests_gate = app.flags.which == "build";
     request.defer_source = defer_source(app, &workspace, &parsed)?;
@@ -59,11 +59,14 @@ pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
         keep_off_others(&workspace, &parsed, &engine, opens)?;
     }
 
-    let outcome = run::execute(request, &Display::new(&app.console, task))?;
+    let mut recorder = Recorder::new(&parsed);
+    let outcome = run::execute(
+        &request,
+        &engine,
+        &mut (&mut Display::new(&app.console, task), &mut recorder),
+    )?;
 
     let close = || {
-        let mut recorder = Recorder::new(&parsed);
-        outcome.results.iter().for_each(|result| recorder.note(result));
         recorder.write(&engine).unwrap_or_else(|error| app.console.debug(&error.message));
         drop(engine);
     };

@@ -9,7 +9,7 @@ use crate::run::{self, Request, Task};
 
 pub fn run_operation(app: &App) -> CommandResult {
     let Opened { workspace, parsed, dag, engine } = open_and_parse(app, false)?;
-    let mut request = Request::new(&parsed, &dag, &engine, Task::Compile, dag.set_of([]));
+    let mut request = Request::new(&parsed, &dag, Task::Compile, dag.set_of([]));
     request.defer_source = defer_source(app, &workspace, &parsed)?;
     request.artifacts = Some(app.artifacts()?);
     keep_off_others(&workspace, &parsed, &engine, Opens::Perhaps)?;
@@ -17,7 +17,7 @@ pub fn run_operation(app: &App) -> CommandResult {
     let given = given.unwrap_or_default().entries().into_iter();
     let args =
         given.fold(Args::default(), |args, (name, value)| args.with(&name.to_string(), value));
-    let result = run::run_operation(request, &app.flags.names.concat(), args);
+    let result = run::run_operation(&request, &engine, &app.flags.names.concat(), args);
     drop(engine);
     let result = result?;
     progress::show_problems(&app.console, std::slice::from_ref(&result));

@@ -8,9 +8,10 @@ use crate::cli::progress::BOLD;
 use crate::cli::{CommandResult, Exit};
 use crate::context::text_table;
 use crate::diagnostic::Diagnostics;
+use crate::engine::Rows;
 use crate::invocation::Listener;
+use crate::jinja::Value;
 use crate::manifest::{Kind, NodeResult};
-use crate::project::text_list;
 use crate::run::Task;
 use crate::{Json, counted};
 
@@ -32,13 +33,14 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
                 .flat_map(|words| words.split(' '))
                 .any(|word| word == result.node.name || word == result.node.label())
     };
-    let mut shown: Vec<_> =
-        results
-            .iter()
-            .filter(|result| {
-                if task == Task::Compile { is_named(result) } else { result.findings.is_some() }
-            })
-            .collect();
+    let mut shown: Vec<_> = results
+        .iter()
+        .filter(
+            |result| {
+                if task == Task::Compile { is_named(result) } else { result.preview.is_some() }
+            },
+        )
+        .collect();
     if task == Task::Compile && shown.is_empty() {
         // A selection that comes to one model is as good as its name.
         let models: Vec<_> = results
@@ -55,7 +57,7 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
     }
     for result in &shown {
         let node = &result.node;
-        let (event, key, value, text) = match (&result.findings, &result.compiled) {
+        let (event, key, value, text) = match (&result.preview, &result.compiled) {
             (Some(found), _) => ("ShowNode", "show", records(found), table(found)),
             (None, Some(compiled)) => (
                 "CompiledNode",
@@ -80,20 +82,17 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
     Ok(Exit::Success)
 }
 
-fn rows<'f>(found: &'f Json, key: &str) -> impl Iterator<Item = &'f Json> {
-    found[key].as_array().into_iter().flatten()
-}
-
-fn records(found: &Json) -> Json {
-    let record = |row: &Json| {
-        text_list(&found["names"])
-            .into_iter()
-            .zip(row.as_array().cloned().unwrap_or_default())
-            .collect::<Json>()
+fn records(preview: &Rows) -> Json {
+    let cell = |value: &Value| match value.as_f64().filter(|_| value.type_name() == "Decimal") {
+        Some(number) if number.to_string().len() < 16 => Json::from(number),
+        _ => value.to_json(),
     };
-    rows(found, "rows").map(record).collect()
+    let record =
+        |row: &Vec<Value>| preview.names.iter().zip(row.iter().map(cell)).collect::<Json>();
+    preview.rows.iter().map(record).collect()
 }
 
-fn table(found: &Json) -> String {
-    text_table(text_list(&found["names"]), rows(found, "texts").map(text_list))
+fn table(preview: &Rows) -> String {
+    let cell = |value: &Value| if value.is_none() { String::new() } else { value.to_string() };
+    text_table(preview.names.clone(), preview.rows.iter().map(|row| row.iter().map(cell).collect()))
 }

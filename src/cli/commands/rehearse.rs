@@ -38,18 +38,18 @@ pub fn rehearse(app: &App) -> CommandResult {
         .info(&format!("Rehearsing {name} in a throwaway database, on the sources of {data_name}"));
 
     let display = || Display::new(console, Task::Execute);
-    let mut runs = [rehearsal.build(selected, &display())?, Vec::new(), Vec::new()];
+    let mut runs = [rehearsal.build(selected, &mut display())?, Vec::new(), Vec::new()];
     let again = rehearsal.to_repeat(&runs[0]);
     if !again.is_clear() && !app.invocation.cancel.is_cancelled() {
         console.info("Running the incremental models again");
-        runs[1] = rehearsal.build_again(again, &display())?;
+        runs[1] = rehearsal.build_again(again, &mut display())?;
     }
     let (copied, unread) = rehearsal.copy_real_tables(&runs[0]);
     if !copied.is_empty() && !app.invocation.cancel.is_cancelled() {
         console.info(&format!(
             "Running the incremental models and snapshots on copies of the tables that {name} has"
         ));
-        runs[2] = rehearsal.build_on_copies(&copied, &runs[0], &display())?;
+        runs[2] = rehearsal.build_on_copies(&copied, &runs[0], &mut display())?;
     }
     for why in unread {
         let message =

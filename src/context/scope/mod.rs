@@ -1,11 +1,20 @@
-//! The names that one node's templates see, and what they did with them.
+//! The names that one node's templates see. What only parsing or only running has is in `ParseScope`
+//! and `RunScope`.
 
 mod namespaces;
+mod parsing;
+mod running;
 
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
+
+pub use parsing::Declarations;
+pub(super) use running::RunScope;
+pub use running::Variation;
+use running::add_once;
 
 use self::namespaces::{Names, Namespace};
+use self::parsing::ParseScope;
 use super::builtins::BUILT_IN;
 use super::globals::{Globals, Runtime};
 use super::macros::MacroInfo;
@@ -13,143 +22,56 @@ use super::relation::Relation;
 use super::table::Table;
 use super::{adapter, config, exceptions, refs, results, text, views};
 use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::engine::{Rows, Session};
-use crate::invocation::Period;
+use crate::engine::Rows;
 use crate::jinja::{Args, Dict, Host, Interpreter, Macro, Object, Value};
-use crate::manifest::{ConfigKey, Kind, Node, NodeId, Ref, Setting};
-use crate::project::{BaseContext, PackageId, Usage, render_text};
-use crate::{HashMap, lock};
+use crate::lock;
+use crate::manifest::{Ambient, ConfigKey, Kind, Node};
+use crate::project::{BaseContext, PackageId, render_text};
 
 pub struct Scope {
     pub globals: Arc<Globals>,
     pub package: PackageId,
     pub node: Option<Arc<Node>>,
     pub base_context: Arc<BaseContext>,
-    /// Absent while parsing, when `execute` is false.
-    pub(super) live: Option<(Arc<Runtime>, Arc<Session>)>,
-    /// The period that a microbatch model is being built for, with its name.
-    pub batch: Option<(String, Period)>,
-    /// A unit test's stand-ins: for nodes, and for macros and other names.
-    pub fixtures: Option<HashMap<NodeId, Relation>>,
-    pub stand_ins: Vec<(String, Value)>,
-    pub(super) recorded: Mutex<Recorded>,
-    names: Mutex<Vec<(&'static str, Value)>>,
+    pub(super) phase: Phase,
+    /// What `statement` has stored.
     pub(super) results: Dict,
     pub(super) model: OnceLock<Value>,
     /// What templates have put into `context`.
     added: OnceLock<Dict>,
 }
 
-#[derive(Default)]
-pub struct Recorded {
-    pub refs: Vec<(Ref, Place)>,
-    pub settings: Vec<Setting>,
-    pub macros: Vec<Arc<str>>,
-    pub(super) ephemerals: Vec<NodeId>,
-    /// The node's main statement.
-    pub written: Option<String>,
+pub(super) enum Phase {
+    Parse(ParseScope),
+    Run(Box<RunScope>),
 }
 
 impl Scope {
-    pub fn parsing(globals: &Arc<Globals>, package: PackageId, node: Option<&Arc<Node>>) -> Scope {
-        Scope::new(globals, package, node, None, Usage::Parsing)
-    }
-
-    /// For a naming macro, to which a variable that is not set is an error at once.
-    pub fn naming(globals: &Arc<Globals>, package: PackageId) -> Scope {
-        Scope::new(globals, package, None, None, Usage::Running)
-    }
-
-    pub fn running(
-        runtime: &Arc<Runtime>,
-        session: &Arc<Session>,
-        node: Option<&Arc<Node>>,
-    ) -> Scope {
-        let package =
-            node.map_or(PackageId::ROOT, |node| runtime.globals.package_index(&node.package));
-        Scope::new(
-            &runtime.globals,
-            package,
-            node,
-            Some((runtime.clone(), session.clone())),
-            Usage::Running,
-        )
-    }
-
     fn new(
         globals: &Arc<Globals>,
         package: PackageId,
         node: Option<&Arc<Node>>,
-        live: Option<(Arc<Runtime>, Arc<Session>)>,
-        usage: Usage,
-    ) -> Scope {
-        Scope {
+        base_context: BaseContext,
+        phase: Phase,
+    ) -> Arc<Scope> {
+        Arc::new(Scope {
             globals: globals.clone(),
             package,
             node: node.cloned(),
-            base_context: Arc::new(globals.base_context(package, usage)),
-            live,
-            batch: None,
-            fixtures: None,
-            stand_ins: Vec::new(),
-            recorded: Mutex::default(),
-            names: Mutex::default(),
+            base_context: Arc::new(base_context),
+            phase,
             results: Dict::default(),
             model: OnceLock::new(),
             added: OnceLock::new(),
-        }
+        })
     }
 
     pub fn interpreter(self: &Arc<Self>) -> Interpreter {
-        Interpreter::new(Rc::new(self.clone())).lenient(self.live.is_none())
-    }
-
-    pub fn runtime(&self) -> Result<&Arc<Runtime>> {
-        self.live.as_ref().map(|(runtime, _)| runtime).ok_or_else(not_running)
-    }
-
-    pub fn session(&self) -> Result<&Arc<Session>> {
-        self.live.as_ref().map(|(_, session)| session).ok_or_else(not_running)
-    }
-
-    pub fn define(&self, name: &'static str, value: impl Into<Value>) {
-        lock(&self.names).push((name, value.into()));
-    }
-
-    pub fn defined(&self, name: &str) -> Option<Value> {
-        lock(&self.names)
-            .iter()
-            .rev()
-            .find(|(known, _)| *known == name)
-            .map(|(_, value)| value.clone())
-    }
-
-    /// Gives the templates the node's compiled SQL.
-    pub fn define_sql(&self, sql: &str) {
-        let sql = Value::from(sql);
-        self.define("sql", sql.clone());
-        self.define("compiled_code", sql.clone());
-        if let Some(model) = self.model.get().and_then(Value::as_dict) {
-            views::add_code(model, &sql);
+        let vm = Interpreter::new(Rc::new(self.clone()));
+        match self.phase {
+            Phase::Parse(_) => vm.lenient(true),
+            Phase::Run(_) => vm.keep_source_maps(),
         }
-    }
-
-    pub fn take_recorded(&self) -> Recorded {
-        std::mem::take(&mut lock(&self.recorded))
-    }
-
-    /// The ephemeral models that `ref` has named since this was last asked.
-    pub fn take_ephemerals(&self) -> Vec<NodeId> {
-        std::mem::take(&mut lock(&self.recorded).ephemerals)
-    }
-
-    pub fn take_macros(&self) -> Vec<Arc<str>> {
-        std::mem::take(&mut lock(&self.recorded).macros)
-    }
-
-    /// Notes the node's main statement, for `target/run`.
-    pub fn write(&self, sql: &str) {
-        lock(&self.recorded).written = Some(sql.to_owned());
     }
 
     /// Stores rows as `statement` would.
@@ -196,7 +118,14 @@ impl Scope {
     }
 
     fn stand_in(&self, name: &str) -> Option<Value> {
-        self.stand_ins.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone())
+        let stand_ins = &self.run()?.variation.stand_ins;
+        stand_ins.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone())
+    }
+
+    fn note_ambient(&self, ambient: Ambient) {
+        if let Some(running) = self.run() {
+            running.note_ambient(ambient);
+        }
     }
 
     /// dbt's own names, whatever macros a project has.
@@ -204,6 +133,9 @@ impl Scope {
         let function = |call| Some(Value::object(Function { scope: self.clone(), call }));
         let (node, target) = (self.node.as_deref(), &self.globals.target);
         let hooks = |key| node.and_then(|node| node.config.get(key)).map(Value::from_json);
+        if let Some(ambient) = ambient_behind(name) {
+            self.note_ambient(ambient);
+        }
         match name {
             "ref" => function(refs::reference),
             "source" => function(refs::source),
@@ -212,7 +144,7 @@ impl Scope {
             "adapter" => Some(Value::object(adapter::Adapter(self.clone()))),
             "exceptions" => Some(Value::object(exceptions::Exceptions(self.clone()))),
             "api" => Some(super::api::api(&self.globals)),
-            "execute" => Some(self.live.is_some().into()),
+            "execute" => Some(self.run().is_some().into()),
             "this" => Some(self.this().map_or(Value::None, Value::object)),
             "model" => Some(self.model.get_or_init(|| views::model(self)).clone()),
             "schema" => Some(node.map_or(&target.schema, |node| &node.schema).into()),
@@ -244,7 +176,7 @@ impl Scope {
             }),
             "write" => function(|scope, _, args| {
                 let [sql] = args.bind("write", 1, ["payload"])?;
-                scope.write(&text(sql));
+                scope.note_main_statement(&text(sql));
                 Ok("".into())
             }),
             "try_or_compiler_error" => function(|_, vm, mut args| {
@@ -273,8 +205,19 @@ impl Scope {
     }
 }
 
-fn not_running() -> Diagnostic {
-    Diagnostic::error("the database cannot be used while the project is parsed")
+fn ambient_behind(name: &str) -> Option<Ambient> {
+    match name {
+        "run_started_at" => Some(Ambient::Clock),
+        "graph" => Some(Ambient::Graph),
+        "invocation_id"
+        | "invocation_args_dict"
+        | "flags"
+        | "thread_id"
+        | "selected_resources"
+        | "dbt_metadata_envs"
+        | "defer_relation" => Some(Ambient::Invocation),
+        _ => None,
+    }
 }
 
 pub(super) fn macro_value(info: &MacroInfo) -> Value {
@@ -299,20 +242,35 @@ impl Host for Arc<Scope> {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.live.as_ref().map_or_else(
-            || self.globals.invocation.cancel.is_cancelled(),
-            |(runtime, _)| runtime.engine.is_cancelled(),
-        )
+        match &self.phase {
+            Phase::Parse(_) => self.globals.invocation.cancel.is_cancelled(),
+            Phase::Run(running) => running.runtime.engine.is_cancelled(),
+        }
     }
 
     fn entered(&self, called: &Arc<Macro>, depth: usize) {
-        if depth == 0 {
-            let id = &self.globals.macros.all()[called.id].id;
-            let macros = &mut lock(&self.recorded).macros;
-            if !macros.contains(id) {
-                macros.push(id.clone());
+        let id = &self.globals.macros.all()[called.id].id;
+        match &self.phase {
+            Phase::Parse(parsing) if depth == 0 => {
+                add_once(&mut lock(&parsing.declared).macros, id)
+            }
+            Phase::Parse(_) => {}
+            Phase::Run(running) => {
+                let mut reads = lock(&running.reads);
+                add_once(&mut reads.macros, id);
+                if depth == 0 {
+                    add_once(&mut reads.direct_macros, id);
+                }
             }
         }
+    }
+
+    fn read_clock(&self) {
+        self.note_ambient(Ambient::Clock);
+    }
+
+    fn drew_at_random(&self) {
+        self.note_ambient(Ambient::Chance);
     }
 
     fn names(&self) -> Vec<String> {
@@ -383,7 +341,7 @@ pub fn hide_built_in_frames(mut error: Diagnostic, fallback: &Place) -> Diagnost
             error.related.remove(0).1
         });
     } else if error.related.is_empty()
-        && error.place.as_ref().is_some_and(|place| place.file.name.starts_with('<'))
+        && error.place.as_ref().is_some_and(|place| !place.is_in_a_file())
     {
         error = error.also("from here", fallback);
     }

@@ -22,7 +22,7 @@ impl Object for Namespace {
     fn attr(&self, name: &str) -> Option<Value> {
         let macros = &self.scope.globals.macros;
         let package = macros.namespace_name(self.namespace);
-        if !self.scope.stand_ins.is_empty() {
+        if self.scope.run().is_some_and(|running| !running.variation.stand_ins.is_empty()) {
             let bare = || self.scope.stand_in(name).filter(|_| package == "dbt");
             if let Some(stand_in) = self.scope.stand_in(&format!("{package}.{name}")).or_else(bare)
             {
@@ -98,8 +98,10 @@ impl Object for Names {
     fn items(&self) -> Option<Vec<Value>> {
         let packages =
             self.scope.globals.project.packages.iter().map(|package| package.name.to_string());
-        let defined: Vec<_> =
-            lock(&self.scope.names).iter().map(|(name, _)| (*name).to_owned()).collect();
+        let mut defined = Vec::new();
+        if let Some(running) = self.scope.run() {
+            defined.extend(lock(&running.defined).iter().map(|(name, _)| (*name).to_owned()));
+        }
         Some(
             self.scope
                 .names()

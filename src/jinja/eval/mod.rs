@@ -39,6 +39,12 @@ pub trait Host: Any {
     /// Told of each call of a [`Macro`]. At depth 0, no other is running.
     fn entered(&self, called: &Arc<Macro>, depth: usize) {}
 
+    /// Told when a template reads the clock.
+    fn read_clock(&self) {}
+
+    /// Told when a template draws at random.
+    fn drew_at_random(&self) {}
+
     /// The global names, from which to suggest one for a name that is not defined.
     fn names(&self) -> Vec<String> {
         Vec::new()
@@ -142,9 +148,23 @@ impl Interpreter {
         }
     }
 
+    pub(in crate::jinja) fn now(&self) -> jiff::Timestamp {
+        self.host.read_clock();
+        jiff::Timestamp::now()
+    }
+
+    pub(in crate::jinja) fn note_chance(&self) {
+        self.host.drew_at_random();
+    }
+
     /// The call that is being evaluated.
     pub fn place(&self) -> Option<Place> {
         self.running.last()?.place()
+    }
+
+    /// The calls that led here, innermost first.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.running.iter().rev().filter_map(Activation::place)
     }
 
     /// The call in the outermost template that led here.

@@ -93,6 +93,7 @@ pub fn last(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
 
 pub fn random(vm: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let items = vm.items_of(&value)?;
+    vm.note_chance();
     let index = (RandomState::new().hash_one(()) as usize).checked_rem(items.len());
     no_arguments("random", args, or_missing(index.map(|index| items[index].clone()), "random"))
 }

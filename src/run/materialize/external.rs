@@ -41,7 +41,7 @@ fn write(build: &Build, export: &mut Option<Export>) -> Result<Option<u64>> {
     let query = build.sql.to_text();
     let columns = session.describe(&format!("(\n{query}\n)"))?;
     let in_place = files.copy_statement(&query, &files.location);
-    build.scope.write(&in_place);
+    build.scope.note_main_statement(&in_place);
     let rows = if is_remote(&files.location) {
         session.execute(&in_place)?.changed
     } else {
@@ -57,7 +57,7 @@ fn write(build: &Build, export: &mut Option<Export>) -> Result<Option<u64>> {
     let is_readable = rows != Some(0) || files.are_readable_when_empty(session)?;
     let view = if is_readable { reader(build.node, &files, &columns) } else { no_rows(&columns) };
     build.replace(RelationKind::View, &view)?;
-    build.scope.write(&in_place);
+    build.scope.note_main_statement(&in_place);
     Ok(rows)
 }
 
@@ -110,7 +110,7 @@ fn reader(node: &Node, files: &ExportFiles, columns: &[Column]) -> String {
 
 /// Where a model writes its file or folder, as far as that can be told before it runs.
 pub fn export_location(node: &Arc<Node>, globals: &Arc<Globals>) -> Result<String> {
-    let scope = Arc::new(Scope::parsing(globals, globals.package_index(&node.package), Some(node)));
+    let scope = Scope::parsing(globals, globals.package_index(&node.package), node);
     Ok(files_of(node, &globals.target, &mut scope.interpreter())?.location)
 }
 

@@ -119,7 +119,7 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     }
     // A batch's bounds would be compared with text as text, and meet no row.
     let is_event_time = |column: &Column| {
-        build.scope.batch.is_some()
+        build.scope.batch().is_some()
             && config
                 .text(ConfigKey::EventTime)
                 .is_some_and(|name| name.eq_ignore_ascii_case(&column.name))
@@ -154,7 +154,7 @@ fn is_dry(build: &Build) -> Result<bool> {
     if !build.reads_in_part() || options.empty {
         return Ok(build.reads_in_part());
     }
-    let (Some(sample), Some((_, batch))) = (options.sample, &build.scope.batch) else {
+    let (Some(sample), Some((_, batch))) = (options.sample, build.scope.batch()) else {
         return Ok(false);
     };
     if sample.start <= batch.start && sample.end >= batch.end.min(options.as_of) {

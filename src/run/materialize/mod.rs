@@ -237,7 +237,7 @@ impl<'b> Build<'b> {
 
     /// Runs the node's main statement, and keeps it for `target/run`.
     pub fn run_main(&self, script: &str) -> Result<Option<u64>> {
-        self.scope.write(script);
+        self.scope.note_main_statement(script);
         let statements = sql::statements(script);
         if statements.len() > 1 {
             self.session.begin()?;

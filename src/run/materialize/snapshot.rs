@@ -104,7 +104,7 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
     let arguments = [strategy, build.this(Table), ColumnValue::list(&columns), (&times[0]).into()];
     let update = build.call("pintail_apply_snapshot_changes", arguments)?;
     let rows = build.run_main(&update.to_string());
-    build.scope.write(&format!("{staging}\n{update}"));
+    build.scope.note_main_statement(&format!("{staging}\n{update}"));
     rows
 }
 

@@ -111,9 +111,9 @@ pub fn pytz_member(name: &str) -> Option<Value> {
 
 fn date_member(name: &str) -> Option<Value> {
     let function: NativeFn = match name {
-        "today" => |_, args| {
-            no_arguments("today", args, Moment::at(Timestamp::now(), None).only(Kind::Date))
-        },
+        "today" => {
+            |vm, args| no_arguments("today", args, Moment::at(vm.now(), None).only(Kind::Date))
+        }
         "fromisoformat" => |_, args| from_iso(Kind::Date, args),
         "fromtimestamp" => |_, args| Ok(from_timestamp(args)?.only(Kind::Date).into()),
         "fromordinal" => |_, args| Ok(from_ordinal(args)?.only(Kind::Date).into()),
@@ -131,16 +131,12 @@ fn time_member(name: &str) -> Option<Value> {
 
 fn datetime_member(name: &str) -> Option<Value> {
     let function: NativeFn = match name {
-        "now" | "today" => |_, args| {
+        "now" | "today" => |vm, args| {
             let [zone] = args.or_none("now", 0, ["tz"])?;
-            Ok(Moment::at(Timestamp::now(), Zone::optional(&zone)?).into())
+            Ok(Moment::at(vm.now(), Zone::optional(&zone)?).into())
         },
-        "utcnow" => |_, args| {
-            no_arguments(
-                "utcnow",
-                args,
-                Moment::at(Timestamp::now(), Some(&Zone::utc())).in_no_zone(),
-            )
+        "utcnow" => |vm, args| {
+            no_arguments("utcnow", args, Moment::at(vm.now(), Some(&Zone::utc())).in_no_zone())
         },
         "fromisoformat" => |_, args| from_iso(Kind::DateTime, args),
         "fromtimestamp" => |_, args| from_timestamp(args).map(Value::from),

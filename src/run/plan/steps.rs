@@ -1,20 +1,14 @@
-//! The order of a run, as a value: what waits for what, and which tests share a scan.
+//! The order of a run: what waits for what, and which nodes go to a worker together.
 
-use super::prepare::inputs;
-use super::{Request, Task, shared_scan};
+use super::inputs;
 use crate::HashMap;
 use crate::graph::{NodeSet, members};
 use crate::manifest::{Kind, NodeId};
-
-/// Has a step for every node of the project. One that is not selected has no nodes of its own, and
-/// only passes on the order and the skipping.
-pub struct Plan {
-    pub steps: Vec<Step>,
-}
+use crate::run::{Request, Task, shared_scan};
 
 #[derive(Default)]
 pub struct Step {
-    /// One node, or the tests of one relation that a single scan answers.
+    /// One node, the tests of one relation that a single scan answers, or a batch to compile.
     pub nodes: Vec<NodeId>,
     pub waits_for: usize,
     pub unblocks: Vec<NodeId>,
@@ -22,33 +16,50 @@ pub struct Step {
     pub rank: i64,
 }
 
-impl Plan {
-    pub fn new(request: &Request) -> Plan {
-        let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
-        let mut plan = Plan { steps: manifest.iter().map(|_| Step::default()).collect() };
-        let mut scans: HashMap<NodeId, NodeId> = HashMap::default();
-        for (id, node) in manifest.iter() {
-            let is_selected = request.selected.contains(id.index());
-            if is_selected && (!node.is_ephemeral() || matches!(request.task, Task::Show(_))) {
-                let shares =
-                    request.task == Task::Execute && shared_scan::can_share_scan(node, globals);
-                let leader = if shares { *scans.entry(node.parents[0]).or_insert(id) } else { id };
-                plan.steps[leader.index()].nodes.push(id);
-                if leader != id {
-                    continue;
-                }
-            }
-            inputs(manifest, id).into_iter().for_each(|parent| plan.order(parent, id));
-            if is_selected && request.tests_gate {
-                plan.gate(request, id);
+/// Compiling needs no order. A node takes less time than handing it to a worker, so they go in batches.
+pub(super) fn in_batches(request: &Request, selected: &NodeSet) -> Vec<Step> {
+    const LARGEST_BATCH: usize = 32;
+    let mut steps = Order::new(request).steps;
+    let nodes: Vec<NodeId> = members(selected).collect();
+    for batch in nodes.chunks(LARGEST_BATCH) {
+        steps[batch[0].index()].nodes = batch.to_vec();
+    }
+    steps
+}
+
+pub(super) fn in_order(request: &Request, selected: &NodeSet) -> Vec<Step> {
+    let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
+    let mut order = Order::new(request);
+    let mut scans: HashMap<NodeId, NodeId> = HashMap::default();
+    for (id, node) in manifest.iter() {
+        let is_selected = selected.contains(id.index());
+        if is_selected && (!node.is_ephemeral() || matches!(request.task, Task::Show(_))) {
+            let shares =
+                request.task == Task::Execute && shared_scan::can_share_scan(node, globals);
+            let leader = if shares { *scans.entry(node.parents[0]).or_insert(id) } else { id };
+            order.steps[leader.index()].nodes.push(id);
+            if leader != id {
+                continue;
             }
         }
-        plan.rank(globals.target.threads > 1);
-        plan
+        for parent in inputs(manifest, id) {
+            order.order(parent, id);
+        }
+        if is_selected && request.tests_gate {
+            order.gate(request, id);
+        }
     }
+    order.rank(globals.target.threads);
+    order.steps
+}
 
-    pub fn len(&self) -> usize {
-        self.steps.iter().map(|step| step.nodes.len()).sum()
+struct Order {
+    steps: Vec<Step>,
+}
+
+impl Order {
+    fn new(request: &Request) -> Order {
+        Order { steps: request.parsed.manifest.iter().map(|_| Step::default()).collect() }
     }
 
     fn order(&mut self, first: NodeId, then: NodeId) {
@@ -91,7 +102,7 @@ impl Plan {
 
     /// With several threads the longest chain starts first. With one it makes no difference, and
     /// dbt's order is kept for the projects that lean on it: shallowest first.
-    fn rank(&mut self, longest_chain_first: bool) {
+    fn rank(&mut self, threads: usize) {
         let mut waits: Vec<usize> = self.steps.iter().map(|step| step.waits_for).collect();
         let mut order: Vec<usize> = (0..waits.len()).filter(|at| waits[*at] == 0).collect();
         let mut depths = vec![0; waits.len()];
@@ -102,7 +113,9 @@ impl Plan {
                 depths[next] =
                     depths[next].max(depths[at] + i64::from(!self.steps[at].nodes.is_empty()));
                 waits[next] -= 1;
-                order.extend((waits[next] == 0).then_some(next));
+                if waits[next] == 0 {
+                    order.push(next);
+                }
             }
         }
         for at in order.into_iter().rev() {
@@ -112,7 +125,7 @@ impl Plan {
                 .map(|next| self.steps[next.index()].rank)
                 .min()
                 .unwrap_or(0);
-            self.steps[at].rank = if longest_chain_first {
+            self.steps[at].rank = if threads > 1 {
                 below - i64::from(!self.steps[at].nodes.is_empty())
             } else {
                 depths[at]

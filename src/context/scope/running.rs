@@ -1,0 +1,178 @@
+//! Once a project is parsed `execute` is true, `ref` resolves, and a template may use the database.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Phase, Scope};
+use crate::context::{Relation, Runtime, views};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{STATEMENT, Session};
+use crate::invocation::Period;
+use crate::jinja::{Dict, Value};
+use crate::manifest::{Ambient, Compiled, Node, NodeId, Reads};
+use crate::project::{PackageId, Usage};
+use crate::sql::MappedSql;
+use crate::{HashMap, lock};
+
+pub struct RunScope {
+    pub(in crate::context) runtime: Arc<Runtime>,
+    pub(in crate::context) session: Arc<Session>,
+    pub(in crate::context) variation: Variation,
+    pub(in crate::context) reads: Mutex<Reads>,
+    /// Names that only some templates have, such as `sql` and `results`.
+    pub(super) defined: Mutex<Vec<(&'static str, Value)>>,
+    compiled: Mutex<Option<Arc<Compiled>>>,
+    main_statement: Mutex<Option<String>>,
+}
+
+/// How a render differs from the node's usual one.
+#[derive(Default)]
+pub struct Variation {
+    /// The period that a microbatch model is being built for, with its name.
+    pub batch: Option<(String, Period)>,
+    /// A unit test's relations. With these, `ref` gives no other.
+    pub fixtures: Option<HashMap<NodeId, Relation>>,
+    /// For macros and other names. Of two for one name, the first stands.
+    pub stand_ins: Vec<(String, Value)>,
+    pub vars: Vec<(Value, Value)>,
+    pub env: Option<Dict>,
+}
+
+impl RunScope {
+    fn new(runtime: &Arc<Runtime>, session: &Arc<Session>, variation: Variation) -> Phase {
+        Phase::Run(Box::new(RunScope {
+            runtime: runtime.clone(),
+            session: session.clone(),
+            variation,
+            reads: Mutex::default(),
+            defined: Mutex::default(),
+            compiled: Mutex::default(),
+            main_statement: Mutex::default(),
+        }))
+    }
+
+    pub(super) fn note_ambient(&self, ambient: Ambient) {
+        add_once(&mut lock(&self.reads).ambient, &ambient);
+    }
+}
+
+pub(super) fn add_once<T: Clone + PartialEq>(known: &mut Vec<T>, item: &T) {
+    if !known.contains(item) {
+        known.push(item.clone());
+    }
+}
+
+impl Scope {
+    pub fn running(runtime: &Arc<Runtime>, session: &Arc<Session>, node: &Arc<Node>) -> Arc<Scope> {
+        Scope::varied(runtime, session, node, Variation::default())
+    }
+
+    pub fn varied(
+        runtime: &Arc<Runtime>,
+        session: &Arc<Session>,
+        node: &Arc<Node>,
+        variation: Variation,
+    ) -> Arc<Scope> {
+        let globals = &runtime.globals;
+        let package = globals.package_index(&node.package);
+        let mut base_context = globals.base_context(package, Usage::Running);
+        if !variation.vars.is_empty() {
+            let declared = base_context.vars.entries().into_iter();
+            base_context.vars = declared.chain(variation.vars.iter().cloned()).collect();
+        }
+        base_context.env.clone_from(&variation.env);
+        let phase = RunScope::new(runtime, session, variation);
+        Scope::new(globals, package, Some(node), base_context, phase)
+    }
+
+    /// For a macro of `package` that is called for no node.
+    pub fn operation(
+        runtime: &Arc<Runtime>,
+        session: &Arc<Session>,
+        package: PackageId,
+    ) -> Arc<Scope> {
+        let base_context = runtime.globals.base_context(package, Usage::Running);
+        let phase = RunScope::new(runtime, session, Variation::default());
+        Scope::new(&runtime.globals, package, None, base_context, phase)
+    }
+
+    pub(in crate::context) fn run(&self) -> Option<&RunScope> {
+        match &self.phase {
+            Phase::Parse(_) => None,
+            Phase::Run(running) => Some(running),
+        }
+    }
+
+    pub fn runtime(&self) -> Result<&Arc<Runtime>> {
+        Ok(&self.run().ok_or_else(not_running)?.runtime)
+    }
+
+    pub fn session(&self) -> Result<&Arc<Session>> {
+        Ok(&self.run().ok_or_else(not_running)?.session)
+    }
+
+    pub fn batch(&self) -> Option<&(String, Period)> {
+        self.run()?.variation.batch.as_ref()
+    }
+
+    pub fn define(&self, name: &'static str, value: impl Into<Value>) {
+        if let Some(running) = self.run() {
+            lock(&running.defined).push((name, value.into()));
+        }
+    }
+
+    pub fn defined(&self, name: &str) -> Option<Value> {
+        let defined = lock(&self.run()?.defined);
+        defined.iter().rev().find(|(known, _)| *known == name).map(|(_, value)| value.clone())
+    }
+
+    /// Gives templates the node's SQL, and errors in it their way back to its file.
+    pub fn define_sql(&self, compiled: &Arc<Compiled>) {
+        let Some(running) = self.run() else { return };
+        *lock(&running.compiled) = Some(compiled.clone());
+        let sql = Value::from(compiled.sql());
+        self.define("sql", sql.clone());
+        self.define("compiled_code", sql.clone());
+        if let Some(model) = self.model.get().and_then(Value::as_dict) {
+            views::add_code(model, &sql);
+        }
+    }
+
+    /// What templates have read since this was last asked.
+    pub fn take_reads(&self) -> Result<Reads> {
+        let reads = std::mem::take(&mut *lock(&self.run().ok_or_else(not_running)?.reads));
+        Ok(Reads { inputs: self.base_context.take_inputs(), ..reads })
+    }
+
+    /// For `target/run`.
+    pub fn note_main_statement(&self, sql: &str) {
+        if let Some(running) = self.run() {
+            *lock(&running.main_statement) = Some(sql.to_owned());
+        }
+    }
+
+    pub fn take_main_statement(&self) -> Option<String> {
+        lock(&self.run()?.main_statement).take()
+    }
+
+    /// Moves an engine's error from the statement to the file that wrote that spot: the node's, if
+    /// the spot is in its SQL, or else that of `sent`.
+    pub fn locate(&self, mut error: Diagnostic, sent: Option<MappedSql>) -> Diagnostic {
+        let Some(spot) = error.place.as_ref().filter(|place| place.file.name == STATEMENT) else {
+            return error;
+        };
+        let compiled = self.run().and_then(|running| lock(&running.compiled).clone());
+        let parts = compiled.iter().flat_map(|compiled| compiled.parts());
+        let Some(written) = parts.chain(sent).find_map(|sql| sql.locate(spot)) else {
+            return error;
+        };
+        error.place = Some(written.place);
+        match written.called_from {
+            Some(call) => error.also("from here", &call),
+            None => error,
+        }
+    }
+}
+
+fn not_running() -> Diagnostic {
+    Diagnostic::error("the database cannot be used while the project is parsed")
+}

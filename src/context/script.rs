@@ -1,0 +1,50 @@
+//! SQL that a template sends to the database, with the way back to where it was written.
+
+use super::scope::Scope;
+use super::text;
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::engine::{Rows, Session};
+use crate::jinja::{Interpreter, SourceMap, Value};
+use crate::project::compile_scalar;
+use crate::sql::{self, MappedSql};
+
+pub(super) struct Script {
+    pub text: String,
+    map: SourceMap,
+    origin: Option<Place>,
+}
+
+impl Script {
+    /// An argument of the call that `vm` is making.
+    pub fn of(vm: &Interpreter, argument: Option<Value>) -> Script {
+        let map = argument.as_ref().and_then(|sql| vm.source_map_of(sql)).unwrap_or_default();
+        Script { text: text(argument), map, origin: vm.places().find(Place::is_in_a_file) }
+    }
+
+    pub fn render(vm: &mut Interpreter, template: &str, place: Place) -> Result<Script> {
+        let (text, map) = vm.render_mapped(&compile_scalar(template, &place)?)?;
+        Ok(Script { text, map, origin: Some(place) })
+    }
+
+    /// A script that opens with `begin` manages its own transaction.
+    pub fn begin(&self, session: &Session) -> Result<()> {
+        match sql::tokens(&self.text).next() {
+            Some(first) if first.is("begin") => Ok(()),
+            _ => session.begin(),
+        }
+    }
+
+    pub fn execute(&self, scope: &Scope) -> Result<Rows> {
+        scope.session()?.execute_script(&self.text).map_err(|error| self.locate(error, scope))
+    }
+
+    /// Gives the last statement's rows.
+    pub fn query(&self, scope: &Scope) -> Result<Rows> {
+        scope.session()?.query_script(&self.text).map_err(|error| self.locate(error, scope))
+    }
+
+    fn locate(&self, error: Diagnostic, scope: &Scope) -> Diagnostic {
+        let sent = MappedSql { text: &self.text, map: &self.map, origin: self.origin.as_ref() };
+        scope.locate(error, Some(sent))
+    }
+}
