@@ -1,4 +1,4 @@
-//! What a command leaves of its databases. It opens them early and closes them in haste.
+//! What a command leaves of its databases, which it opens early.
 
 use crate::fixture::{DATABASE, profile, project};
 use crate::sandbox::Sandbox;
