@@ -163,3 +163,20 @@ fn a_declared_iso_date_is_not_read_in_the_spelling_of_another_column() {
     sandbox.run("seed").assert_exit(0);
     assert_eq!(sandbox.rows("from a"), ["01/02/2024 | 2024-01-13", "13/02/2024 | 2024-02-03"]);
 }
+
+#[test]
+fn one_impossible_date_among_sound_ones_makes_the_column_text() {
+    let columns = [
+        ("2024-02-28", "2024-02-29", "DATE"),
+        ("2023-02-28", "2023-02-29", "VARCHAR"),
+        ("2024-01-01 00:00:00", "2024-12-31 23:59:59", "TIMESTAMP"),
+        ("2024-01-01 00:00:00", "2024-01-01 25:00:00", "VARCHAR"),
+        ("2024-01-01 00:00:00", "2024-13-01 00:00:00", "VARCHAR"),
+    ];
+    let (sandbox, outcome) =
+        seeded(columns.map(|(first, next, _)| format!("t\n{first}\n{next}\n")));
+    outcome.assert_exit(0);
+    for (at, (.., data_type)) in columns.iter().enumerate() {
+        assert_eq!(sandbox.rows(&format!("select distinct typeof(t) from s{at}")), [*data_type]);
+    }
+}

@@ -83,6 +83,14 @@ impl Guess {
             self.whole_digits = self.whole_digits.max(cell.len());
             return;
         }
+        let is_like_the_others = match self.family {
+            Family::Date => is_plain_date(cell.as_bytes()),
+            Family::Timestamp => is_plain_timestamp(cell.as_bytes()),
+            _ => false,
+        };
+        if is_like_the_others {
+            return;
+        }
         let value = cell.trim();
         if is_null(value) {
             self.is_untidy |= !matches!(cell, "" | "null" | "NULL" | "Null");
@@ -279,6 +287,26 @@ fn lost_in_timestamp(value: &str) -> Option<(&'static str, &'static str)> {
         return Some(("offset", "timestamptz"));
     }
     is_significant(clock.split_once('.')?.1.get(6..)?).then_some(("nanoseconds", "timestamp_ns"))
+}
+
+/// `2024-01-31` exactly, which is told far sooner than by `strptime`.
+fn is_plain_date(text: &[u8]) -> bool {
+    let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return false };
+    let pairs = [[a, b], [c, d], [e, f], [g, h]].map(two_digits);
+    let [Some(century), Some(year), Some(month), Some(day)] = pairs else { return false };
+    Date::new(i16::from(century) * 100 + i16::from(year), month, day).is_ok()
+}
+
+/// `2024-01-31 23:59:59` exactly.
+fn is_plain_timestamp(text: &[u8]) -> bool {
+    let &[ref date @ .., b' ', a, b, b':', c, d, b':', e, f] = text else { return false };
+    let time = [[a, b], [c, d], [e, f]].map(two_digits);
+    matches!(time, [Some(0..24), Some(0..60), Some(0..60)]) && is_plain_date(date)
+}
+
+fn two_digits([tens, ones]: [u8; 2]) -> Option<i8> {
+    (tens.is_ascii_digit() && ones.is_ascii_digit())
+        .then(|| ((tens - b'0') * 10 + ones - b'0') as i8)
 }
 
 fn family_of(value: &str) -> Family {
