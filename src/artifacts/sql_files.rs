@@ -1,6 +1,7 @@
 //! `target/compiled` and `target/run`, from a run's events.
 
 use super::{Artifacts, SqlFile};
+use crate::diagnostic::Result;
 use crate::event::{Event, Observer};
 use crate::manifest::{Kind, Node};
 
@@ -10,6 +11,7 @@ pub struct SqlFiles<'a> {
     artifacts: Option<&'a Artifacts>,
     models: Urgency,
     unwritten: Vec<SqlFile>,
+    bytes_since_writing: usize,
 }
 
 #[derive(PartialEq)]
@@ -21,7 +23,24 @@ pub enum Urgency {
 
 impl<'a> SqlFiles<'a> {
     pub fn new(artifacts: Option<&'a Artifacts>, models: Urgency) -> SqlFiles<'a> {
-        SqlFiles { artifacts, models, unwritten: Vec::new() }
+        SqlFiles { artifacts, models, unwritten: Vec::new(), bytes_since_writing: 0 }
+    }
+
+    /// If that fails, they are all kept.
+    pub fn write_all(&mut self) -> Result<()> {
+        self.bytes_since_writing = 0;
+        self.artifacts.iter().try_for_each(|all| all.write_sql_files(&self.unwritten))?;
+        self.unwritten.clear();
+        Ok(())
+    }
+
+    fn keep(&mut self, file: SqlFile) {
+        const MOST_BYTES_KEPT: usize = 8 << 20;
+        self.bytes_since_writing += file.sql.len();
+        self.unwritten.push(file);
+        if self.bytes_since_writing > MOST_BYTES_KEPT {
+            self.write_all().ok();
+        }
     }
 
     /// For [`Artifacts::write_sql_files`], which also tells of those that failed earlier.
@@ -43,10 +62,10 @@ impl Observer for SqlFiles<'_> {
                 let file = file("compiled", node, sql);
                 let is_urgent = self.models == Urgency::AtOnce && node.kind != Kind::Test;
                 if !is_urgent || artifacts.write_sql(&file).is_err() {
-                    self.unwritten.push(file);
+                    self.keep(file);
                 }
             }
-            Event::Executed { node, sql } => self.unwritten.push(file("run", node, sql)),
+            Event::Executed { node, sql } => self.keep(file("run", node, sql)),
             _ => {}
         }
     }

@@ -94,10 +94,17 @@ impl Compiler {
 
 /// The node's own text alone, with no ephemeral model put in.
 pub fn render(node: &Node, scope: &Arc<Scope>) -> Result<Compiled> {
+    scope.begin_compiling();
     let (body, map) = render_code(node, scope, &mut scope.interpreter())
         .map_err(|error| hide_built_in_frames(error, &node.place))?;
     let origin = Some(node.place.clone());
-    Ok(Compiled { body, map, origin, reads: scope.take_reads()?, ..Compiled::default() })
+    Ok(Compiled {
+        body,
+        map: map.into(),
+        origin,
+        reads: scope.take_reads()?,
+        ..Compiled::default()
+    })
 }
 
 fn render_code(
@@ -106,7 +113,10 @@ fn render_code(
     vm: &mut Interpreter,
 ) -> Result<(String, SourceMap)> {
     match (&node.code, node.generic_test()) {
-        (Code::Sql { template, .. }, _) => vm.render_mapped(template),
+        (Code::Sql { template, .. }, _) if scope.runtime()?.keeps_source_maps => {
+            vm.render_mapped(template)
+        }
+        (Code::Sql { template, .. }, _) => Ok((vm.render(template)?, SourceMap::default())),
         (_, Some(test)) => {
             let args = test_arguments(scope, vm, test, &node.place)?;
             let sql = scope.call_in(vm, &test.macro_name(), args)?;

@@ -13,7 +13,7 @@ use super::{contract, hooks, is_set, optional_text, text, views};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, Listing, Rows};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
-use crate::manifest::{ConfigKey, DatabaseCall};
+use crate::manifest::{ConfigKey};
 use crate::{bail, lock, sql};
 
 pub(super) struct Adapter(pub Arc<Scope>);
@@ -67,11 +67,7 @@ impl Object for Adapter {
         if lists(PLAIN, name) {
             self.plain(name, args)
         } else if let Some(running) = self.0.run() {
-            let named = args.named.iter().map(|(_, value)| value);
-            let arguments = args.positional.iter().chain(named).cloned().collect();
-            lock(&running.reads)
-                .database_calls
-                .push(DatabaseCall { method: name.to_owned(), arguments });
+            running.note_database_call(name, &args);
             self.live(vm, name, args)
         } else if name == "execute" {
             Ok(Value::tuple(["".into(), Table::of(Rows::default())]))

@@ -139,6 +139,8 @@ pub struct Runtime {
     pub deferred: HashMap<NodeId, RelationName>,
     /// Runs a built-in materialization, for a project's own that hands over to it.
     pub materialize: fn(&Arc<Scope>, &str) -> Result<()>,
+    /// They are of use only where the SQL is run or analyzed.
+    pub keeps_source_maps: bool,
     pub graph: OnceLock<Value>,
 }
 

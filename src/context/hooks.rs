@@ -6,7 +6,7 @@ use super::scope::Scope;
 use super::script::Script;
 use super::text;
 use crate::HashMap;
-use crate::diagnostic::{Place, Result, SourceFile};
+use crate::diagnostic::{Place, Result};
 use crate::engine::Milestone;
 use crate::jinja::{Interpreter, Value};
 use crate::project::md5_hex;
@@ -55,11 +55,7 @@ pub(super) fn run(
 }
 
 /// A materialization may also pass hooks that no config has.
-fn place_of(hook: &str, scope: &Scope) -> Place {
-    let settings = scope.node.iter().flat_map(|node| node.config.settings());
-    let mut having = settings.filter(|setting| setting.has_hook(hook));
-    match having.next() {
-        Some(setting) => setting.place.clone(),
-        None => Place::whole(&SourceFile::new("<a rendered string>", hook)),
-    }
+fn place_of(hook: &str, scope: &Scope) -> Option<Place> {
+    let settings = scope.node.as_ref()?.config.settings();
+    Some(settings.iter().find(|setting| setting.has_hook(hook))?.place.clone())
 }

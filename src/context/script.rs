@@ -2,10 +2,9 @@
 
 use super::scope::Scope;
 use super::text;
-use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
 use crate::engine::{Rows, Session};
-use crate::jinja::{Interpreter, SourceMap, Value};
-use crate::project::compile_scalar;
+use crate::jinja::{Interpreter, SourceMap, Template, Value};
 use crate::sql::{self, MappedSql};
 
 pub(super) struct Script {
@@ -18,12 +17,18 @@ impl Script {
     /// An argument of the call that `vm` is making.
     pub fn of(vm: &Interpreter, argument: Option<Value>) -> Script {
         let map = argument.as_ref().and_then(|sql| vm.source_map_of(sql)).unwrap_or_default();
-        Script { text: text(argument), map, origin: vm.places().find(Place::is_in_a_file) }
+        let call = vm.places().find(Place::is_in_a_file);
+        Script { text: text(argument), map, origin: call.map(|call| Place::whole(&call.file)) }
     }
 
-    pub fn render(vm: &mut Interpreter, template: &str, place: Place) -> Result<Script> {
-        let (text, map) = vm.render_mapped(&compile_scalar(template, &place)?)?;
-        Ok(Script { text, map, origin: Some(place) })
+    /// `origin` may have the template with other indentation or escapes.
+    pub fn render(vm: &mut Interpreter, template: &str, origin: Option<Place>) -> Result<Script> {
+        let place = match &origin {
+            Some(origin) if origin.text().contains(template) => origin.narrowed_to(template),
+            _ => Place::whole(&SourceFile::new("<a rendered string>", template)),
+        };
+        let (text, map) = vm.render_mapped(&Template::compile(template, &place)?)?;
+        Ok(Script { text, map, origin })
     }
 
     /// A script that opens with `begin` manages its own transaction.
@@ -44,7 +49,8 @@ impl Script {
     }
 
     fn locate(&self, error: Diagnostic, scope: &Scope) -> Diagnostic {
-        let sent = MappedSql { text: &self.text, map: &self.map, origin: self.origin.as_ref() };
+        let sent =
+            MappedSql { text: &self.text, map: self.map.clone(), origin: self.origin.as_ref() };
         scope.locate(error, Some(sent))
     }
 }

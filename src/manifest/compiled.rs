@@ -1,12 +1,13 @@
 //! What compiling a node gives: its SQL, where each part was written, and all that the render read.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
 
 use super::node::NodeId;
 use crate::diagnostic::Place;
 use crate::jinja::{SourceMap, Value};
+use crate::lock;
 use crate::project::Input;
 use crate::sql::MappedSql;
 
@@ -14,8 +15,8 @@ use crate::sql::MappedSql;
 pub struct Compiled {
     /// Without the CTEs of the ephemeral models that it uses.
     pub body: String,
-    /// Of the body.
-    pub map: SourceMap,
+    /// Of the body, until `release_map`.
+    pub map: Mutex<SourceMap>,
     /// Where the node is written.
     pub origin: Option<Place>,
     /// Those models, each after the ones that it uses itself.
@@ -68,9 +69,18 @@ impl Compiled {
         self.injected.as_ref().unwrap_or(&self.body)
     }
 
+    /// A map can be many times the size of its SQL, which a run keeps to its end.
+    pub fn release_map(&self) {
+        *lock(&self.map) = SourceMap::default();
+    }
+
     /// The body, and that of each CTE.
     pub fn parts(&self) -> impl Iterator<Item = MappedSql<'_>> {
         let all = std::iter::once(self).chain(self.ctes.iter().map(|cte| &*cte.compiled));
-        all.map(|part| MappedSql { text: &part.body, map: &part.map, origin: part.origin.as_ref() })
+        all.map(|part| MappedSql {
+            text: &part.body,
+            map: lock(&part.map).clone(),
+            origin: part.origin.as_ref(),
+        })
     }
 }

@@ -17,7 +17,7 @@ use crate::compile::Compiler;
 use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Engine, Milestone, Rows, Session, Skip};
-use crate::event::Observer;
+use crate::event::{Event, Observer};
 use crate::graph::members;
 use crate::jinja::{Args, Value};
 use crate::manifest::{
@@ -66,6 +66,7 @@ impl<'e> Executor<'e> {
             redirects: plan.parents.redirects.clone(),
             deferred: deferred.unwrap_or_default(),
             materialize: materialize::for_override,
+            keeps_source_maps: plan.task != Task::Compile,
             graph: OnceLock::new(),
         });
         Executor {
@@ -170,6 +171,17 @@ impl<'e> Executor<'e> {
         }
     }
 
+    /// They are compiled by whichever node first needs them, so they are told of at the end.
+    pub fn report_ephemerals(&self, observer: &mut dyn Observer) {
+        for ((_, node), compiled) in self.runtime.manifest.iter().zip(self.compiler.all()) {
+            if node.is_ephemeral()
+                && let Some(compiled) = compiled
+            {
+                observer.observe(&Event::Compiled { node, sql: compiled.sql() });
+            }
+        }
+    }
+
     pub fn register_export(&self, id: NodeId) -> Result<()> {
         materialize::register_export(&self.runner(id, &self.session()).scope)
     }
@@ -189,7 +201,9 @@ impl NodeRunner<'_> {
     /// Makes this the node's SQL.
     pub fn adopt(&mut self, compiled: Arc<Compiled>) -> Arc<Compiled> {
         self.scope.define_sql(&compiled);
-        self.executor.outbox.compiled(self.id, &compiled);
+        if !self.node.is_ephemeral() {
+            self.executor.outbox.compiled(self.id, &compiled);
+        }
         self.compiled.insert(compiled).clone()
     }
 
@@ -345,6 +359,11 @@ impl NodeRunner<'_> {
             self.executor.outbox.executed(self.id, sql);
         }
         let mut result = outcome.unwrap_or_else(|error| self.failure(error));
+        if !self.node.is_ephemeral() {
+            for compiled in self.compiled.iter().chain(&*self.recompiled.borrow()) {
+                compiled.release_map();
+            }
+        }
         result.compiled = self.recompiled.take().or(self.compiled.clone());
         result.has_lasting_writes = self.session.has_lasting_writes();
         let has_failed_batches = result.batches.as_ref().is_some_and(|all| !all.failed.is_empty());

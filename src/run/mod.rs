@@ -131,7 +131,12 @@ pub fn execute(
         Task::Compile => compile(&executor, observer)?,
         _ => run(&executor, observer)?,
     };
-    match engine.driver().failure() {
+    executor.report_ephemerals(observer);
+    let failure = engine.driver().failure();
+    if failure.is_some() || plan.task == Task::Compile {
+        files.write_all()?;
+    }
+    match failure {
         Some(error) => Err(error),
         None => Ok(RunResult {
             results,
@@ -184,8 +189,12 @@ fn compile(executor: &Executor, observer: &mut dyn Observer) -> Result<Vec<NodeR
     let runtime = &executor.runtime;
     let mut results = scheduler::run(executor, observer)?;
     runtime.engine.resume();
+    // It has no summary, which would tell of nodes that were skipped.
     if runtime.globals.invocation.cancel.is_cancelled() {
-        return Err(Diagnostic::interrupted());
+        for result in results.iter_mut().filter(|result| result.status == Status::Skipped) {
+            result.status = Status::Error;
+            result.problem = Some(Diagnostic::interrupted());
+        }
     }
     results.sort_by_cached_key(|result| runtime.manifest.id_of(&result.node.id));
     Ok(results)
@@ -213,7 +222,6 @@ fn run(executor: &Executor, observer: &mut dyn Observer) -> Result<Vec<NodeResul
     materialize::restore_foreign_keys(executor);
     if !invocation.cancel.is_cancelled() {
         executor.compile_unused_ephemerals();
-        executor.report_to(observer);
         results.extend(operation::run_hooks(
             executor,
             &plan.closing_hooks,

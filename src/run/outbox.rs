@@ -3,14 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use crate::event::{Event, Observer};
+use crate::lock;
 use crate::manifest::{Compiled, Manifest, NodeId};
-use crate::{HashSet, lock};
 
 #[derive(Default)]
 pub struct Outbox {
     waiting: Mutex<Vec<(NodeId, Note)>>,
-    /// An ephemeral model is compiled once, for the first node that uses it.
-    announced_ctes: Mutex<HashSet<NodeId>>,
 }
 
 enum Note {
@@ -33,12 +31,6 @@ impl Outbox {
             let node = &manifest[id];
             match &note {
                 Note::Compiled(compiled) => {
-                    for cte in &compiled.ctes {
-                        if lock(&self.announced_ctes).insert(cte.node) {
-                            let (node, sql) = (&manifest[cte.node], cte.compiled.sql());
-                            observer.observe(&Event::Compiled { node, sql });
-                        }
-                    }
                     observer.observe(&Event::Compiled { node, sql: compiled.sql() });
                 }
                 Note::Executed(sql) => observer.observe(&Event::Executed { node, sql }),

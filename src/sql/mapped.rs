@@ -9,16 +9,17 @@ use crate::jinja::SourceMap;
 /// Rendered SQL, which a materialization may have wrapped or cut into statements since.
 pub struct MappedSql<'m> {
     pub text: &'m str,
-    pub map: &'m SourceMap,
-    /// What stands for it where no file of the project wrote the spot, as for a built-in test.
+    pub map: SourceMap,
+    /// Where it is declared, or else a stretch that holds the text from which it was made.
     pub origin: Option<&'m Place>,
 }
 
-/// Where a spot was written.
+/// What is known of where a spot was written.
 pub struct Written {
-    pub place: Place,
-    /// The expression in the outermost template, if the place is in a macro that it called.
-    pub called_from: Option<Place>,
+    /// The very word, where that is certain.
+    pub word: Option<Place>,
+    /// What led to it from another file. With no word, the expression that gave it.
+    pub from: Option<Place>,
 }
 
 impl MappedSql<'_> {
@@ -26,44 +27,65 @@ impl MappedSql<'_> {
     pub fn locate(&self, spot: &Place) -> Option<Written> {
         let mut places = self.map.places_of(self.range_of(spot)?);
         places.retain(Place::is_in_a_file);
-        let word = spot.text();
-        // A macro may only have passed on the word, which then stands in the call.
-        let place = places
-            .iter()
-            .find_map(|place| word_in(place, word))
-            .or_else(|| places.last().cloned())
-            .or_else(|| word_in(self.origin?, word))?;
-        let called_from = places.pop().filter(|outermost| outermost.file.name != place.file.name);
-        Some(Written { place, called_from })
+        // A macro may only have passed on the word, which then stands in a call or a list.
+        let word = places.iter().chain(self.origin).find_map(|place| word_in(place, spot));
+        let from = match &word {
+            Some(word) => {
+                let mut outer = places.last().into_iter().chain(self.origin);
+                outer.find(|place| place.file.name != word.file.name)
+            }
+            None => places.last(),
+        };
+        Some(Written { from: from.cloned(), word })
     }
 
+    /// None for a statement that stands twice, since either may have failed.
     fn range_of(&self, spot: &Place) -> Option<Range<usize>> {
-        let (sent, wanted) = (&spot.file.text, spot.range());
-        for part in statements(self.text).into_iter().map(after_with) {
+        let wanted = spot.range();
+        let mut found: Vec<(usize, usize)> = Vec::new();
+        for part in statements(self.text).into_iter().filter_map(unchanging_part) {
             let part_start = part.as_ptr().addr() - self.text.as_ptr().addr();
-            for (found, _) in sent.match_indices(part) {
-                if (found..found + part.len()).contains(&wanted.start) {
-                    let start = part_start + wanted.start - found;
-                    return Some(start..start + wanted.len());
+            for (at, _) in spot.file.text.match_indices(part) {
+                if (at..at + part.len()).contains(&wanted.start) {
+                    found.push((part.len(), part_start + wanted.start - at));
                 }
             }
         }
-        None
+        let longest = found.iter().map(|(length, _)| *length).max()?;
+        found.retain(|(length, _)| *length == longest);
+        let [(_, start)] = found[..] else { return None };
+        Some(start..start + wanted.len())
     }
 }
 
-/// The part of a statement that stays in one piece when CTEs are put in.
-fn after_with(statement: &str) -> &str {
-    let opening = tokens(statement).take_while(|token| token.is("with") || token.is("recursive"));
-    statement[opening.last().map_or(0, |token| token.range.end)..].trim()
+/// What stays in one piece when comments around a statement are left out, and CTEs are put in.
+fn unchanging_part(statement: &str) -> Option<&str> {
+    let mut rest = tokens(statement).skip_while(|token| token.is("with") || token.is("recursive"));
+    let first = rest.next()?.range;
+    let end = rest.last().map_or(first.end, |last| last.range.end);
+    Some(&statement[first.start..end])
 }
 
-fn word_in(place: &Place, word: &str) -> Option<Place> {
-    let text = place.text();
+/// The spot's word in `place`, if it stands there once, or once in a line like the spot's.
+fn word_in(place: &Place, spot: &Place) -> Option<Place> {
+    const MOST_COMPARED: usize = 1000;
+    let (text, word) = (place.text(), spot.text());
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let stands_alone = |(at, _): &(usize, &str)| {
         !text[..*at].ends_with(is_word) && !text[at + word.len()..].starts_with(is_word)
     };
-    let (at, _) = text.match_indices(word).find(stands_alone)?;
-    Some(place.slice(at..at + word.len()))
+    let occurrences = text.match_indices(word).filter(stands_alone).take(MOST_COMPARED);
+    let mut found: Vec<_> = occurrences.map(|(at, _)| place.slice(at..at + word.len())).collect();
+    if found.len() > 1 {
+        found.retain(|place| around(place) == around(spot));
+    }
+    let [only] = <[Place; 1]>::try_from(found).ok()?;
+    Some(only)
+}
+
+/// A place's line before it and from it on, less indentation and the end of a statement.
+fn around(place: &Place) -> (&str, &str) {
+    let (line, column) = place.line_and_column();
+    let (before, after) = line.split_at(line.floor_char_boundary(column));
+    (before.trim_start(), after.trim_end().trim_end_matches(';'))
 }

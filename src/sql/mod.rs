@@ -5,7 +5,7 @@ mod name;
 
 use std::ops::Range;
 
-pub use mapped::MappedSql;
+pub use mapped::{MappedSql, Written};
 pub use name::RelationName;
 
 use crate::Json;

@@ -63,6 +63,46 @@ fn an_error_is_found_through_a_materialization_of_the_project() {
     assert_error_at("models/a.sql:2:8", &[("macros/own.sql", own), ("models/a.sql", model)]);
 }
 
+#[test]
+fn an_error_is_found_after_a_comment_in_a_list_and_in_config() {
+    let shown = project(&[("models/a.sql", "-- note\nselect\n nope -- why")]).run("show -s a");
+    shown.assert_says("models/a.sql:3:2");
+    let listed = "{% set all = ['1', 'nope'] %}\nselect {{ all | join(', ') }}";
+    assert_error_at("models/a.sql:1:21", &[("models/a.sql", listed)]);
+    let header = "{% call set_sql_header(config) %}\nselect nope;\n{% endcall %}select 1";
+    assert_error_at("models/a.sql:2:8", &[("models/a.sql", header)]);
+}
+
+#[test]
+fn a_hook_in_yaml_is_blamed_on_the_line_that_failed() {
+    let properties = "models:\n- name: a\n  config:\n    post_hook: |\n      \
+        create table u as select 1 as amount;\n      select amount\n      from range(1);\n";
+    let files = [("models/a.sql", "select 1"), ("models/s.yml", properties)];
+    assert_error_at("models/s.yml:6:14", &files);
+}
+
+#[test]
+fn an_error_in_a_generic_test_also_names_its_declaration() {
+    let test = "{% test h(model, column_name) %}from {{ model }} where nope{% endtest %}";
+    let properties = "models:\n- name: a\n  columns: [{name: id, data_tests: [h]}]\n";
+    project(&[("models/a.sql", "select 1"), ("models/s.yml", properties), ("macros/h.sql", test)])
+        .run("build")
+        .assert_says("macros/h.sql:1:56")
+        .assert_says("models/s.yml:3");
+}
+
+#[test]
+fn an_ephemeral_model_has_its_file_though_the_model_that_uses_it_fails() {
+    let ephemeral = |sql| format!("{{{{ config(materialized='ephemeral') }}}}{sql}");
+    let sandbox = project(&[
+        ("models/e.sql", &ephemeral("select 1")),
+        ("models/f.sql", &ephemeral("select {{ var('unset') }}")),
+        ("models/m.sql", "from {{ ref('e') }}, {{ ref('f') }}"),
+    ]);
+    sandbox.run("run").assert_exit(1);
+    assert_eq!(sandbox.shell("cat target/compiled/*/models/e.sql").stdout, "select 1");
+}
+
 #[derive(Default)]
 struct Log(Vec<String>);
 

@@ -68,9 +68,10 @@ impl Scope {
 
     pub fn interpreter(self: &Arc<Self>) -> Interpreter {
         let vm = Interpreter::new(Rc::new(self.clone()));
-        match self.phase {
+        match &self.phase {
             Phase::Parse(_) => vm.lenient(true),
-            Phase::Run(_) => vm.keep_source_maps(),
+            Phase::Run(running) if running.runtime.keeps_source_maps => vm.keep_source_maps(),
+            Phase::Run(_) => vm,
         }
     }
 

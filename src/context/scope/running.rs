@@ -1,16 +1,17 @@
 //! Once a project is parsed `execute` is true, `ref` resolves, and a template may use the database.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::{Phase, Scope};
 use crate::context::{Relation, Runtime, views};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::engine::{STATEMENT, Session};
 use crate::invocation::Period;
-use crate::jinja::{Dict, Value};
-use crate::manifest::{Ambient, Compiled, Node, NodeId, Reads};
-use crate::project::{PackageId, Usage};
-use crate::sql::MappedSql;
+use crate::jinja::{Args, Dict, SourceMap, Value};
+use crate::manifest::{Ambient, Compiled, ConfigKey, DatabaseCall, Node, NodeId, Reads};
+use crate::project::{PackageId, Usage, text_list};
+use crate::sql::{MappedSql, Written};
 use crate::{HashMap, lock};
 
 pub struct RunScope {
@@ -18,6 +19,8 @@ pub struct RunScope {
     pub(in crate::context) session: Arc<Session>,
     pub(in crate::context) variation: Variation,
     pub(in crate::context) reads: Mutex<Reads>,
+    /// Hooks and operations may send any number of statements, which nobody asks after.
+    is_compiling: AtomicBool,
     /// Names that only some templates have, such as `sql` and `results`.
     pub(super) defined: Mutex<Vec<(&'static str, Value)>>,
     compiled: Mutex<Option<Arc<Compiled>>>,
@@ -44,10 +47,20 @@ impl RunScope {
             session: session.clone(),
             variation,
             reads: Mutex::default(),
+            is_compiling: AtomicBool::new(false),
             defined: Mutex::default(),
             compiled: Mutex::default(),
             main_statement: Mutex::default(),
         }))
+    }
+
+    pub(in crate::context) fn note_database_call(&self, method: &str, args: &Args) {
+        if self.is_compiling.load(Ordering::Relaxed) {
+            let named = args.named.iter().map(|(_, value)| value);
+            let arguments = args.positional.iter().chain(named).cloned().collect();
+            let call = DatabaseCall { method: method.to_owned(), arguments };
+            lock(&self.reads).database_calls.push(call);
+        }
     }
 
     pub(super) fn note_ambient(&self, ambient: Ambient) {
@@ -137,9 +150,17 @@ impl Scope {
         }
     }
 
+    pub fn begin_compiling(&self) {
+        if let Some(running) = self.run() {
+            running.is_compiling.store(true, Ordering::Relaxed);
+        }
+    }
+
     /// What templates have read since this was last asked.
     pub fn take_reads(&self) -> Result<Reads> {
-        let reads = std::mem::take(&mut *lock(&self.run().ok_or_else(not_running)?.reads));
+        let running = self.run().ok_or_else(not_running)?;
+        running.is_compiling.store(false, Ordering::Relaxed);
+        let reads = std::mem::take(&mut *lock(&running.reads));
         Ok(Reads { inputs: self.base_context.take_inputs(), ..reads })
     }
 
@@ -154,23 +175,50 @@ impl Scope {
         lock(&self.run()?.main_statement).take()
     }
 
-    /// Moves an engine's error from the statement to the file that wrote that spot: the node's, if
-    /// the spot is in its SQL, or else that of `sent`.
+    /// Moves an engine's error from the statement to the word in a file that became that spot: in the
+    /// node's SQL, in its config, or else in `sent`.
     pub fn locate(&self, mut error: Diagnostic, sent: Option<MappedSql>) -> Diagnostic {
         let Some(spot) = error.place.as_ref().filter(|place| place.file.name == STATEMENT) else {
             return error;
         };
         let compiled = self.run().and_then(|running| lock(&running.compiled).clone());
-        let parts = compiled.iter().flat_map(|compiled| compiled.parts());
-        let Some(written) = parts.chain(sent).find_map(|sql| sql.locate(spot)) else {
-            return error;
-        };
-        error.place = Some(written.place);
-        match written.called_from {
-            Some(call) => error.also("from here", &call),
-            None => error,
+        let mut parts = compiled.iter().flat_map(|compiled| compiled.parts());
+        let written = parts
+            .find_map(|sql| sql.locate(spot))
+            .or_else(|| in_config(self.node.as_ref()?, spot))
+            .or_else(|| sent?.locate(spot));
+        let Some(Written { word, from }) = written else { return error };
+        error.place = word.or(error.place.take());
+        let is_told =
+            |from: &Place| error.related.iter().any(|(_, told)| told.range() == from.range());
+        match from {
+            Some(from) if !is_told(&from) => error.also("from here", &from),
+            _ => error,
         }
     }
+}
+
+/// For the settings whose text a materialization puts into its statements.
+fn in_config(node: &Node, spot: &Place) -> Option<Written> {
+    const SPLICED: [ConfigKey; 9] = [
+        ConfigKey::SqlHeader,
+        ConfigKey::IncrementalPredicates,
+        ConfigKey::UniqueKey,
+        ConfigKey::UpdatedAt,
+        ConfigKey::CheckCols,
+        ConfigKey::Where,
+        ConfigKey::FailCalc,
+        ConfigKey::WarnIf,
+        ConfigKey::ErrorIf,
+    ];
+    SPLICED.into_iter().find_map(|key| {
+        let setting = node.config.origin(key)?;
+        // `set_sql_header` sets it from a built-in macro.
+        let origin = Some(if setting.place.is_in_a_file() { &setting.place } else { &node.place });
+        let locate =
+            |text: &String| MappedSql { text, map: SourceMap::default(), origin }.locate(spot);
+        text_list(&setting.value).iter().filter_map(locate).find(|written| written.word.is_some())
+    })
 }
 
 fn not_running() -> Diagnostic {

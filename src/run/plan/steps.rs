@@ -21,7 +21,9 @@ pub(super) fn in_batches(request: &Request, selected: &NodeSet) -> Vec<Step> {
     const LARGEST_BATCH: usize = 32;
     let mut steps = Order::new(request).steps;
     let nodes: Vec<NodeId> = members(selected).collect();
-    for batch in nodes.chunks(LARGEST_BATCH) {
+    // Several for each worker, in case some nodes wait for the database.
+    let size = nodes.len() / (4 * rayon::current_num_threads());
+    for batch in nodes.chunks(size.clamp(1, LARGEST_BATCH)) {
         steps[batch[0].index()].nodes = batch.to_vec();
     }
     steps
