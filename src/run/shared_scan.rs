@@ -1,4 +1,4 @@
-//! Answers the built-in tests of a relation's columns all in one scan.
+//! Answers the built-in tests of a relation's columns together, in few scans.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -8,8 +8,13 @@ use super::executor::{Executor, NodeRunner};
 use crate::context::{Globals, test_arguments};
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Value};
-use crate::manifest::{ConfigKey, Node, NodeId, NodeResult};
+use crate::manifest::{ConfigKey, Manifest, Node, NodeId, NodeResult};
 use crate::{Json, bail, lock, sql};
+
+/// Planning a query costs more for each aggregate the more of them it has.
+const MAX_TESTS: usize = 256;
+/// Each `count(distinct)` has a hash table of its own, and sets up work for every other column.
+const MAX_UNIQUE_TESTS: usize = 32;
 
 /// How many scans a run has made, and how long they took.
 #[derive(Default)]
@@ -60,14 +65,39 @@ pub fn can_share_scan(node: &Node, globals: &Globals) -> bool {
         && globals.has_only_our_tests(package)
 }
 
-/// One scan shows which of these tests pass. It claims nothing of the others, nor of any if it
-/// fails: those are run alone, so each test ends just as it would have by itself.
+/// For each test, its result if a shared scan shows that it passes. Nothing is claimed of the others,
+/// nor of any whose scan fails: those are run alone, so each ends just as it would have by itself.
 pub fn passes_of_one_scan(executor: &Executor, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
-    let (session, started) = (executor.session(), Instant::now());
+    groups(&executor.runtime.manifest, ids).into_iter().flat_map(|ids| scan(executor, ids)).collect()
+}
+
+/// Cuts the tests, in their order, into the groups that one query each answers.
+fn groups<'i>(manifest: &Manifest, ids: &'i [NodeId]) -> Vec<&'i [NodeId]> {
+    let mut groups = Vec::new();
+    let mut start = 0;
+    let mut unique_tests = 0;
+    for (at, id) in ids.iter().enumerate() {
+        let is_unique = manifest[*id].generic_test().is_some_and(|test| test.name == "unique");
+        if at - start == MAX_TESTS || (is_unique && unique_tests == MAX_UNIQUE_TESTS) {
+            groups.push(&ids[start..at]);
+            start = at;
+            unique_tests = 0;
+        }
+        unique_tests += usize::from(is_unique);
+    }
+    groups.push(&ids[start..]);
+    groups
+}
+
+/// Has an entry for every test, also when the query fails.
+fn scan(executor: &Executor, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
+    let session = executor.session();
+    let started = Instant::now();
     let mut runners: Vec<NodeRunner> =
         ids.iter().map(|id| executor.runner(*id, &session)).collect();
     let found = scan_sql(executor, &mut runners).and_then(|query| session.query(&query));
-    let holds = found.ok().and_then(|mut found| found.rows.pop()).unwrap_or_default();
+    let mut holds = found.ok().and_then(|mut found| found.rows.pop()).unwrap_or_default();
+    holds.resize(runners.len(), Value::None);
     session.close();
     executor.scan_times.add(started.elapsed());
     runners
@@ -79,7 +109,9 @@ pub fn passes_of_one_scan(executor: &Executor, ids: &[NodeId]) -> Vec<Option<Nod
 
 /// A query for one row that says of each test whether it holds.
 fn scan_sql(executor: &Executor, runners: &mut [NodeRunner]) -> Result<String> {
-    let (mut conditions, mut keys, mut relation) = (Vec::new(), Vec::new(), String::new());
+    let mut conditions = Vec::new();
+    let mut keys = Vec::new();
+    let mut relation = String::new();
     for runner in runners.iter_mut() {
         let compiled = runner.compile()?;
         let (scope, node) = (&runner.scope, runner.node);
@@ -88,8 +120,9 @@ fn scan_sql(executor: &Executor, runners: &mut [NodeRunner]) -> Result<String> {
         let mut vm = scope.interpreter();
         let mut args = test_arguments(scope, &mut vm, test, &node.place)?;
         relation = args.take("model").unwrap_or_default().to_string();
-        let column = test.kwargs["column_name"].as_str().filter(|_| test.name == "unique");
-        keys.extend(column.map(|column| (conditions.len(), column)));
+        if let ("unique", Some(column)) = (&*test.name, test.kwargs["column_name"].as_str()) {
+            keys.push((conditions.len(), column));
+        }
         let args = args.with("test", &test.name);
         conditions.push(scope.call_in(&mut vm, "pintail_test_holds", args)?.to_string());
     }

@@ -143,6 +143,12 @@ fn writes_read_only(connection: &Connection, tokens: &[Token]) -> Result<bool> {
              where lower(table_name) = lower({})",
             sql::literal(table)
         ),
+        // The query below walks every schema, so it is not for each statement of a model.
+        [qualifier, rest @ ..]
+            if (is_schema || !rest.is_empty()) && is_writable_database(connection, qualifier)? =>
+        {
+            return Ok(false);
+        }
         // A schema with no relation holds no data, so a hook may make one of the same name.
         [qualifier, rest @ ..] if is_schema || !rest.is_empty() => format!(
             "select bool_and(readonly) from duckdb_databases() join duckdb_schemas() using (database_name) \
@@ -152,5 +158,13 @@ fn writes_read_only(connection: &Connection, tokens: &[Token]) -> Result<bool> {
         ),
         _ => return Ok(false),
     };
+    Ok(connection.run(&query, Fetch::Rows)?.scalar().is_true())
+}
+
+fn is_writable_database(connection: &Connection, name: &str) -> Result<bool> {
+    let query = format!(
+        "select bool_or(not readonly) from duckdb_databases() where lower(database_name) = lower({})",
+        sql::literal(name)
+    );
     Ok(connection.run(&query, Fetch::Rows)?.scalar().is_true())
 }
