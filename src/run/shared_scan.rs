@@ -68,7 +68,10 @@ pub fn can_share_scan(node: &Node, globals: &Globals) -> bool {
 /// For each test, its result if a shared scan shows that it passes. Nothing is claimed of the others,
 /// nor of any whose scan fails: those are run alone, so each ends just as it would have by itself.
 pub fn passes_of_one_scan(executor: &Executor, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
-    groups(&executor.runtime.manifest, ids).into_iter().flat_map(|ids| scan(executor, ids)).collect()
+    groups(&executor.runtime.manifest, ids)
+        .into_iter()
+        .flat_map(|ids| scan(executor, ids))
+        .collect()
 }
 
 /// Cuts the tests, in their order, into the groups that one query each answers.

@@ -32,3 +32,4 @@ mod secrets;
 mod signals;
 mod untidy_files;
 mod watch;
+mod wide_tables;

@@ -1,12 +1,19 @@
 //! How a relation differs from another target's, worked out by DuckDB in one pass over both.
 
+use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::driver::Sample;
 use crate::engine::{Column, Difference, Session};
 use crate::jinja::Value;
-use crate::sql::{RelationName, identifier};
+use crate::sql::{RelationName, identifier, unquoted};
 
 const SAMPLES: usize = 3;
+
+// What became of a row. Samples are shown in this order.
+const ADDED: i64 = 0;
+const REMOVED: i64 = 1;
+const CHANGED: i64 = 2;
+const UNCHANGED: i64 = 3;
 
 pub fn diff(
     ours: &RelationName,
@@ -14,45 +21,12 @@ pub fn diff(
     key: &[String],
     session: &Session,
 ) -> Result<Difference> {
-    let (new, old) = (session.describe(&ours.to_string())?, session.describe(&theirs.to_string())?);
-    let namesake = |columns: &[Column], name: &str| {
-        columns.iter().find(|column| column.name.eq_ignore_ascii_case(name)).cloned()
-    };
-    let shared: Vec<(Column, Column)> = new
-        .iter()
-        .filter_map(|column| Some((namesake(&old, &column.name)?, column.clone())))
-        .collect();
-    let in_both = |name: &String| {
-        let found = shared
-            .iter()
-            .position(|(_, column)| column.name.eq_ignore_ascii_case(&crate::sql::unquoted(name)));
-        found.ok_or_else(|| {
-            Diagnostic::error(format!("the key `{name}` is not a column on both sides"))
-                .hint("name one with --key")
-                .suggest(name, shared.iter().map(|(_, c)| &c.name))
-        })
-    };
-    let key = key.iter().map(in_both).collect::<Result<Vec<usize>>>()?;
-    let mut difference = Difference {
-        columns_added: new
-            .iter()
-            .filter(|column| namesake(&old, &column.name).is_none())
-            .cloned()
-            .collect(),
-        columns_removed: old
-            .iter()
-            .filter(|column| namesake(&new, &column.name).is_none())
-            .cloned()
-            .collect(),
-        columns_retyped: shared
-            .iter()
-            .filter(|(old, new)| old.data_type != new.data_type)
-            .cloned()
-            .collect(),
-        key: key.iter().map(|at| shared[*at].1.name.clone()).collect(),
-        compared: shared.iter().map(|(_, column)| column.name.clone()).collect(),
-        ..Difference::default()
-    };
+    let new = session.describe(&ours.to_string())?;
+    let old = session.describe(&theirs.to_string())?;
+    let (mut difference, shared) = compare_columns(&old, &new);
+    let key = key.iter().map(|name| position_of_key(name, &difference.compared));
+    let key = key.collect::<Result<Vec<usize>>>()?;
+    difference.key = key.iter().map(|at| difference.compared[*at].clone()).collect();
     if shared.is_empty() {
         let counts = session.query(&format!(
             "select (select count(*) from {ours}), (select count(*) from {theirs})"
@@ -61,34 +35,113 @@ pub fn diff(
             [0, 1].map(|at| counts.rows[0][at].as_i64().unwrap_or(0));
         return Ok(difference);
     }
-    let common = |(at, (old, new)): (usize, &(Column, Column))| {
-        Ok(format!("{} as c{at}", in_common_type(old, new, session)?))
-    };
-    let columns = shared.iter().enumerate().map(common).collect::<Result<Vec<_>>>()?.join(", ");
+    let mut columns = Vec::new();
+    for (at, (old, new)) in shared.iter().enumerate() {
+        columns.push(format!("{} as c{at}", in_common_type(old, new, session)?));
+    }
+    let of_new = columns.join(", ");
+    if !key.is_empty() {
+        // To DuckDB's planner, all comparisons of two columns in the same position hash alike.
+        columns.reverse();
+    }
+    let of_old = columns.join(", ");
     let sides = format!(
-        "with new as not materialized (select true as here, {columns} from {ours}), old as not materialized (select true as here, {columns} from {theirs})"
+        "with new as not materialized (select true as here, {of_new} from {ours}), old as not materialized (select true as here, {of_old} from {theirs})"
     );
     let query = if key.is_empty() { whole_rows(shared.len()) } else { by_key(&key, shared.len()) };
-    let found = session.query(&format!("{sides} {query}"))?.rows.pop().unwrap_or_default();
-    let [added, removed, changed, repeats] =
-        [0, 1, 2, 3].map(|at| found.get(at).and_then(Value::as_i64).unwrap_or(0));
-    if repeats != 0 {
+    let tallies = session.query(&format!("{sides} {query}"))?.rows;
+    let mut tallies: Vec<Tally> = tallies.iter().map(|row| Tally::of(row)).collect();
+    if !key.is_empty() && repeats_a_key(&tallies) {
         let error = Diagnostic::error(format!(
             "rows repeat the key ({}), so they cannot be paired",
             difference.key.join(", ")
         ));
         return Err(error.hint("give --key columns that are unique together"));
     }
-    (difference.rows_added, difference.rows_removed, difference.rows_changed) =
-        (added, removed, changed);
-    let cells = |sample: &Value, side: &str| {
-        Some(sample.attr(side)?.entries()?.into_iter().map(|(_, cell)| cell).collect())
-    };
-    let samples = found.iter().skip(4).filter_map(|samples| samples.items().ok()).flatten();
-    difference.samples = samples
-        .map(|sample| Sample { before: cells(&sample, "before"), after: cells(&sample, "after") })
-        .collect();
+    tallies.sort_by_key(|tally| tally.outcome);
+    for tally in tallies {
+        match tally.outcome {
+            ADDED => difference.rows_added = tally.rows,
+            REMOVED => difference.rows_removed = tally.rows,
+            CHANGED => difference.rows_changed = tally.rows,
+            _ => {}
+        }
+        difference.samples.extend(tally.samples);
+    }
     Ok(difference)
+}
+
+/// How the columns differ, and those that both sides have: each as it was, and as it is.
+fn compare_columns<'c>(
+    old: &'c [Column],
+    new: &'c [Column],
+) -> (Difference, Vec<(&'c Column, &'c Column)>) {
+    let folded = |column: &Column| column.name.to_ascii_lowercase();
+    let mut unmatched: HashMap<String, &Column> = old.iter().map(|it| (folded(it), it)).collect();
+    let mut difference = Difference::default();
+    let mut shared = Vec::new();
+    for new in new {
+        let Some(old) = unmatched.remove(&folded(new)) else {
+            difference.columns_added.push(new.clone());
+            continue;
+        };
+        if old.data_type != new.data_type {
+            difference.columns_retyped.push((old.clone(), new.clone()));
+        }
+        difference.compared.push(new.name.clone());
+        shared.push((old, new));
+    }
+    difference.columns_removed =
+        old.iter().filter(|old| unmatched.contains_key(&folded(old))).cloned().collect();
+    (difference, shared)
+}
+
+fn position_of_key(name: &str, compared: &[String]) -> Result<usize> {
+    let wanted = unquoted(name);
+    compared.iter().position(|column| column.eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
+        Diagnostic::error(format!("the key `{name}` is not a column on both sides"))
+            .hint("name one with --key")
+            .suggest(name, compared)
+    })
+}
+
+/// The rows with one outcome. Both queries group by that, since each aggregate with a `filter` of its
+/// own reserves memory for the inputs of all the others.
+struct Tally {
+    outcome: i64,
+    rows: i64,
+    samples: Vec<Sample>,
+    /// How many rows the two sides have together, where rows are paired.
+    rows_of_both: i64,
+}
+
+impl Tally {
+    fn of(row: &[Value]) -> Tally {
+        let number = |at: usize| row.get(at).and_then(Value::as_i64).unwrap_or(0);
+        let outcome = number(0);
+        let cells = |side: Option<&Value>| side.and_then(|side| side.items().ok());
+        let sample = |sides: &Value| {
+            let sides = sides.items().unwrap_or_default();
+            Sample {
+                before: if outcome == ADDED { None } else { cells(sides.first()) },
+                after: if outcome == REMOVED { None } else { cells(sides.last()) },
+            }
+        };
+        let samples = row.get(2).and_then(|samples| samples.items().ok()).unwrap_or_default();
+        Tally {
+            outcome,
+            rows: number(1),
+            samples: samples.iter().map(sample).collect(),
+            rows_of_both: number(3),
+        }
+    }
+}
+
+/// A repeated key pairs some row twice, so the join has more rows of the sides than they have.
+fn repeats_a_key(tallies: &[Tally]) -> bool {
+    let sides = |tally: &Tally| if matches!(tally.outcome, ADDED | REMOVED) { 1 } else { 2 };
+    let joined: i64 = tallies.iter().map(|tally| tally.rows * sides(tally)).sum();
+    tallies.iter().any(|tally| tally.rows_of_both != joined)
 }
 
 /// The column, cast to a type that holds both sides' values.
@@ -103,10 +156,11 @@ fn in_common_type(old: &Column, new: &Column, session: &Session) -> Result<Strin
             || (column.data_type.starts_with("DECIMAL") && column.data_type.ends_with(')'))
     };
     // No number holds both. Text does: a double's where that loses nothing, and otherwise its own.
-    if let Some(exact) =
-        [old, new].into_iter().find(is_exact).filter(|_| [old, new].iter().any(is_floating))
+    if let Some(exact) = [old, new].into_iter().find(is_exact)
+        && [old, new].iter().any(is_floating)
     {
-        let (own, kind) = (format!("{name}::varchar"), &exact.data_type);
+        let own = format!("{name}::varchar");
+        let kind = &exact.data_type;
         // Adding zero takes the sign from a negative one.
         let double = format!("({own}::double + 0::double)::varchar");
         return Ok(format!(
@@ -126,10 +180,8 @@ fn in_common_type(old: &Column, new: &Column, session: &Session) -> Result<Strin
 }
 
 fn packed(side: &str, width: usize) -> String {
-    format!(
-        "struct_pack({})",
-        (0..width).map(|at| format!("c{at} := {side}.c{at}")).collect::<Vec<_>>().join(", ")
-    )
+    let cells: Vec<String> = (0..width).map(|at| format!("{side}.c{at}")).collect();
+    format!("row({})", cells.join(", "))
 }
 
 fn by_key(key: &[usize], width: usize) -> String {
@@ -138,28 +190,21 @@ fn by_key(key: &[usize], width: usize) -> String {
     let others: Vec<usize> = (0..width).filter(|at| !key.contains(at)).collect();
     let unchanged =
         others.iter().map(same).chain(["true".into()]).collect::<Vec<_>>().join(" and ");
-    let (before, after) = (packed("old", width), packed("new", width));
-    let [added, removed, changed] = [
-        "old.here is null".into(),
-        "new.here is null".into(),
-        format!("new.here and old.here and not ({unchanged})"),
-    ]
-    .map(|when: String| format!("filter ({when})"));
-    // A repeated key pairs some row twice, so the join has more rows of that side than the side has.
+    let [before, after] = ["old", "new"].map(|side| packed(side, width));
     format!(
-        "select count(*) {added}, count(*) {removed}, count(*) {changed}, \
-         count(new.here) + count(old.here) - (select count(*) from new) - (select count(*) from old), \
-         min({{'after': {after}}}, {SAMPLES}) {added}, min({{'before': {before}}}, {SAMPLES}) {removed}, \
-         min({{'before': {before}, 'after': {after}}}, {SAMPLES}) {changed} from new full join old on {on}"
+        "select outcome, count(*), min(sides, {SAMPLES}) filter (outcome != {UNCHANGED}), \
+         (select count(*) from new) + (select count(*) from old) \
+         from (select case when old.here is null then {ADDED} when new.here is null then {REMOVED} \
+         when {unchanged} then {UNCHANGED} else {CHANGED} end as outcome, row({before}, {after}) as sides \
+         from new full join old on {on}) group by outcome"
     )
 }
 
 fn whole_rows(width: usize) -> String {
     let row = packed("tally", width);
     format!(
-        "select sum(surplus) filter (surplus > 0), -sum(surplus) filter (surplus < 0), 0, 0, \
-         min({{'after': {row}}}, {SAMPLES}) filter (surplus > 0), min({{'before': {row}}}, {SAMPLES}) filter (surplus < 0) \
+        "select if(surplus > 0, {ADDED}, {REMOVED}) as outcome, sum(abs(surplus)), min(row({row}), {SAMPLES}) \
          from (select * exclude (sign), sum(sign) as surplus from (select *, 1 as sign from new union all select *, -1 from old) \
-         group by all having surplus != 0) as tally"
+         group by all having surplus != 0) as tally group by outcome"
     )
 }
