@@ -17,7 +17,8 @@ pub fn schemas<'n>(nodes: &[&'n Node]) -> Vec<&'n str> {
 pub fn catalog(nodes: &[&Node], relations: &[DescribedRelation]) -> Json {
     let relations: HashMap<_, _> =
         relations.iter().map(|relation| (relation.entry.name.folded(), relation)).collect();
-    let (mut built, mut sources) = (JsonMap::new(), JsonMap::new());
+    let mut built = JsonMap::new();
+    let mut sources = JsonMap::new();
     for node in nodes {
         if let Some(relation) = relations.get(&node.relation().folded()) {
             let section = if node.kind == Kind::Source { &mut sources } else { &mut built };

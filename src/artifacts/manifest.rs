@@ -119,7 +119,8 @@ impl Artifacts {
     }
 
     fn manifest_metadata(&self, parsed: &Parsed) -> Json {
-        let (mut metadata, name) = (self.metadata("manifest/v12"), &**parsed.globals.root_name());
+        let mut metadata = self.metadata("manifest/v12");
+        let name = &**parsed.globals.root_name();
         metadata["project_name"] = name.into();
         metadata["project_id"] = md5_hex(name).into();
         metadata["user_id"] = Json::Null;
@@ -139,12 +140,9 @@ fn sorted<'i>(ids: impl Iterator<Item = &'i Arc<str>>) -> Vec<&'i Arc<str>> {
 fn disabled(manifest: &Manifest) -> JsonMap {
     let mut by_id = JsonMap::new();
     for node in &manifest.disabled {
-        by_id
-            .entry(&*node.id)
-            .or_insert(json!([]))
-            .as_array_mut()
-            .into_iter()
-            .for_each(|all| all.push(node.to_json()));
+        if let Json::Array(all) = by_id.entry(&*node.id).or_insert(json!([])) {
+            all.push(node.to_json());
+        }
     }
     by_id
 }

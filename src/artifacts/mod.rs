@@ -167,7 +167,9 @@ fn joined<'p, T: Sync>(
     let piece = move |items: &[T], is_first: bool| {
         let mut out = Vec::with_capacity(items.len() * 1024);
         for (at, item) in items.iter().enumerate() {
-            out.extend((at > 0 || !is_first).then_some(b','));
+            if at > 0 || !is_first {
+                out.push(b',');
+            }
             // Writing to memory cannot fail, and every key is text.
             write(item, &mut out).ok();
         }

@@ -12,7 +12,8 @@ use super::{contract, hooks, is_set, optional_text, text, views};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, Listing, Rows};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
-use crate::manifest::ConfigKey;
+use crate::manifest::{ConfigKey, IncrementalStrategy};
+use crate::project::is_motherduck;
 use crate::{bail, sql};
 
 pub(super) struct Adapter(pub Arc<Scope>);
@@ -112,10 +113,7 @@ impl Adapter {
                     .warn(Diagnostic::warning("AdapterEventWarning", text(argument(0))))?;
                 Value::None
             }
-            "is_motherduck" => ["md:", "motherduck:"]
-                .iter()
-                .any(|scheme| globals.target.path().starts_with(scheme))
-                .into(),
+            "is_motherduck" => is_motherduck(globals.target.path()).into(),
             "is_ducklake" => {
                 let database =
                     argument(0).and_then(|relation| optional_text(relation.attr("database")));
@@ -138,10 +136,9 @@ impl Adapter {
             }
             "get_incremental_strategy_macro" => {
                 let strategy = optional_text(argument(1)).unwrap_or_else(|| "default".into());
-                let found = globals.macros.find(
-                    self.0.package,
-                    &format!("get_incremental_{}_sql", strategy.replace('+', "_")),
-                );
+                let found = globals
+                    .macros
+                    .find(self.0.package, &IncrementalStrategy::from_name(&strategy).macro_name());
                 macro_value(found.ok_or_else(|| {
                     Diagnostic::error(format!("there is no incremental strategy `{strategy}`"))
                         .hint("use append, delete+insert, merge or microbatch, or write get_incremental_NAME_sql")
@@ -188,7 +185,8 @@ impl Adapter {
     }
 
     fn live(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
-        let (scope, globals) = (&self.0, &self.0.globals);
+        let scope = &self.0;
+        let globals = &scope.globals;
         if !globals.invocation.options.introspect {
             bail!("this template asks the database, which --no-introspect forbids");
         }
@@ -256,10 +254,8 @@ impl Adapter {
             "get_columns_in_relation" => scope.call_in(vm, name, Args::of(argument(0)))?,
             "get_missing_columns" => {
                 let [from, to] = args.bind(name, 2, ["from_relation", "to_relation"])?;
-                let (mut from, to) = (
-                    self.columns(&from.unwrap_or_default())?,
-                    self.columns(&to.unwrap_or_default())?,
-                );
+                let mut from = self.columns(&from.unwrap_or_default())?;
+                let to = self.columns(&to.unwrap_or_default())?;
                 from.retain(|column| !to.iter().any(|other| other.name == column.name));
                 ColumnValue::list(&from)
             }
@@ -335,10 +331,9 @@ impl Adapter {
                 "".into()
             }
             "check_contract" => {
-                scope
-                    .node
-                    .iter()
-                    .try_for_each(|node| contract::check(scope, node, &text(argument(0))))?;
+                if let Some(node) = &scope.node {
+                    contract::check(scope, node, &text(argument(0)))?;
+                }
                 "".into()
             }
             "contract_definitions" => scope
@@ -374,7 +369,8 @@ impl Adapter {
 
 /// The statement with each `?` replaced by the next value, as a literal.
 fn bound(statement: &str, values: &[Value]) -> String {
-    let (mut filled, mut done) = (String::new(), 0);
+    let mut filled = String::new();
+    let mut done = 0;
     for (mark, value) in sql::tokens(statement).filter(|token| token.is("?")).zip(values) {
         filled += &statement[done..mark.range.start];
         filled += &match value {

@@ -27,9 +27,7 @@ fn declared(node: &Node) -> Result<Vec<(String, &str)>> {
 
 pub(super) fn check(scope: &Scope, node: &Node, query: &str) -> Result<()> {
     let session = scope.session()?;
-    if let Some(header) = node.config.text(ConfigKey::SqlHeader) {
-        session.execute_script(header)?;
-    }
+    super::run_sql_header(node, session)?;
     let nulls: Vec<String> = declared(node)?
         .iter()
         .map(|(name, kind)| format!("cast(null as {kind}) as {name}"))

@@ -7,6 +7,7 @@ use super::text;
 use crate::diagnostic::Result;
 use crate::engine::{Milestone, Rows, Session};
 use crate::jinja::{Interpreter, Value};
+use crate::manifest::{ConfigKey, Node};
 use crate::project::{md5_hex, render_text};
 use crate::{HashMap, sql};
 
@@ -56,4 +57,12 @@ pub(super) fn execute(session: &Session, script: &str, begin: bool, fetch: bool)
         session.begin()?;
     }
     if fetch { session.query_script(script) } else { session.execute_script(script) }
+}
+
+/// For the paths on which no macro puts a node's `sql_header` before its statement.
+pub fn run_sql_header(node: &Node, session: &Session) -> Result<()> {
+    if let Some(header) = node.config.text(ConfigKey::SqlHeader) {
+        session.execute_script(header)?;
+    }
+    Ok(())
 }

@@ -22,6 +22,7 @@ pub use builtins::BUILT_IN;
 pub use column::ColumnValue;
 pub use generic_test::test_arguments;
 pub use globals::{Globals, Runtime, declared_vars};
+pub use hooks::run_sql_header;
 pub use macros::{MacroInfo, MacroResolver, Macros, variants};
 pub use refs::cte_name;
 pub use relation::Relation;

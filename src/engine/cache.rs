@@ -50,7 +50,7 @@ impl RelationCache {
                 let words: Vec<String> = opening().collect();
                 let stale = &mut lock(&self.0).stale;
                 match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-                    // Marked, so that making a relation does not cast doubt on its whole schema.
+                    // Marked, so that making a relation does not invalidate its whole schema.
                     ["drop" | "alter", "schema", ..] => {
                         stale.extend(words.iter().map(|word| format!("{word}.")))
                     }
@@ -68,11 +68,11 @@ impl Session {
         self.driver().open()?;
         let is_private = self.has_unknown_effects();
         let mut listing = lock(&self.engine.cache.0);
-        if !listing.has_seen_a_write && listing.databases.is_empty() {
-            let empty = self.driver().new_database();
-            listing
-                .databases
-                .extend(empty.map(|name| (name.to_ascii_lowercase(), HashMap::default())));
+        if !listing.has_seen_a_write
+            && listing.databases.is_empty()
+            && let Some(empty) = self.driver().new_database()
+        {
+            listing.databases.insert(empty.to_ascii_lowercase(), HashMap::default());
         }
         if is_private
             || listing.stale.contains(&key.name)
@@ -112,9 +112,10 @@ impl Session {
     pub fn cache_relation(&self, name: &RelationName, kind: RelationKind) {
         let key = name.folded();
         let mut listing = lock(&self.engine.cache.0);
-        match listing.databases.get_mut(&key.database) {
-            Some(all) => drop(all.insert(key, CatalogEntry { name: name.clone(), kind })),
-            None => drop(listing.stale.insert(key.name)),
+        if let Some(all) = listing.databases.get_mut(&key.database) {
+            all.insert(key, CatalogEntry { name: name.clone(), kind });
+        } else {
+            listing.stale.insert(key.name);
         }
     }
 

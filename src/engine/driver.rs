@@ -280,6 +280,10 @@ pub trait Loader {
     /// The statement that adds the file's rows to `table`.
     fn load_csv(&self, table: &str, file: &CsvFile) -> String;
 
+    /// What an error of that statement says of the file, without advice on options that a seed does not
+    /// have. None if the file is not its cause.
+    fn csv_fault(&self, error: &Diagnostic) -> Option<String>;
+
     /// A query for a file's rows, with types of the engine's choice.
     fn read_csv(&self, path: &Path, delimiter: &str) -> String;
 }

@@ -111,7 +111,9 @@ impl Session {
         let outcome = self.change(statement, effect, fetch);
         self.engine.cache.invalidate_after(statement, effect);
         let rows = outcome?;
-        milestone.into_iter().for_each(|milestone| self.pass(milestone));
+        if let Some(milestone) = milestone {
+            self.pass(milestone);
+        }
         if effect == Effect::Configure {
             lock(&self.scripts).configured.push(statement.to_owned());
         }
@@ -167,10 +169,10 @@ impl Session {
 
     fn was_committed_earlier(&self, statement: &Milestone) -> bool {
         let mut inherited = self.inherited_statements();
-        inherited
-            .iter()
-            .position(|earlier| earlier == statement)
-            .map(|at| inherited.remove(at))
-            .is_some()
+        let Some(at) = inherited.iter().position(|earlier| earlier == statement) else {
+            return false;
+        };
+        inherited.remove(at);
+        true
     }
 }

@@ -256,12 +256,15 @@ impl Session {
     pub(super) fn run(&self, sql: &str, fetch: Fetch) -> Result<Rows> {
         let mut state = self.connected()?;
         let may_run = self.is_shielded || !self.engine.is_cancelled();
-        let (Some(connection), true) = (&state.connection, may_run) else {
-            return Err(Diagnostic::interrupted());
+        let connection = match &state.connection {
+            Some(connection) if may_run => connection,
+            _ => return Err(Diagnostic::interrupted()),
         };
         self.engine.invocation.listener.debug(sql);
         self.engine.gate.run(&**connection, sql, fetch).inspect_err(|error| {
-            state.transaction.iter_mut().for_each(|open| open.has_had_an_error = true);
+            if let Some(open) = &mut state.transaction {
+                open.has_had_an_error = true;
+            }
             // One of its settings may be the cause, so they are not for a new instance.
             if error.cause == Cause::Fatal {
                 lock(&self.scripts).configured.clear();

@@ -48,7 +48,8 @@ pub struct NameStory<'s> {
 }
 
 pub fn naming<'s>(node: &'s Node, parsed: &'s Parsed) -> [NameStory<'s>; 3] {
-    let (globals, target) = (&parsed.globals, &parsed.globals.target);
+    let globals = &parsed.globals;
+    let target = &globals.target;
     let [database_origin, schema_origin] = target.naming_origins();
     let parts = [
         (ConfigKey::Database, &node.database, Some((target.database.as_str(), database_origin))),
@@ -56,8 +57,8 @@ pub fn naming<'s>(node: &'s Node, parsed: &'s Parsed) -> [NameStory<'s>; 3] {
         (ConfigKey::Alias, &node.alias, None),
     ];
     parts.map(|(part, value, default)| {
-        let (macro_name, package) =
-            (format!("generate_{part}_name"), globals.package_index(&node.package));
+        let macro_name = format!("generate_{part}_name");
+        let package = globals.package_index(&node.package);
         let dispatched = || {
             globals
                 .macros

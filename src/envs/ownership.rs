@@ -44,7 +44,8 @@ pub fn keep_off_others(
     engine: &Arc<Engine>,
     opens: Opens,
 ) -> Result<()> {
-    let (ours, settings) = (&parsed.globals.target, &workspace.project.settings);
+    let ours = &parsed.globals.target;
+    let settings = &workspace.project.settings;
     if settings.is_protected(&ours.name) {
         return Ok(());
     }
@@ -76,7 +77,9 @@ pub fn keep_off_others(
     // By relation, when a target that does not outrank ours last built it.
     let mut built_by_peers = HashMap::default();
     if asks_the_database {
-        for (name, record) in ownership.records(&session, shares_a_database || has_exports)? {
+        let needs_our_own = shares_a_database || has_exports;
+        let skipped_target = if needs_our_own { None } else { Some(ours.name.as_str()) };
+        for (name, record) in ownership.records(&session, skipped_target)? {
             if !ownership.is_anothers(&record) {
                 built_by_peers.insert(name.folded(), record.built_at);
             } else if session.find(&name)?.is_some() {
@@ -190,7 +193,7 @@ impl Ownership<'_> {
     fn records(
         &self,
         session: &Session,
-        wants_our_own: bool,
+        skipped_target: Option<&str>,
     ) -> Result<Vec<(RelationName, Record)>> {
         let is_writable = |name: &String| {
             let entry = self.ours.attachment_of(name).unwrap_or_default();
@@ -201,17 +204,14 @@ impl Ownership<'_> {
         for database in
             self.ours.databases().filter(is_writable).filter(|name| !self.ours.is_in_memory(name))
         {
-            let skipped = Some(self.ours.name.as_str()).filter(|_| !wants_our_own);
             let mut places = HashMap::default();
-            for record in session.driver().known_records(session, &database, skipped)? {
+            for record in session.driver().known_records(session, &database, skipped_target)? {
                 let key = (record.owner.clone(), record.name.database.clone());
                 let place =
                     places.entry(key).or_insert_with(|| self.database_of(&record, &database));
-                found.extend(
-                    place
-                        .clone()
-                        .map(|database| (RelationName { database, ..record.name.clone() }, record)),
-                );
+                if let Some(database) = place.clone() {
+                    found.push((RelationName { database, ..record.name.clone() }, record));
+                }
             }
         }
         Ok(found)

@@ -36,7 +36,7 @@ pub struct Pruning<'p> {
     /// The profile's other targets, whose relations may have been built by dbt and so have no record.
     pub others: &'p [Environment],
     pub older_than: Option<Duration>,
-    /// If any are given, only these are dropped, and a doubt does not keep them.
+    /// If any are given, only these are dropped, even where caution would keep them.
     pub names: &'p [String],
 }
 
@@ -47,7 +47,8 @@ impl Pruning<'_> {
         for record in &mut all {
             record.owner.profile.get_or_insert_with(|| target.profile.clone());
         }
-        let (own, abandoned) = (records::owner(self.current), self.abandoned(&all));
+        let own = records::owner(self.current);
+        let abandoned = self.abandoned(&all);
         let claimed = self.claimed(&all, |owner| *owner != own && !abandoned.contains_key(owner));
         let owned: HashSet<RelationName> = self
             .current
@@ -135,9 +136,10 @@ impl Pruning<'_> {
 
     /// The other dev and CI environments that have not run for `older_than`, and when each last did.
     fn abandoned(&self, all: &[Record]) -> HashMap<Owner, Timestamp> {
-        let (own, globals) = (records::owner(self.current), &self.current.globals);
-        let (mut last_runs, mut lasting) =
-            (HashMap::<Owner, Timestamp>::default(), HashSet::default());
+        let own = records::owner(self.current);
+        let globals = &self.current.globals;
+        let mut last_runs = HashMap::<Owner, Timestamp>::default();
+        let mut lasting = HashSet::default();
         for record in all.iter().filter(|Record { owner, .. }| {
             *owner != own && owner.project == own.project && owner.profile == own.profile
         }) {
@@ -176,7 +178,8 @@ impl Pruning<'_> {
             );
         }
         for parsed in resolved(self.others).map(|(_, parsed)| parsed).chain([self.current]) {
-            let (target, mut is_here) = (&parsed.globals.target.name, HashMap::default());
+            let target = &parsed.globals.target.name;
+            let mut is_here = HashMap::default();
             let is_staying =
                 !std::ptr::eq(parsed, self.current) && is_staying(&records::owner(parsed));
             for node in parsed.manifest.nodes().iter().chain(&parsed.manifest.disabled) {
@@ -210,8 +213,8 @@ impl Pruning<'_> {
 
     /// What keeps it unless it is named.
     fn reason_to_keep(&self, record: &Record, shape: &str) -> Option<String> {
-        let (manifest, is_own) =
-            (&self.current.manifest, record.owner == records::owner(self.current));
+        let manifest = &self.current.manifest;
+        let is_own = record.owner == records::owner(self.current);
         let node = manifest.id_of(&record.node).map(|id| &manifest[id]);
         let reason_to_keep = if self.is_named(record) {
             return None;
@@ -240,7 +243,8 @@ impl Pruning<'_> {
     /// Whether it may be another developer's or tenant's, where a macro or config tells them apart
     /// by a variable that the profile's own names do not read.
     fn may_be_for_other_variables(&self, record: &Record) -> bool {
-        let (manifest, name) = (&self.current.manifest, &record.name);
+        let manifest = &self.current.manifest;
+        let name = &record.name;
         let varies = |node: &Node, parts: usize| {
             let stories = explain::naming(node, self.current);
             let of_owner = stories
@@ -323,8 +327,10 @@ impl Pruning<'_> {
             .filter(|record| record.owner != own)
             .map(|record| record.name.quoted_schema())
             .collect();
-        // Without `cascade`, DuckDB refuses a schema that still holds anything.
-        emptied.iter().for_each(|schema| drop(session.execute(&format!("drop schema {schema}"))));
+        // Without `cascade`, the engine refuses a schema that still holds anything.
+        for schema in emptied {
+            session.execute(&format!("drop schema {schema}")).ok();
+        }
         if gone.is_empty() {
             Ok(())
         } else {
@@ -343,7 +349,8 @@ struct Reader {
 impl Reader {
     fn all(session: &Session) -> Result<Vec<Reader>> {
         let reader = |view: View| {
-            let (name, words) = (view.name.folded(), sql::words(&view.sql));
+            let name = view.name.folded();
+            let words = sql::words(&view.sql);
             let mut reads = Vec::new();
             for three in words.windows(3) {
                 let qualifiers = match three[1].as_str() {

@@ -27,7 +27,7 @@ pub use profile::{PROFILES_FILE, Profile};
 pub use rendered::Rendered;
 pub use seed::SeedFile;
 pub use settings::{Policy, ProjectSettings, SETTINGS_FILES, TargetRole};
-pub use target::{FieldOrigin, MEMORY, Target, database_name};
+pub use target::{FieldOrigin, MEMORY, Target, database_name, is_motherduck};
 pub use text::{md5_hex, plain_text, text_list};
 use yaml::Yaml;
 

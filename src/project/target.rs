@@ -258,19 +258,22 @@ fn has_scheme(path: &str) -> bool {
         .is_some_and(|(scheme, _)| scheme.len() > 1 && scheme.chars().all(char::is_alphanumeric))
 }
 
+pub fn is_motherduck(path: &str) -> bool {
+    path.starts_with("md:") || path.starts_with("motherduck:")
+}
+
 /// The name that DuckDB gives the database at `path`.
 pub fn database_name(path: &str) -> String {
     if path.starts_with(MEMORY) {
         return "memory".into();
     }
-    let is_motherduck = path.starts_with("md:") || path.starts_with("motherduck:");
     let location = if has_scheme(path) { path.split('?').next().unwrap_or(path) } else { path };
     let file = location
         .rsplit(|c| c == '/' || c == '\\' || (c == ':' && has_scheme(path)))
         .next()
         .unwrap_or_default();
     match file.trim_start_matches('.').split('.').next().unwrap_or_default() {
-        "" if is_motherduck => "my_db".into(),
+        "" if is_motherduck(path) => "my_db".into(),
         reserved @ ("main" | "temp" | "system") => format!("{reserved}_db"),
         name => name.into(),
     }

@@ -10,15 +10,11 @@ use crate::manifest::{Kind, Materialization, NodeResult, Status};
 pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
     let build = Build::new(&runner.scope, Part::WHOLE)?;
     let left_alone = |why: &str| Ok(runner.result(Status::Success).saying(why));
-    let source = runner
-        .executor
-        .to_clone
-        .as_ref()
-        .and_then(|defer_source| Some((defer_source, defer_source.names.get(&runner.id)?)));
-    let Some((defer_source, theirs)) =
-        source.filter(|_| runner.node.materialized() != Materialization::TableFunction)
-    else {
-        return left_alone("nothing to clone");
+    let source = runner.executor.to_clone.as_ref();
+    let source = source.and_then(|source| Some((source, source.names.get(&runner.id)?)));
+    let (defer_source, theirs) = match source {
+        Some(source) if runner.node.materialized() != Materialization::TableFunction => source,
+        _ => return left_alone("nothing to clone"),
     };
     let Reached { name: theirs, is_foreign } = defer_source.reach(
         theirs,
@@ -40,7 +36,9 @@ pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
     }
     // A view into another file could not be read from this one alone.
     let kind = if is_foreign { RelationKind::Table } else { RelationKind::View };
-    existing.iter().try_for_each(|old| build.drop_existing(old))?;
+    if let Some(old) = &existing {
+        build.drop_existing(old)?;
+    }
     let cloned = build.run_main(&format!(
         "create {} {} as select * from {theirs}",
         kind.as_str(),

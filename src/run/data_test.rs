@@ -27,9 +27,8 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
             rows.len()
         );
     };
-    let Some(failures) =
-        failures.as_f64().filter(|_| !failures.is_none()).map(|count| count as i64)
-    else {
+    let count = if failures.is_none() { None } else { failures.as_f64() };
+    let Some(failures) = count.map(|count| count as i64) else {
         let error = runner.node.config.error(
             ConfigKey::FailCalc,
             format!("`fail_calc` must give a number, and gave {failures}"),
@@ -47,10 +46,8 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
         Some(Level::Error) => (Status::Fail, ConfigKey::WarnIf),
         _ => (Status::Warn, ConfigKey::WarnIf),
     };
-    let (count, verb) = (
-        counted(failures.unsigned_abs() as usize, "result"),
-        if status == Status::Fail { "fail" } else { "warn" },
-    );
+    let count = counted(failures.unsigned_abs() as usize, "result");
+    let verb = if status == Status::Fail { "fail" } else { "warn" };
     let message = format!(
         "Got {count}, configured to {verb} if {}",
         config.text(condition).unwrap_or_default()
@@ -84,9 +81,10 @@ pub fn passed(runner: &NodeRunner) -> NodeResult {
 
 /// The `test` materialization: stores the failing rows if asked, and counts them.
 pub fn count_failures(build: &Build) -> Result<Option<u64>> {
-    let (scope, config) = (build.scope, &build.node.config);
-    let (mut query, mut limit) =
-        (build.sql.to_string(), Value::from_json(config.value(ConfigKey::Limit)));
+    let scope = build.scope;
+    let config = &build.node.config;
+    let mut query = build.sql.to_string();
+    let mut limit = Value::from_json(config.value(ConfigKey::Limit));
     build.run_header()?;
     if build.node.stores_failures(&scope.globals.invocation.options) {
         let limited = scope

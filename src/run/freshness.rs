@@ -13,11 +13,10 @@ use crate::manifest::{ConfigKey, NodeResult, Status};
 use crate::project::render_text;
 
 pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
-    let (scope, config) = (&runner.scope, &runner.node.config);
-    let (criteria, source) = (
-        config.value(ConfigKey::Freshness),
-        Value::object(Relation::readable(runner.node, &scope.globals)?),
-    );
+    let scope = &runner.scope;
+    let config = &runner.node.config;
+    let criteria = config.value(ConfigKey::Freshness);
+    let source = Value::object(Relation::readable(runner.node, &scope.globals)?);
     let collected = match (
         config.text(ConfigKey::LoadedAtQuery),
         config.text(ConfigKey::LoadedAtField),
@@ -31,7 +30,8 @@ pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
             Args::of([source, field.into(), Value::from_json(&criteria["filter"])]),
         )?,
         (None, None) => bail!(
-            "DuckDB does not record when a table changed, so freshness needs `loaded_at_field` or `loaded_at_query`"
+            "{} does not record when a table changed, so freshness needs `loaded_at_field` or `loaded_at_query`",
+            runner.session.engine().capabilities().name
         ),
     };
     let rows = collected.attr("table").unwrap_or(collected).items()?;
@@ -41,13 +41,16 @@ pub fn check(runner: &NodeRunner) -> Result<NodeResult> {
     };
     // A table without rows was loaded as long ago as can be said.
     let never = parse_time("0001-01-01").unwrap_or(Timestamp::MIN);
-    let instant = |value: &Value| match parse_time(&value.to_string())
-        .filter(|_| value.as_str().is_none())
-    {
-        None if !value.is_none() => {
-            bail!("freshness needs a timestamp, and got the {} {}", value.type_name(), value.repr())
+    let instant = |value: &Value| -> Result<Timestamp> {
+        match parse_time(&value.to_string()) {
+            Some(parsed) if value.as_str().is_none() => Ok(parsed),
+            _ if value.is_none() => Ok(never),
+            _ => bail!(
+                "freshness needs a timestamp, and got the {} {}",
+                value.type_name(),
+                value.repr()
+            ),
         }
-        parsed => Ok::<_, Diagnostic>(parsed.unwrap_or(never)),
     };
     let (loaded, now) = (instant(loaded)?, instant(now)?);
     let age = now.duration_since(loaded).as_secs_f64();

@@ -66,7 +66,8 @@ pub fn build(runner: &mut NodeRunner) -> Result<NodeResult> {
         ))),
     };
     if has_built && !batches.failed.is_empty() {
-        (result.status, result.is_written) = (Status::PartialSuccess, true);
+        result.status = Status::PartialSuccess;
+        result.is_written = true;
     }
     batches.successful.splice(..0, earlier.into_iter().flat_map(|earlier| earlier.successful));
     result.batches = Some(batches);
@@ -80,7 +81,9 @@ fn build_batches(
     course: Course,
 ) -> (Batches, Result<u64>) {
     let size = Size(runner.node.config.text(ConfigKey::BatchSize).unwrap_or("day"));
-    let (mut batches, mut first_error, mut rows) = (Batches::default(), None, 0);
+    let mut batches = Batches::default();
+    let mut first_error = None;
+    let mut rows = 0;
     let mut at = 0;
     while let Some(&period) = periods.get(at) {
         let part = Part {
@@ -99,8 +102,7 @@ fn build_batches(
             batches.failed.push(period);
             continue;
         }
-        let follows_another = !part.is_first || course == Course::Retry;
-        match build_batch(runner, (size.id(period.start), period), follows_another, part) {
+        match build_batch(runner, (size.id(period.start), period), part) {
             Ok(changed) => rows += changed.unwrap_or(0),
             Err(error) => {
                 runner.session.close();
@@ -138,7 +140,8 @@ struct BackfillMarker {
 
 impl BackfillMarker {
     fn of(runner: &NodeRunner) -> BackfillMarker {
-        let (node, globals) = (runner.node, &runner.scope.globals);
+        let node = runner.node;
+        let globals = &runner.scope.globals;
         let options = &globals.invocation.options;
         BackfillMarker {
             name: RelationName::new(
@@ -182,7 +185,6 @@ impl BackfillMarker {
 fn build_batch(
     runner: &mut NodeRunner,
     batch: (String, Period),
-    follows_another: bool,
     part: Part,
 ) -> Result<Option<u64>> {
     let [for_model, mut for_table] = [(); 2].map(|()| {
@@ -193,6 +195,7 @@ fn build_batch(
     });
     runner.scope = Arc::new(for_model);
     let compiled = runner.compile()?;
+    let follows_another = !part.is_first || part.is_resumed;
     if follows_another {
         for_table.stand_ins.push(("should_full_refresh".into(), constant_macro(false.into())));
     }
@@ -234,7 +237,8 @@ impl Size<'_> {
 
 /// The periods asked for, or the latest few, or on a first build all since `begin`.
 fn periods(runner: &NodeRunner, course: Course) -> Result<Vec<Period>> {
-    let (config, invocation) = (&runner.node.config, &runner.executor.runtime.globals.invocation);
+    let config = &runner.node.config;
+    let invocation = &runner.executor.runtime.globals.invocation;
     let begin = parse_time(&plain_text(config.value(ConfigKey::Begin))).ok_or_else(|| {
         config.error(ConfigKey::Begin, "`begin` must be a date, such as 2024-01-01")
     })?;

@@ -117,7 +117,8 @@ fn scan_sql(executor: &Executor, runners: &mut [NodeRunner]) -> Result<String> {
     let mut relation = String::new();
     for runner in runners.iter_mut() {
         let compiled = runner.compile()?;
-        let (scope, node) = (&runner.scope, runner.node);
+        let scope = &runner.scope;
+        let node = runner.node;
         counting_sql(scope, node, compiled.sql().to_owned(), Value::None)?;
         let Some(test) = node.generic_test() else { bail!("not a generic test") };
         let mut vm = scope.interpreter();

@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 
 use super::compile::render;
 use super::executor::NodeRunner;
-use crate::context::{Relation, Scope, constant_macro, text_table};
+use crate::context::{Relation, Scope, constant_macro, run_sql_header, text_table};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, FixtureUse, Session};
 use crate::jinja::{Template, Value};
-use crate::manifest::{Compiled, ConfigKey, Kind, Node, NodeId, NodeResult, Overrides, Status};
+use crate::manifest::{Compiled, Kind, Node, NodeId, NodeResult, Overrides, Status};
 use crate::project::{Usage, plain_text};
 use crate::sql::{self, identifier};
 use crate::{HashMap, Json, bail};
@@ -41,7 +41,8 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
         bail!("a Python model cannot be unit tested");
     }
     let mut scope = overridden_scope(runner, model, &test.overrides.clone().unwrap_or_default());
-    let (mut ctes, mut fixtures) = (Vec::new(), HashMap::default());
+    let mut ctes = Vec::new();
+    let mut fixtures = HashMap::default();
     for given in &test.given {
         let id = match given.input.as_str() {
             "this" => model_id,
@@ -69,9 +70,7 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     let actual = sql::with_ctes(&render(model, &Arc::new(scope))?, &ctes);
     runner.executor.compiler.write(runner.node, &actual)?;
     runner.compiled = Some(Arc::new(Compiled { body: actual.clone(), ..Compiled::default() }));
-    if let Some(header) = model.config.text(ConfigKey::SqlHeader) {
-        runner.session.execute_script(header)?;
-    }
+    run_sql_header(model, &runner.session)?;
     compare(runner, &actual, &test.expect.rows)
 }
 
@@ -107,7 +106,8 @@ fn overridden_scope(runner: &NodeRunner, model: &Arc<Node>, overrides: &Override
 
 /// The node that the likes of `ref('orders')` names.
 fn input_named(runner: &NodeRunner, call: &str) -> Result<NodeId> {
-    let (runtime, node) = (&runner.executor.runtime, runner.node);
+    let runtime = &runner.executor.runtime;
+    let node = runner.node;
     let scope = Arc::new(Scope::parsing(&runtime.globals, runner.scope.package, Some(node)));
     scope.interpreter().render(&Template::compile(&format!("{{{{ {call} }}}}"), &node.place)?)?;
     let Some((wanted, _)) = scope.take_recorded().refs.pop() else {
@@ -121,7 +121,8 @@ fn input_named(runner: &NodeRunner, call: &str) -> Result<NodeId> {
 
 /// From its relation or files. An input that has none, or none yet, is asked by its query.
 fn columns_of(runner: &NodeRunner, id: NodeId) -> Result<Vec<Column>> {
-    let (runtime, session) = (&runner.executor.runtime, &runner.session);
+    let runtime = &runner.executor.runtime;
+    let session = &runner.session;
     let input = &runtime.manifest[id];
     let relation = runtime
         .redirects

@@ -13,7 +13,8 @@ use crate::{HashMap, Json};
 pub type Subjects<'s> = IndexMap<&'s str, &'s Node>;
 
 pub fn content(site: &Site) -> Json {
-    let (globals, manifest) = (&site.current.globals, &site.current.manifest);
+    let globals = &site.current.globals;
+    let manifest = &site.current.manifest;
     let subjects = subjects(site);
     let tests = tests_by_subject(site);
     let entries: Vec<Json> = (subjects.values().collect::<Vec<_>>().into_par_iter())

@@ -40,9 +40,10 @@ fn drawn(name: &str, parsed: &Parsed, subjects: &Subjects) -> Result<Json> {
         shown.iter().zip(&parents).zip(layout::positions(&parents))
     {
         let node = &manifest[*id];
+        let relation = if node.is_ephemeral() { None } else { node.relation_name.as_ref() };
         builds.push(json!({
             "subject": subject, "form": node.form(), "group": groups.insert_full(group_of(node)).0,
-            "relation": node.relation_name.as_ref().filter(|_| !node.is_ephemeral()),
+            "relation": relation,
             "parents": parents.iter().map(|parent| shown[*parent].1).collect::<Vec<_>>(),
             "layer": position.layer, "order": position.order,
         }));

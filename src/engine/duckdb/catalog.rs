@@ -87,7 +87,8 @@ impl Catalog for DuckDb {
         ))?;
         let mut relations = IndexMap::new();
         for (texts, row) in rows.texts().zip(&rows.rows) {
-            let (entry, text) = (entry(texts), |at: usize| row[at].as_str().map(String::from));
+            let entry = entry(texts);
+            let text = |at: usize| row[at].as_str().map(String::from);
             let described = || DescribedRelation {
                 entry: entry.clone(),
                 comment: text(4),

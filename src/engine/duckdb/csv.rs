@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::DuckDb;
+use crate::diagnostic::Diagnostic;
 use crate::engine::CsvFile;
 use crate::engine::driver::Loader;
 use crate::sql::literal;
@@ -17,7 +18,7 @@ impl Loader for DuckDb {
             true => format!("max_line_size {longest}, buffer_size {}", file.bytes + longest),
             false => format!("max_line_size {}", longest.max(USUAL_LONGEST_LINE)),
         };
-        // As under dbt, DuckDB works out the quoting and the spelling of dates where they are in doubt.
+        // As under dbt, DuckDB works out the quoting and the spelling of dates where they are unclear.
         let quoting = if file.has_single_quotes {
             "auto_detect true"
         } else if file.has_local_dates {
@@ -37,8 +38,19 @@ impl Loader for DuckDb {
         )
     }
 
+    fn csv_fault(&self, error: &Diagnostic) -> Option<String> {
+        const ADVICE: [&str; 3] = ["Possible ", "Column ", "This type was"];
+        if !error.message.contains("CSV Error") {
+            return None;
+        }
+        let is_advice = |line: &str| ADVICE.iter().any(|opening| line.starts_with(opening));
+        let lines: Vec<&str> = error.message.lines().take_while(|line| !is_advice(line)).collect();
+        Some(lines.join("\n").trim_end().to_owned())
+    }
+
     fn read_csv(&self, path: &Path, delimiter: &str) -> String {
-        let (path, delimiter) = (literal(&path.to_string_lossy()), literal(delimiter));
+        let path = literal(&path.to_string_lossy());
+        let delimiter = literal(delimiter);
         format!("from read_csv({path}, header = true, delim = {delimiter}, sample_size = -1)")
     }
 }

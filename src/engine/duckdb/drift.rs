@@ -26,14 +26,15 @@ pub fn between(
         format!("(select {listed} from {one} except all select {listed} from {other})")
     };
     let new_rows = |columns: &[&Column]| rows_only_in(after, before, columns);
-    let (old_columns, columns) =
-        (session.describe(&before.to_string())?, session.describe(&after.to_string())?);
+    let old_columns = session.describe(&before.to_string())?;
+    let columns = session.describe(&after.to_string())?;
     let columns: Vec<&Column> =
         columns.iter().filter(|new| old_columns.iter().any(|old| old.name == new.name)).collect();
     if columns.is_empty() || count(&new_rows(&columns))? == 0 {
         return Ok(None);
     }
-    let (mut compared, mut changed) = (Vec::new(), Vec::new());
+    let mut compared = Vec::new();
+    let mut changed = Vec::new();
     for column in columns {
         let values = format!(
             "({} union all {}) as changed(value)",

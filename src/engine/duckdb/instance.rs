@@ -31,7 +31,9 @@ pub struct Instance {
 impl Instance {
     pub fn open(setup: &Setup, secrets: &Secrets, open: &OpenConnections) -> Result<Instance> {
         // Whatever is still wrong with a file, opening it will say.
-        setup.writable_files.iter().for_each(|file| drop(complete_headers(file)));
+        for file in &setup.writable_files {
+            complete_headers(file).ok();
+        }
         let missing = setup.file.clone().filter(|file| !file.exists());
         let database = Database::open(&setup.path, &setup.options, open)?;
         // By its size too, since another program may have got in before we had the lock.

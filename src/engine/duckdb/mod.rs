@@ -103,6 +103,16 @@ impl DuckDb {
         }
     }
 
+    /// The statement that makes a query with `parameters` callable under `name`.
+    pub fn table_function_sql(
+        &self,
+        name: &RelationName,
+        parameters: &[String],
+        query: &str,
+    ) -> String {
+        format!("create or replace macro {name}({}) as table (\n{query}\n)", parameters.join(", "))
+    }
+
     /// Runs a statement for the whole instance, such as `attach`, unless it has been run already.
     fn run_once(&self, statement: &str) -> Result<()> {
         let instance = self.opened()?;

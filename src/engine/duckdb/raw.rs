@@ -88,7 +88,9 @@ impl Database {
         let options = options.collect::<Result<Vec<_>>>()?;
         // SAFETY: each pointer is to a live local, and the config is destroyed once, after its last use.
         unsafe {
-            let (mut config, mut handle, mut refusal) = (null_mut(), null_mut(), null_mut());
+            let mut config = null_mut();
+            let mut handle = null_mut();
+            let mut refusal = null_mut();
             ffi::duckdb_create_config(&mut config);
             let refused = options.iter().find(|(name, value)| {
                 ffi::duckdb_set_config(config, name.as_ptr(), value.as_ptr()) != ffi::DuckDBSuccess

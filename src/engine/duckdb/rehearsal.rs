@@ -50,10 +50,11 @@ impl Scratch {
         let of_data = data.databases().map(|name| (data, name));
         let of_target = target.attachments().map(|(name, _)| (target, name));
         let of_target = of_target.filter(|(_, name)| !written.contains(&name.to_lowercase()));
-        let (mut aliases, mut attached) = (HashSet::default(), HashMap::default());
+        let mut aliases = HashSet::default();
+        let mut attached = HashMap::default();
         for (owner, name) in of_data.chain(of_target) {
-            let (alias, identity) =
-                (real_name(&name, &written, &data.name), owner.identity_of(&name));
+            let alias = real_name(&name, &written, &data.name);
+            let identity = owner.identity_of(&name);
             // DuckDB opens a file once, whatever it is called.
             if !aliases.insert(alias.clone())
                 || identity.as_ref().is_some_and(|it| attached.contains_key(it))
@@ -149,6 +150,8 @@ fn keep_from_writing(setup: &mut Setup) {
         .options
         .retain(|(name, _)| name != "access_mode" && !NAMING_FILES.contains(&name.as_str()));
     setup.settings.retain(|(name, ..)| !NAMING_FILES.contains(&name.as_str()));
-    setup.secrets.iter_mut().for_each(|(secret, _)| secret.is_persistent = false);
+    for (secret, _) in &mut setup.secrets {
+        secret.is_persistent = false;
+    }
     setup.writable_files.clear();
 }

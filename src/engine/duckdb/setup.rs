@@ -113,9 +113,9 @@ impl Setup {
         self.attachments.retain(|(attachment, _)| {
             target.file_of(&attachment.name).is_none_or(|file| file.exists())
         });
-        self.attachments
-            .iter_mut()
-            .for_each(|(attachment, _)| *attachment = attachment.clone().read_only());
+        for (attachment, _) in &mut self.attachments {
+            *attachment = attachment.clone().read_only();
+        }
         self.writable_files.clear();
     }
 }

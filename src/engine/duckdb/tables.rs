@@ -46,8 +46,8 @@ impl Tables for DuckDb {
         source: &RelationName,
     ) -> Result<()> {
         let parts = [&definition.parts[..], &definition.foreign_keys].concat().join(", ");
-        let (drop_old, create) =
-            (format!("drop table {table}"), format!("create table {table} ({parts})"));
+        let drop_old = format!("drop table {table}");
+        let create = format!("create table {table} ({parts})");
         let mut statements = match source == table {
             true => vec![
                 format!("create temporary table pintail_kept as from {table}"),

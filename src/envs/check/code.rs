@@ -40,7 +40,8 @@ impl Written<'_> {
 }
 
 fn all_jinja<'w>(subject: &'w Subject) -> Vec<Written<'w>> {
-    let (project, mut all) = (&subject.workspace.project, Vec::new());
+    let project = &subject.workspace.project;
+    let mut all = Vec::new();
     let root = project.root();
     for yaml in [&root.spec, &subject.workspace.profile.yaml]
         .into_iter()
@@ -48,7 +49,9 @@ fn all_jinja<'w>(subject: &'w Subject) -> Vec<Written<'w>> {
         .chain(&project.selectors)
     {
         yaml.each_text(&mut |text, place| {
-            all.extend(jinja::has_jinja(text).then_some(Written { text, place, node: None }))
+            if jinja::has_jinja(text) {
+                all.push(Written { text, place, node: None });
+            }
         });
     }
     let macros = subject.workspace.macros.all().iter().filter(|info| info.package == root.name);
@@ -74,8 +77,8 @@ fn all_jinja<'w>(subject: &'w Subject) -> Vec<Written<'w>> {
 }
 
 pub fn unknown_target(subject: &Subject) -> Result<Vec<Finding>> {
-    let (targets, settings) =
-        (subject.workspace.profile.target_names(), &subject.workspace.project.settings);
+    let targets = subject.workspace.profile.target_names();
+    let settings = &subject.workspace.project.settings;
     let mut findings = Vec::new();
     for written in all_jinja(subject).iter().filter(|written| written.text.contains("target")) {
         let literals = written
@@ -117,7 +120,7 @@ pub fn unknown_target(subject: &Subject) -> Result<Vec<Finding>> {
                 format!("`target.name` is compared with `{name}`, and no target has that name"),
                 fix,
             );
-            findings.push(finding.only_a_warning(meant.as_ref().is_none_or(is_covered)));
+            findings.push(finding.only_a_warning_if(meant.as_ref().is_none_or(is_covered)));
         }
     }
     Ok(findings)
@@ -130,8 +133,11 @@ fn is_one_list(a: &Place, b: &Place) -> bool {
 }
 
 pub fn differs_under_dbt(subject: &Subject) -> Result<Vec<Finding>> {
-    let (root, mut findings) = (subject.workspace.project.root(), Vec::new());
-    if let Some(name) = root.spec.get("name").filter(|_| root.name.contains('-')) {
+    let root = subject.workspace.project.root();
+    let mut findings = Vec::new();
+    if root.name.contains('-')
+        && let Some(name) = root.spec.get("name")
+    {
         findings.push(Finding::new(
             &name.place,
             "dbt refuses a hyphen in a project's name",
@@ -241,23 +247,21 @@ pub fn differs_under_dbt(subject: &Subject) -> Result<Vec<Finding>> {
                     },
                 )
             };
-            findings.extend(
-                node.parents
-                    .iter()
-                    .filter(|_| node.kind == Kind::UnitTest)
-                    .find_map(reads_file)
-                    .map(|source| {
-                        Finding::new(
-                            &node.place,
-                            format!(
-                                "dbt cannot learn the columns of `{}`, which is a file",
-                                source.label()
-                            ),
-                            "give its rows with `format: sql`",
-                        )
-                        .of(node)
-                    }),
-            );
+            if node.kind == Kind::UnitTest
+                && let Some(source) = node.parents.iter().find_map(reads_file)
+            {
+                findings.push(
+                    Finding::new(
+                        &node.place,
+                        format!(
+                            "dbt cannot learn the columns of `{}`, which is a file",
+                            source.label()
+                        ),
+                        "give its rows with `format: sql`",
+                    )
+                    .of(node),
+                );
+            }
         }
     }
     Ok(findings)
@@ -304,8 +308,8 @@ pub fn hardcoded_relation(subject: &Subject) -> Result<Vec<Finding>> {
                 })
             };
             let is_call = tokens.get(at + 1 + length).is_some_and(|next| next.is("("));
-            if let Some(node) =
-                by_alias.get(&name(last)).into_iter().flatten().find(is_meant).filter(|_| !is_call)
+            if !is_call
+                && let Some(node) = by_alias.get(&name(last)).into_iter().flatten().find(is_meant)
             {
                 let place = written.place.slice(first.range.start..last.range.end);
                 let call = if written.node.is_some_and(|own| own.id == node.id) {
@@ -342,7 +346,8 @@ fn names_a_relation_next(tokens: &[Token], at: usize) -> bool {
 
 /// The same length, with each tag turned into a mark that is no name.
 fn without_jinja(text: &str) -> String {
-    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
+    let mut out = String::with_capacity(text.len());
+    let mut rest = text;
     while let Some(start) = rest
         .match_indices('{')
         .map(|(at, _)| at)

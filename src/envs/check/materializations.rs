@@ -206,8 +206,10 @@ pub fn materialization_from_var(subject: &Subject) -> Result<Vec<Finding>> {
                 .filter_map(|(_, node)| node.config.origin(ConfigKey::Materialized))
                 .flat_map(|setting| &setting.inputs)
         };
-        let variable =
-            inputs().next().filter(|_| !inputs().any(|input| *input == Input::Target))?;
+        if inputs().any(|input| *input == Input::Target) {
+            return None;
+        }
+        let variable = inputs().next()?;
         let node = cells[0].1;
         let message = format!(
             "how `{}` is built depends on {variable}, so one target may build it either way",
@@ -277,10 +279,9 @@ pub fn require(subject: &Subject) -> Result<Vec<Finding>> {
                         &policy.materialized.join(" or "),
                     );
                 }
-                if let Some(pattern) = policy
-                    .schema
-                    .as_ref()
-                    .filter(|_| node.has_relation() && !is_allowed(&node.schema))
+                if let Some(pattern) = &policy.schema
+                    && node.has_relation()
+                    && !is_allowed(&node.schema)
                 {
                     breach(ConfigKey::Schema, &node.schema, &format!("match `{pattern}`"));
                 }

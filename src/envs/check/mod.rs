@@ -90,8 +90,10 @@ impl Finding {
     }
 
     /// For a finding that is milder than its rule's usual.
-    fn only_a_warning(mut self, is_mild: bool) -> Finding {
-        self.level = if is_mild { Level::Warning } else { self.level };
+    fn only_a_warning_if(mut self, is_mild: bool) -> Finding {
+        if is_mild {
+            self.level = Level::Warning;
+        }
         self
     }
 }
@@ -168,7 +170,8 @@ pub fn check(
                     finding.fix.clone(),
                 ))
             {
-                (finding.rule, finding.level) = (rule, level.unwrap_or(finding.level.max(usual)));
+                finding.rule = rule;
+                finding.level = level.unwrap_or(finding.level.max(usual));
                 findings.push(finding);
             }
         }
@@ -262,7 +265,7 @@ fn unresolved_target(subject: &Subject) -> Result<Vec<Finding>> {
                 error.hint.as_deref().unwrap_or("mend it, or leave the target out with --targets");
             Finding::new(error.place.as_ref().unwrap_or(&entry.place), message, fix)
                 .within(environment)
-                .only_a_warning(unresolved.is_in_profile)
+                .only_a_warning_if(unresolved.is_in_profile)
         }));
     }
     Ok(findings)

@@ -78,7 +78,8 @@ fn user_dependence<'s>(story: &NameStory<'s>, node: &'s Node) -> Option<(Place, 
 }
 
 pub fn target_collision(subject: &Subject) -> Result<Vec<Finding>> {
-    let (mut owners, mut findings) = (HashMap::default(), Vec::new());
+    let mut owners = HashMap::default();
+    let mut findings = Vec::new();
     for (environment, parsed) in resolved(subject.environments) {
         let mut identities = HashMap::default();
         for node in with_relations(parsed) {
@@ -119,7 +120,8 @@ pub fn target_collision(subject: &Subject) -> Result<Vec<Finding>> {
 }
 
 fn export_collisions(subject: &Subject) -> Vec<Finding> {
-    let (mut owners, mut findings) = (HashMap::default(), Vec::new());
+    let mut owners = HashMap::default();
+    let mut findings = Vec::new();
     for (environment, parsed) in
         resolved(subject.environments).filter(|(_, parsed)| parsed.globals.target.is_duckdb())
     {

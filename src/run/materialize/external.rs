@@ -24,15 +24,18 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     let mut export = None;
     let built = build.with_hooks(RelationKind::View, || write(build, &mut export));
     // The files go with the view, which a post-hook may have committed before it failed.
-    if build.session.has_committed(&Milestone::Rows) {
-        export.iter_mut().for_each(Export::keep);
+    if let Some(export) = &mut export
+        && build.session.has_committed(&Milestone::Rows)
+    {
+        export.keep();
     }
     built
 }
 
 /// Leaves in `export` what can take local files back.
 fn write(build: &Build, export: &mut Option<Export>) -> Result<Option<u64>> {
-    let (files, session) = (files_of_build(build)?, build.session);
+    let files = files_of_build(build)?;
+    let session = build.session;
     session.engine().gate.admit_file(&files.location)?;
     if !files.only_adds() {
         ensure_no_source_is_replaced(build, &files.location)?;
@@ -117,7 +120,8 @@ pub fn export_location(node: &Arc<Node>, globals: &Arc<Globals>) -> Result<Strin
 /// A source may be there to read an export back. Then the file is the model's own: it has a view
 /// over it, and does not read that source.
 fn ensure_no_source_is_replaced(build: &Build, location: &str) -> Result<()> {
-    let (manifest, globals) = (&build.scope.runtime()?.manifest, &build.scope.globals);
+    let manifest = &build.scope.runtime()?.manifest;
+    let globals = &build.scope.globals;
     let embedded = build.session.engine().embedded(FEATURE)?;
     let path = real_path(location);
     if !is_remote(location) && !path.exists() {

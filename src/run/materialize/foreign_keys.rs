@@ -17,7 +17,8 @@ pub struct Unkeyed {
 /// Takes the foreign keys from each table that points at this one. It keeps its rows, its indexes
 /// and its other constraints whatever happens next. Only if this run is about to rebuild it.
 pub fn release_children(build: &Build) -> Result<()> {
-    let (session, driver) = (build.session, build.session.driver());
+    let session = build.session;
+    let driver = session.driver();
     for name in driver.referencing_tables(session, &build.name)? {
         ensure_it_is_rebuilt(build, &name)?;
         let definition = driver.table_definition(session, &name)?;

@@ -29,7 +29,8 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     };
     let was_rendered_to_add = adds_rows()?;
     build.with_hooks(Table, || {
-        let (mut build, adds_rows) = (build.clone(), adds_rows()?);
+        let mut build = build.clone();
+        let adds_rows = adds_rows()?;
         // The query of a first build is the right one for an empty table too.
         if adds_rows != was_rendered_to_add && (!adds_rows || has_rows(&build, "true")?) {
             build.sql = render_again(&build)?;
@@ -48,18 +49,14 @@ fn has_rows(build: &Build, condition: &str) -> Result<bool> {
 }
 
 fn render_again(build: &Build) -> Result<Value> {
-    let Some(runner) = build.runner.filter(|_| !build.node.is_python()) else {
-        let message = format!(
-            "a pre-hook made or dropped {}, after `is_incremental` had answered",
-            build.name
-        );
-        return Err(build
-            .node
-            .config
-            .error(ConfigKey::PreHook, message)
-            .hint("do that in `on-run-start`"));
-    };
-    Ok(runner.compile_again()?.sql().into())
+    if let Some(runner) = build.runner
+        && !build.node.is_python()
+    {
+        return Ok(runner.compile_again()?.sql().into());
+    }
+    let message =
+        format!("a pre-hook made or dropped {}, after `is_incremental` had answered", build.name);
+    Err(build.node.config.error(ConfigKey::PreHook, message).hint("do that in `on-run-start`"))
 }
 
 fn strategy_macro(build: &Build) -> Result<String> {
@@ -87,9 +84,11 @@ fn strategy_macro(build: &Build) -> Result<String> {
 }
 
 fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
-    let (config, this) = (&build.node.config, build.this(Table));
+    let config = &build.node.config;
+    let this = build.this(Table);
     let staged = Relation::temporary(&format!("{}__dbt_tmp", build.name.name));
-    let (staged_name, staged) = (staged.render(), Value::object(staged));
+    let staged_name = staged.render();
+    let staged = Value::object(staged);
     build.session.begin()?;
     foreign_keys::restore_declared(build)?;
     let staging =

@@ -16,7 +16,7 @@ pub use foreign_keys::{Unkeyed, restore_foreign_keys};
 use super::executor::NodeRunner;
 pub use super::seed::seed_rows;
 use super::{data_test, seed};
-use crate::context::{Relation, Scope};
+use crate::context::{Relation, Scope, run_sql_header};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{CatalogEntry, Milestone, RelationKind, Session, Skip};
 use crate::jinja::{Args, Host, Value};
@@ -43,6 +43,13 @@ pub struct Part {
 impl Part {
     pub const WHOLE: Part =
         Part { is_first: true, is_last: true, is_resumed: false, shares_transaction: false };
+}
+
+/// Where a hook runs, as to the transaction of the node's own statements.
+#[derive(Clone, Copy, PartialEq)]
+enum Transaction {
+    Inside,
+    Outside,
 }
 
 #[derive(Clone)]
@@ -87,7 +94,8 @@ impl<'b> Build<'b> {
     pub fn new(scope: &'b Arc<Scope>, part: Part) -> Result<Build<'b>> {
         let Some(node) = &scope.node else { bail!("a materialization needs a node to build") };
         let sql = scope.defined("sql").unwrap_or_default();
-        let (session, name) = (scope.session()?, node.relation());
+        let session = scope.session()?;
+        let name = node.relation();
         Ok(Build { scope, session, node, name, sql, part, runner: None })
     }
 
@@ -136,7 +144,9 @@ impl<'b> Build<'b> {
         let has_own_grants = !self.scope.globals.macros.is_ours(self.scope.package, "apply_grants");
         // Whatever rendering began is over.
         self.session.commit()?;
-        self.run_hooks(ConfigKey::PreHook, false, self.part.is_first)?;
+        if self.part.is_first {
+            self.run_hooks(ConfigKey::PreHook, Transaction::Outside)?;
+        }
         if self.part.shares_transaction {
             self.session.hold_commits()?;
         }
@@ -147,7 +157,9 @@ impl<'b> Build<'b> {
         {
             self.session.begin()?;
         }
-        self.run_hooks(ConfigKey::PreHook, true, self.part.is_first)?;
+        if self.part.is_first {
+            self.run_hooks(ConfigKey::PreHook, Transaction::Inside)?;
+        }
         let built = body()?;
         if has_own_grants {
             self.call(
@@ -170,17 +182,19 @@ impl<'b> Build<'b> {
     }
 
     fn run_post_hooks(&self) -> Result<()> {
-        self.run_hooks(ConfigKey::PostHook, true, self.part.is_last)?;
-        self.session.commit()?;
-        self.run_hooks(ConfigKey::PostHook, false, self.part.is_last)?;
+        if self.part.is_last {
+            self.run_hooks(ConfigKey::PostHook, Transaction::Inside)?;
+            self.session.commit()?;
+            self.run_hooks(ConfigKey::PostHook, Transaction::Outside)?;
+        }
         self.session.commit()
     }
 
-    fn run_hooks(&self, key: ConfigKey, inside_transaction: bool, is_due: bool) -> Result<()> {
-        let Some(setting) = self.node.config.origin(key).filter(|_| is_due) else { return Ok(()) };
+    fn run_hooks(&self, key: ConfigKey, transaction: Transaction) -> Result<()> {
+        let Some(setting) = self.node.config.origin(key) else { return Ok(()) };
         let hooks = Value::from_json(self.node.config.value(key));
         let called = self.session.skipping(self.skipped_in(key)?, || {
-            self.call("run_hooks", [hooks, inside_transaction.into()])
+            self.call("run_hooks", [hooks, (transaction == Transaction::Inside).into()])
         });
         called
             .map(drop)
@@ -200,18 +214,14 @@ impl<'b> Build<'b> {
 
     /// For a node whose rows are committed. What came before them only sets up the connection again.
     pub fn run_remaining_hooks(&self) -> Result<()> {
-        self.run_hooks(ConfigKey::PreHook, false, true)?;
-        self.run_hooks(ConfigKey::PreHook, true, true)?;
+        self.run_hooks(ConfigKey::PreHook, Transaction::Outside)?;
+        self.run_hooks(ConfigKey::PreHook, Transaction::Inside)?;
         self.session.skipping(Some(Skip::AllWrites), || self.run_header())?;
         self.run_post_hooks()
     }
 
-    /// For the paths on which no macro puts `sql_header` before the statement.
     pub fn run_header(&self) -> Result<()> {
-        self.node
-            .config
-            .text(ConfigKey::SqlHeader)
-            .map_or(Ok(()), |header| self.session.execute_script(header).map(drop))
+        run_sql_header(self.node, self.session)
     }
 
     pub fn call(&self, name: &str, args: impl IntoIterator<Item = Value>) -> Result<Value> {
@@ -242,26 +252,29 @@ impl<'b> Build<'b> {
         if statements.len() > 1 {
             self.session.begin()?;
         }
-        statements.into_iter().try_fold(None, |changed, statement| {
-            Ok(self.session.execute_for(&self.name, statement)?.changed.or(changed))
-        })
+        let mut changed = None;
+        for statement in statements {
+            changed = self.session.execute_for(&self.name, statement)?.changed.or(changed);
+        }
+        Ok(changed)
     }
 
     /// Makes the node's relation anew from `query`, whatever stood under its name.
     pub fn replace(&self, kind: RelationKind, query: &str) -> Result<Option<u64>> {
-        let (macros, package) = (&self.scope.globals.macros, self.scope.package);
+        let macros = &self.scope.globals.macros;
+        let package = self.scope.package;
         let (outer, inner) = match kind {
             RelationKind::Table => ("get_create_table_as_sql", "create_table_as"),
             RelationKind::View => ("get_create_view_as_sql", "create_view_as"),
         };
         let is_ours = macros.is_ours(package, outer) && macros.is_ours(package, inner);
         let create = |relation: Value| {
-            let permanent = (kind == RelationKind::Table).then_some(false.into());
-            self.run_main(
-                &self
-                    .call(outer, permanent.into_iter().chain([relation, query.into()]))?
-                    .to_string(),
-            )
+            let is_temporary = Value::from(false);
+            let statement = match kind {
+                RelationKind::Table => self.call(outer, [is_temporary, relation, query.into()])?,
+                RelationKind::View => self.call(outer, [relation, query.into()])?,
+            };
+            self.run_main(&statement.to_string())
         };
         let changed = match self.existing()? {
             // The query may read the old relation, so that stays until the new one is whole.
@@ -333,12 +346,10 @@ impl<'b> Build<'b> {
     }
 
     fn table_function(&self) -> Result<Option<u64>> {
-        let parameters = text_list(self.node.config.value(ConfigKey::Parameters)).join(", ");
+        let embedded = self.session.engine().embedded("a `table_function` model")?;
+        let parameters = text_list(self.node.config.value(ConfigKey::Parameters));
         self.run_header()?;
-        self.run_main(&format!(
-            "create or replace macro {}({parameters}) as table (\n{}\n)",
-            self.name, self.sql
-        ))
+        self.run_main(&embedded.table_function_sql(&self.name, &parameters, &self.sql.to_string()))
     }
 }
 

@@ -5,7 +5,7 @@ use super::{Build, types};
 use crate::context::ColumnValue;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::RelationKind::Table;
-use crate::engine::{Column, Key};
+use crate::engine::{CatalogEntry, Column, Key};
 use crate::jinja::{Host, Value};
 use crate::manifest::ConfigKey;
 use crate::{bail, sql};
@@ -20,7 +20,7 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     }
     build.session.begin()?;
     build.run_header()?;
-    let strategy = strategy(build, existing.is_some())?;
+    let strategy = strategy(build, existing.as_ref())?;
     let key = Key::of(&strategy.attr("unique_key").unwrap_or_default().to_json());
     let Some(key) = key else { bail!("a snapshot needs a `unique_key`") };
     if existing.is_some() {
@@ -33,7 +33,8 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
 }
 
 fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
-    let (session, history) = (build.session, build.name.to_string());
+    let session = build.session;
+    let history = build.name.to_string();
     let (columns, stored) = match_columns(build, &strategy)?;
     let staging = build.call(
         "pintail_snapshot_changes",
@@ -156,7 +157,7 @@ fn match_columns(build: &Build, strategy: &Value) -> Result<(Vec<Column>, Vec<Co
 }
 
 /// What the macro `snapshot_NAME_strategy` says.
-fn strategy(build: &Build, exists: bool) -> Result<Value> {
+fn strategy(build: &Build, existing: Option<&CatalogEntry>) -> Result<Value> {
     let name = build.node.config.text(ConfigKey::Strategy).unwrap_or_default();
     let (package, bare) = name.split_at(name.find('.').map_or(0, |dot| dot + 1));
     let macro_name = format!("{package}snapshot_{bare}_strategy");
@@ -173,6 +174,6 @@ fn strategy(build: &Build, exists: bool) -> Result<Value> {
     let config = model.attr("config").unwrap_or_default();
     build.call(
         &macro_name,
-        [model, "snapshotted_data".into(), "source_data".into(), config, exists.into()],
+        [model, "snapshotted_data".into(), "source_data".into(), config, existing.is_some().into()],
     )
 }

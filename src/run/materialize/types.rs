@@ -26,7 +26,8 @@ pub fn make_room(build: &Build, staged: &str, pairs: &[ColumnPair]) -> Result<()
             build.session.driver().value_lost_as(build.session, &old.data_type, staged, new)?
         {
             let wider = wider_type(build, staged, new, old)?.ok_or_else(|| {
-                let (table, Column { name, data_type }) = (&build.name, old);
+                let table = &build.name;
+                let Column { name, data_type } = old;
                 let message = format!("the column `{name}` of {table} is {data_type}, which cannot hold the {} `{lost}`", new.data_type);
                 Diagnostic::error(message).hint("cast the column in the query, or alter its type in the table")
             })?;
@@ -58,7 +59,8 @@ fn wider_type(build: &Build, staged: &str, new: &Column, old: &Column) -> Result
     if build.session.driver().is_text(&new.data_type) {
         return Ok(None);
     }
-    let (session, table) = (build.session, build.name.to_string());
+    let session = build.session;
+    let table = build.name.to_string();
     for wider in session.driver().wider_types(session, &old.data_type, &new.data_type) {
         if session.driver().value_lost_as(session, &wider, staged, new)?.is_none()
             && session.driver().value_lost_as(session, &wider, &table, old)?.is_none()

@@ -1,5 +1,5 @@
 //! Seeds. One pass over the file decides each column's type as dbt would and finds what is amiss;
-//! DuckDB's own reader then loads it.
+//! the engine's own reader then loads it.
 
 mod quotes;
 mod scan;
@@ -8,6 +8,7 @@ mod types;
 use std::sync::Arc;
 
 use scan::{CsvScan, SMALL_FILE};
+use types::Guess;
 
 use super::materialize::{Build, Part};
 use crate::context::{Globals, Scope};
@@ -20,54 +21,64 @@ use crate::{bail, counted};
 
 struct Seed {
     scan: CsvScan,
-    /// For each column: its name for SQL, its type, and whether `column_types` gave that.
-    columns: Vec<(String, String, bool)>,
+    columns: Vec<SeedColumn>,
+}
+
+struct SeedColumn {
+    /// Quoted for SQL.
+    name: String,
+    data_type: String,
+    /// Whether `column_types` gave the type.
+    is_declared: bool,
+}
+
+impl SeedColumn {
+    fn new(name: &str, guess: &Guess, build: &Build) -> SeedColumn {
+        let config = &build.node.config;
+        let is_unquoted = config.flag(ConfigKey::QuoteColumns) == Some(false)
+            && crate::sql::is_plain_name(name.trim());
+        let declared = config.value(ConfigKey::ColumnTypes).get(name).map(plain_text);
+        let is_declared = declared.is_some();
+        let data_type = match declared {
+            Some(declared)
+                if declared.eq_ignore_ascii_case("float")
+                    && build.scope.globals.invocation.flag("duckdb_float_as_double") =>
+            {
+                "DOUBLE".into()
+            }
+            Some(declared) => declared,
+            None => guess.sql_type(),
+        };
+        SeedColumn {
+            name: identifier(if is_unquoted { name.trim() } else { name }),
+            data_type,
+            is_declared,
+        }
+    }
 }
 
 impl Seed {
     fn read(build: &Build) -> Result<Seed> {
-        let (config, globals) = (&build.node.config, &build.scope.globals);
-        let declared = |name: &str| config.value(ConfigKey::ColumnTypes).get(name).map(plain_text);
+        let globals = &build.scope.globals;
         let scan = scan(build.node, globals)?;
-        scan.remarks.iter().try_for_each(|remark| globals.invocation.warn(remark.clone()))?;
-        let column = |(name, guess): (&String, &types::Guess)| {
-            let spelled = if config.flag(ConfigKey::QuoteColumns) == Some(false)
-                && crate::sql::is_plain_name(name.trim())
-            {
-                name.trim()
-            } else {
-                name
-            };
-            let as_double = |kind: String| {
-                if kind.eq_ignore_ascii_case("float")
-                    && globals.invocation.flag("duckdb_float_as_double")
-                {
-                    "DOUBLE".into()
-                } else {
-                    kind
-                }
-            };
-            (
-                identifier(spelled),
-                declared(name).map_or_else(|| guess.sql_type(), as_double),
-                declared(name).is_some(),
-            )
-        };
-        Ok(Seed { columns: scan.names.iter().zip(&scan.guesses).map(column).collect(), scan })
+        for remark in &scan.remarks {
+            globals.invocation.warn(remark.clone())?;
+        }
+        let guessed = scan.names.iter().zip(&scan.guesses);
+        let columns = guessed.map(|(name, guess)| SeedColumn::new(name, guess, build)).collect();
+        Ok(Seed { scan, columns })
     }
 
     fn definitions(&self) -> String {
-        self.columns
-            .iter()
-            .map(|(name, data_type, _)| format!("{name} {data_type}"))
-            .collect::<Vec<_>>()
-            .join(", ")
+        let define = |column: &SeedColumn| format!("{} {}", column.name, column.data_type);
+        self.columns.iter().map(define).collect::<Vec<_>>().join(", ")
     }
 
     fn copy_into(&self, table: &str, session: &Session) -> String {
-        let is_local_time = |((_, kind, _), guess): (&(String, String, bool), &types::Guess)| {
+        let is_local_time = |(column, guess): (&SeedColumn, &Guess)| {
+            let data_type = column.data_type.to_lowercase();
             guess.may_be_a_local_date()
-                && ["date", "timestamp"].iter().any(|start| kind.to_lowercase().starts_with(start))
+                && ["date", "timestamp"].iter().any(|start| data_type.starts_with(start))
         };
         let file = CsvFile {
             path: self.scan.path(),
@@ -95,25 +106,25 @@ impl Seed {
             );
             return Err(Diagnostic::error(message).hint("--full-refresh makes the table anew"));
         }
-        // DuckDB spells the declared types, each of which has several names.
-        let nulls: Vec<_> =
-            self.columns.iter().map(|(_, kind, _)| format!("cast(null as {kind})")).collect();
-        let has_declared = self.columns.iter().any(|(.., is_declared)| *is_declared);
-        let wanted = match has_declared {
-            // More than a type, such as `int not null`, cannot be described.
-            true if self.columns.iter().all(|(_, kind, _)| is_type_alone(kind)) => {
-                build.session.describe(&format!("select {}", nulls.join(", ")))?
-            }
-            _ => stored.clone(),
+        // More than a type, such as `int not null`, cannot be described.
+        let wanted = if self.columns.iter().any(|column| column.is_declared)
+            && self.columns.iter().all(|column| is_type_alone(&column.data_type))
+        {
+            // The engine spells the declared types, each of which has several names.
+            let null = |column: &SeedColumn| format!("cast(null as {})", column.data_type);
+            let nulls: Vec<_> = self.columns.iter().map(null).collect();
+            build.session.describe(&format!("select {}", nulls.join(", ")))?
+        } else {
+            stored.clone()
         };
         let mut pairs = stored.iter().zip(&wanted).zip(&self.columns).zip(&self.scan.guesses);
-        Ok(pairs.all(|(((old, wanted), (name, _, is_declared)), guess)| {
-            identifier(&old.name).eq_ignore_ascii_case(name)
-                && if *is_declared {
-                    old.data_type == wanted.data_type
-                } else {
-                    guess.fits(&old.data_type)
-                }
+        Ok(pairs.all(|(((old, wanted), column), guess)| {
+            let holds_values = if column.is_declared {
+                old.data_type == wanted.data_type
+            } else {
+                guess.fits(&old.data_type)
+            };
+            holds_values && identifier(&old.name).eq_ignore_ascii_case(&column.name)
         }))
     }
 }
@@ -163,11 +174,10 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
         };
         let rows = build
             .run_main(&format!("{emptied};\n{};", seed.copy_into(&table, build.session)))
-            .map_err(|error| seed.scan.explain(error))?;
-        seed.scan
-            .account_for(rows.unwrap_or(0))?
-            .into_iter()
-            .try_for_each(|remark| build.scope.globals.invocation.warn(remark))?;
+            .map_err(|error| seed.scan.explain(error, build.session.driver()))?;
+        if let Some(remark) = seed.scan.account_for(rows.unwrap_or(0), build.session.driver())? {
+            build.scope.globals.invocation.warn(remark)?;
+        }
         build.session.cache_relation(&build.name, RelationKind::Table);
         if !is_kept && !build.node.config.list(ConfigKey::Indexes).is_empty() {
             build.call("create_indexes", [build.this(RelationKind::Table)])?;

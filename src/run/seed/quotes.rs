@@ -30,7 +30,9 @@ pub fn misplaced(
         Diagnostic::error(format!("{shown}:{line}: a value that opens with a double quote {fault}"))
             .hint("close the quote at the end of the value, and write each quote inside it twice")
     };
-    let (mut position, mut line, mut opened_on) = (FieldStart, 1, 1);
+    let mut position = FieldStart;
+    let mut line = 1;
+    let mut opened_on = 1;
     for byte in text.bytes() {
         let byte = byte?;
         line += u64::from(byte == b'\n');

@@ -10,6 +10,7 @@ use super::quotes;
 use super::types::{Guess, is_null};
 use crate::counted;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Driver;
 
 pub const SMALL_FILE: u64 = 1 << 20;
 const ROWS_IN_A_BATCH: usize = 2048;
@@ -49,7 +50,10 @@ impl CsvScan {
         check_header(&record, shown, delimiter)?;
         let names = column_names(&record);
         let mut scan = CsvScan {
-            guesses: names.iter().map(|name| Guess::new(is_declared(name))).collect(),
+            guesses: names
+                .iter()
+                .map(|name| if is_declared(name) { Guess::declared() } else { Guess::undeclared() })
+                .collect(),
             longest_row: reader.position().byte(),
             names,
             delimiter,
@@ -64,7 +68,8 @@ impl CsvScan {
             tidied: None,
         };
         let mut guesses = std::mem::take(&mut scan.guesses);
-        let (mut batch, mut next) = (Vec::new(), Vec::new());
+        let mut batch = Vec::new();
+        let mut next = Vec::new();
         scan.read_batch(&mut reader, &mut batch)?;
         // Other cores look at the values of one batch, a column each, while the next is read.
         while batch.len() == ROWS_IN_A_BATCH {
@@ -76,7 +81,9 @@ impl CsvScan {
             read?;
             std::mem::swap(&mut batch, &mut next);
         }
-        guesses.iter_mut().enumerate().for_each(|(at, guess)| see_column(guess, at, &batch));
+        for (at, guess) in guesses.iter_mut().enumerate() {
+            see_column(guess, at, &batch);
+        }
         scan.guesses = guesses;
         scan.bytes = reader.position().byte();
         let has_line_breaks = reader.position().line() > scan.rows + 2;
@@ -124,7 +131,8 @@ impl CsvScan {
             if !reader.read_record(record).map_err(|error| unreadable(&self.shown, &error))? {
                 break;
             }
-            let (line, start) = (line_of(record), record.position().map_or(0, csv::Position::byte));
+            let line = line_of(record);
+            let start = record.position().map_or(0, csv::Position::byte);
             self.longest_row = self.longest_row.max(reader.position().byte() - start);
             if record.len() == 1 && self.names.len() > 1 && record[0].trim().is_empty() {
                 continue;
@@ -149,8 +157,8 @@ impl CsvScan {
         self.tidied.as_ref().map_or(&self.original, |file| file.path())
     }
 
-    /// Makes sure that DuckDB loaded the rows that were counted here.
-    pub fn account_for(&self, loaded: u64) -> Result<Option<Diagnostic>> {
+    /// Makes sure that the engine loaded the rows that were counted here.
+    pub fn account_for(&self, loaded: u64, driver: &dyn Driver) -> Result<Option<Diagnostic>> {
         let shown = &self.shown;
         match loaded.checked_sub(self.rows) {
             Some(0) => Ok(None),
@@ -162,21 +170,17 @@ impl CsvScan {
                 Ok(Some(Diagnostic::warning("Seed", message)))
             }
             _ => crate::bail!(
-                "{shown} has {} rows, and DuckDB read {loaded}; look for a stray quote",
-                self.rows
+                "{shown} has {} rows, and {} read {loaded}; look for a stray quote",
+                self.rows,
+                driver.capabilities().name
             ),
         }
     }
 
-    /// DuckDB's refusal of the file, without its advice on options that a seed does not have.
-    pub fn explain(&self, mut error: Diagnostic) -> Diagnostic {
-        if !error.message.contains("CSV Error") {
-            return error;
-        }
-        let lines = error.message.lines().take_while(|line| {
-            !["Possible ", "Column ", "This type was"].iter().any(|advice| line.starts_with(advice))
-        });
-        error.message = lines.collect::<Vec<_>>().join("\n").trim_end().to_owned();
+    /// The engine's refusal of the file, in the terms of a seed.
+    pub fn explain(&self, mut error: Diagnostic, driver: &dyn Driver) -> Diagnostic {
+        let Some(fault) = driver.csv_fault(&error) else { return error };
+        error.message = fault;
         self.misplaced_quote()
             .unwrap_or(error.hint("correct the value, or set its column's type in `column_types`"))
     }
@@ -244,7 +248,9 @@ fn line_of(record: &StringRecord) -> u64 {
 }
 
 fn see_column(guess: &mut Guess, column: usize, rows: &[StringRecord]) {
-    rows.iter().for_each(|row| guess.see(&row[column], line_of(row)));
+    for row in rows {
+        guess.see(&row[column], line_of(row));
+    }
 }
 
 /// Passes bytes through, and notes the spellings that DuckDB's strict reader refuses.
@@ -322,7 +328,9 @@ fn check_header(header: &StringRecord, shown: &str, delimiter: u8) -> Result<()>
     let mut others = others
         .into_iter()
         .filter(|(other, ..)| *other != char::from(delimiter) && first.contains(*other));
-    if let Some((_, name, spelled)) = others.next().filter(|_| header.len() == 1) {
+    if header.len() == 1
+        && let Some((_, name, spelled)) = others.next()
+    {
         let why = format!(
             "the header is separated by {name}, and the seed's delimiter is {:?}",
             char::from(delimiter)

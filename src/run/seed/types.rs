@@ -49,10 +49,21 @@ pub fn is_null(trimmed: &str) -> bool {
 }
 
 impl Guess {
-    pub fn new(is_declared: bool) -> Guess {
+    /// For a column that `column_types` gives a type.
+    pub fn declared() -> Guess {
         Guess {
-            family: if is_declared { Family::Text } else { Family::Unknown },
-            is_declared,
+            family: Family::Text,
+            is_declared: true,
+            has_plain_text: true,
+            has_other_than_dressed_numbers: true,
+            ..Guess::undeclared()
+        }
+    }
+
+    pub fn undeclared() -> Guess {
+        Guess {
+            family: Family::Unknown,
+            is_declared: false,
             opens_with_year: None,
             whole_digits: 0,
             scale: 0,
@@ -63,8 +74,8 @@ impl Guess {
             clipped_time: None,
             leading_zero: None,
             local_spelling: None,
-            has_plain_text: is_declared,
-            has_other_than_dressed_numbers: is_declared,
+            has_plain_text: false,
+            has_other_than_dressed_numbers: false,
         }
     }
 
@@ -124,11 +135,10 @@ impl Guess {
             None => (unsigned, Some(0)),
         };
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let Some(exponent) = exponent.filter(|_| {
-            is_digits(whole) && is_digits(fraction) && whole.len() + fraction.len() > 0
-        }) else {
+        let Some(exponent) = exponent else { return false };
+        if !is_digits(whole) || !is_digits(fraction) || whole.len() + fraction.len() == 0 {
             return false;
-        };
+        }
         if whole.len() > 1 && whole.starts_with('0') {
             self.leading_zero.get_or_insert_with(|| (value.to_owned(), line));
         }

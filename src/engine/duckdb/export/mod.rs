@@ -169,11 +169,10 @@ impl ExportFiles {
             let is_given = spellings
                 .iter()
                 .any(|spelling| options.keys().any(|key| key.eq_ignore_ascii_case(spelling)));
-            let written = spellings
-                .iter()
-                .find_map(|spelling| self.options.get(*spelling))
-                .filter(|_| !is_given);
-            options.extend(written.map(|value| (read_as.to_owned(), bare(value).into())));
+            let written = spellings.iter().find_map(|spelling| self.options.get(*spelling));
+            if !is_given && let Some(value) = written {
+                options.insert(read_as.to_owned(), bare(value).into());
+            }
         };
         if self.format != "parquet" {
             carry_over("compression", &["compression"]);

@@ -52,7 +52,8 @@ impl Export {
     /// Files of a folder that this run did not write stay if the export keeps others. If not they go,
     /// but only if each has a name that an earlier run may have given it.
     pub fn publish(&mut self, files: &ExportFiles) -> Result<()> {
-        let (staging, destination) = (self.staging(), self.destination.clone());
+        let staging = self.staging();
+        let destination = self.destination.clone();
         let failed = |error: io::Error| Diagnostic::io("write", &destination, &error);
         if !staging.exists() {
             fs::create_dir(&staging).map_err(failed)?;

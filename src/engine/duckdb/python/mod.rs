@@ -78,8 +78,8 @@ impl<'h> Handover<'h> {
     }
 
     fn attach(&mut self, name: &str, stem: &str, options: &str) -> Result<String> {
-        let (alias, file) =
-            (format!("pintail_{}_{stem}", self.tag), self.folder.join(format!("{stem}.duckdb")));
+        let alias = format!("pintail_{}_{stem}", self.tag);
+        let file = self.folder.join(format!("{stem}.duckdb"));
         self.session.execute(&format!("attach {} as {alias} {options}", path_literal(&file)))?;
         self.databases.insert(name.to_owned(), (alias.clone(), file));
         Ok(alias)
