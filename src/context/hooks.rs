@@ -7,8 +7,9 @@ use super::script::Script;
 use super::text;
 use crate::HashMap;
 use crate::diagnostic::{Place, Result};
-use crate::engine::Milestone;
+use crate::engine::{Milestone, Session};
 use crate::jinja::{Interpreter, Value};
+use crate::manifest::{ConfigKey, Node};
 use crate::project::md5_hex;
 
 pub(super) fn run(
@@ -58,4 +59,12 @@ pub(super) fn run(
 fn place_of(hook: &str, scope: &Scope) -> Option<Place> {
     let settings = scope.node.as_ref()?.config.settings();
     Some(settings.iter().find(|setting| setting.has_hook(hook))?.place.clone())
+}
+
+/// For the paths on which no macro puts a node's `sql_header` before its statement.
+pub fn run_sql_header(node: &Node, session: &Session) -> Result<()> {
+    if let Some(header) = node.config.text(ConfigKey::SqlHeader) {
+        session.execute_script(header)?;
+    }
+    Ok(())
 }

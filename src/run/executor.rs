@@ -14,15 +14,14 @@ use super::{
     Request, Task, clone, data_test, freshness, materialize, microbatch, python, unit_test,
 };
 use crate::compile::Compiler;
-use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
+use crate::context::{Relation, Runtime, Scope, hide_built_in_frames, run_sql_header};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Engine, Milestone, Rows, Session, Skip};
 use crate::event::{Event, Observer};
 use crate::graph::members;
 use crate::jinja::{Args, Value};
 use crate::manifest::{
-    Checkpoint, Compiled, ConfigKey, Kind, Materialization, Node, NodeId, NodeResult, Status,
-    Timing,
+    Checkpoint, Compiled, Kind, Materialization, Node, NodeId, NodeResult, Status, Timing,
 };
 use crate::project::PackageId;
 use crate::sql;
@@ -110,7 +109,7 @@ impl<'e> Executor<'e> {
     pub fn nodes(&self, ids: &[NodeId]) -> Vec<NodeResult> {
         let mut shared = Vec::new().into_iter();
         if ids.len() > 1 && self.plan.task == Task::Execute {
-            let scan = AssertUnwindSafe(|| shared_scan::passes_of_one_scan(self, ids));
+            let scan = AssertUnwindSafe(|| shared_scan::passes_of_shared_scans(self, ids));
             shared = catch_unwind(scan).unwrap_or_default().into_iter();
         }
         ids.iter().map(|id| shared.next().flatten().unwrap_or_else(|| self.node(*id))).collect()
@@ -338,9 +337,7 @@ impl NodeRunner<'_> {
             }
             _ => self.compile()?.sql().trim_end().trim_end_matches(';').to_owned(),
         };
-        if let Some(header) = self.node.config.text(ConfigKey::SqlHeader) {
-            self.session.execute_script(header)?;
-        }
+        run_sql_header(self.node, &self.session)?;
         let is_query = sql::statements(&query).len() == 1
             && self.session.describe(&format!("(\n{query}\n)")).is_ok();
         let limited = limit

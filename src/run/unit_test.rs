@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 
 use super::executor::NodeRunner;
 use crate::compile::render;
-use crate::context::{Relation, Scope, Variation, constant_macro, text_table};
+use crate::context::{Relation, Scope, Variation, constant_macro, run_sql_header, text_table};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, FixtureUse, Session};
 use crate::jinja::{Template, Value};
-use crate::manifest::{ConfigKey, Kind, NodeId, NodeResult, Overrides, Status};
+use crate::manifest::{Kind, NodeId, NodeResult, Overrides, Status};
 use crate::project::plain_text;
 use crate::sql::{self, identifier};
 use crate::{HashMap, Json, bail};
@@ -41,7 +41,8 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
         bail!("a Python model cannot be unit tested");
     }
     let mut variation = overridden(&test.overrides.clone().unwrap_or_default());
-    let (mut ctes, mut fixtures) = (Vec::new(), HashMap::default());
+    let mut ctes = Vec::new();
+    let mut fixtures = HashMap::default();
     for given in &test.given {
         let id = match given.input.as_str() {
             "this" => model_id,
@@ -69,9 +70,7 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     let mut compiled = render(model, &Scope::varied(runtime, &runner.session, model, variation))?;
     compiled.injected = Some(sql::with_ctes(&compiled.body, &ctes));
     let compiled = runner.adopt(Arc::new(compiled));
-    if let Some(header) = model.config.text(ConfigKey::SqlHeader) {
-        runner.session.execute_script(header)?;
-    }
+    run_sql_header(model, &runner.session)?;
     compare(runner, compiled.sql(), &test.expect.rows)
 }
 
@@ -117,7 +116,8 @@ fn input_named(runner: &NodeRunner, call: &str) -> Result<NodeId> {
 
 /// From its relation or files. An input that has none, or none yet, is asked by its query.
 fn columns_of(runner: &NodeRunner, id: NodeId) -> Result<Vec<Column>> {
-    let (runtime, session) = (&runner.executor.runtime, &runner.session);
+    let runtime = &runner.executor.runtime;
+    let session = &runner.session;
     let input = &runtime.manifest[id];
     let relation = runtime
         .redirects

@@ -34,3 +34,4 @@ mod secrets;
 mod signals;
 mod untidy_files;
 mod watch;
+mod wide_tables;
