@@ -139,6 +139,13 @@ pub struct CatalogEntry {
     pub kind: RelationKind,
 }
 
+/// Another target's relation, as a session can read it.
+pub struct Reached {
+    pub name: RelationName,
+    /// Whether it is in a database that our own target does not have.
+    pub is_foreign: bool,
+}
+
 pub struct DescribedRelation {
     pub entry: CatalogEntry,
     pub comment: Option<String>,

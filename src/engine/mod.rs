@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use driver::{
     Capabilities, CatalogEntry, CsvFile, DescribedRelation, Difference, Drift, Driver, FixtureUse,
-    Key, Listing, RelationKind, TableDefinition, View,
+    Key, Listing, Reached, RelationKind, TableDefinition, View,
 };
 pub use gate::{Admission, Gate, Mode, OffLimits};
 pub use records::{Owner, Record};

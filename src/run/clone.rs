@@ -3,8 +3,7 @@
 use super::executor::NodeRunner;
 use super::materialize::{Build, Part};
 use crate::diagnostic::Result;
-use crate::engine::RelationKind;
-use crate::engine::duckdb::Reached;
+use crate::engine::{Reached, RelationKind};
 use crate::manifest::{Kind, Materialization, NodeResult, Status};
 
 pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {

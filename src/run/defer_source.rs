@@ -1,8 +1,8 @@
 //! Relations that another environment built: reading them in place of our own, never writing them.
 
 use crate::diagnostic::Result;
-use crate::engine::Session;
-use crate::engine::duckdb::{Owners, Reached};
+use crate::engine::duckdb::Owners;
+use crate::engine::{Reached, Session};
 use crate::graph::SavedState;
 use crate::manifest::{Manifest, NodeId};
 use crate::parse::{Parsed, Workspace};

@@ -18,8 +18,8 @@ pub struct MappedSql<'m> {
 pub struct Written {
     /// The very word, where that is certain.
     pub word: Option<Place>,
-    /// What led to it from another file. With no word, the expression that gave it.
-    pub from: Option<Place>,
+    /// The expression that gave it, if the word is not known, and what led there from other files.
+    pub from: Vec<Place>,
 }
 
 impl MappedSql<'_> {
@@ -29,14 +29,16 @@ impl MappedSql<'_> {
         places.retain(Place::is_in_a_file);
         // A macro may only have passed on the word, which then stands in a call or a list.
         let word = places.iter().chain(self.origin).find_map(|place| word_in(place, spot));
-        let from = match &word {
-            Some(word) => {
-                let mut outer = places.last().into_iter().chain(self.origin);
-                outer.find(|place| place.file.name != word.file.name)
+        if word.is_none() && places.is_empty() {
+            return None;
+        }
+        let mut from: Vec<Place> = Vec::new();
+        for place in places.last().into_iter().chain(self.origin) {
+            if !word.iter().chain(&from).any(|told| told.file.name == place.file.name) {
+                from.push(place.clone());
             }
-            None => places.last(),
-        };
-        Some(Written { from: from.cloned(), word })
+        }
+        Some(Written { word, from })
     }
 
     /// None for a statement that stands twice, since either may have failed.

@@ -2,7 +2,7 @@
 
 use pintail::diagnostic::Result;
 use pintail::engine::Mode;
-use pintail::engine::duckdb::Reached;
+use pintail::engine::Reached;
 use pintail::graph::Dag;
 use pintail::manifest::NodeId;
 use pintail::parse::Parsed;

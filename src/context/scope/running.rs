@@ -189,12 +189,12 @@ impl Scope {
             .or_else(|| sent?.locate(spot));
         let Some(Written { word, from }) = written else { return error };
         error.place = word.or(error.place.take());
-        let is_told =
-            |from: &Place| error.related.iter().any(|(_, told)| told.range() == from.range());
-        match from {
-            Some(from) if !is_told(&from) => error.also("from here", &from),
-            _ => error,
+        for place in from {
+            if !error.related.iter().any(|(_, told)| told.file.name == place.file.name) {
+                error = error.also("from here", &place);
+            }
         }
+        error
     }
 }
 
@@ -217,7 +217,7 @@ fn in_config(node: &Node, spot: &Place) -> Option<Written> {
         let origin = Some(if setting.place.is_in_a_file() { &setting.place } else { &node.place });
         let locate =
             |text: &String| MappedSql { text, map: SourceMap::default(), origin }.locate(spot);
-        text_list(&setting.value).iter().filter_map(locate).find(|written| written.word.is_some())
+        text_list(&setting.value).iter().find_map(locate)
     })
 }
 

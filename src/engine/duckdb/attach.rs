@@ -6,7 +6,7 @@ use super::DuckDb;
 use super::setup::{Attachment, Extension, Secret};
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{RelationKind, Session};
+use crate::engine::{Reached, RelationKind, Session};
 use crate::project::Target;
 use crate::sql::{self, RelationName};
 
@@ -24,12 +24,6 @@ impl Owners {
             Owners::Possible(targets) => targets,
         }
     }
-}
-
-pub struct Reached {
-    pub name: RelationName,
-    /// Whether it is in a database that our own target does not have.
-    pub is_foreign: bool,
 }
 
 impl DuckDb {

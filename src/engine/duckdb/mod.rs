@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-pub use attach::{Owners, Reached};
+pub use attach::Owners;
 pub use export::{Export, ExportFiles};
 pub use instance::is_database_file;
 pub use python::{Handover, PYTHON_RUNNER};
