@@ -26,6 +26,9 @@ pub struct Invocation {
 
 #[derive(Clone, Default)]
 pub struct Options {
+    /// As artifacts and messages name the command.
+    pub command_name: &'static str,
+    pub write_json: bool,
     pub full_refresh: bool,
     pub empty: bool,
     pub fail_fast: bool,
@@ -40,6 +43,16 @@ pub struct Options {
     pub threads: Option<usize>,
     pub lock_timeout: Duration,
     pub warnings: WarningPolicy,
+    pub behaviours: Behaviours,
+}
+
+/// What a project sets under `flags:`, by dbt's names.
+#[derive(Clone, Default)]
+pub struct Behaviours {
+    pub skip_nodes_if_on_run_start_fails: bool,
+    pub source_freshness_run_project_hooks: bool,
+    pub duckdb_float_as_double: bool,
+    pub require_ref_searches_node_package_before_root: bool,
 }
 
 /// From `start` up to, but not including, `end`.
@@ -117,6 +130,7 @@ impl Invocation {
         Ok(())
     }
 
+    /// For a template, which asks by name. Rust reads `options`.
     pub fn flag(&self, name: &str) -> bool {
         self.args.get(name) == Some(&Json::Bool(true))
     }

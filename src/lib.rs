@@ -13,29 +13,31 @@ pub mod invocation;
 
 pub mod sql;
 
-pub mod paths;
+mod paths;
 
 pub mod project;
 
-pub mod deps;
+mod deps;
 
-pub mod engine;
+mod engine;
 
 pub mod manifest;
 
-pub mod context;
+mod context;
 
 pub mod parse;
 
 pub mod graph;
 
-pub mod state;
+mod state;
 
-pub mod artifacts;
+mod artifacts;
 
-pub mod run;
+mod run;
 
-pub mod envs;
+mod envs;
+
+pub mod commands;
 
 pub mod cli;
 

@@ -1,10 +1,12 @@
+use std::process::ExitCode;
+
 use mimalloc::MiMalloc;
+use pintail::cancel::CancelToken;
 use pintail::jinja::Metered;
 
 #[global_allocator]
 static ALLOCATOR: Metered<MiMalloc> = Metered(MiMalloc);
 
-fn main() {
-    // Everything is written and closed by now, and DuckDB's exit handlers take milliseconds.
-    signal_hook::low_level::exit(pintail::cli::main());
+fn main() -> ExitCode {
+    pintail::cli::main(std::env::args_os().collect(), CancelToken::default())
 }

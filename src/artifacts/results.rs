@@ -80,10 +80,10 @@ impl Artifacts {
 
     /// Before a command changes anything, so that a kill leaves no older results to be taken for its own.
     pub fn mark_run_unfinished(&self) -> Result<()> {
-        if !self.invocation.flag("write_json") {
+        if !self.invocation.options.write_json {
             return Ok(());
         }
-        let args = json!({"which": self.invocation.args.get("which"), UNFINISHED: true});
+        let args = json!({"which": self.invocation.options.command_name, UNFINISHED: true});
         let all = json!({"metadata": self.metadata("run-results/v6"), "results": [], "elapsed_time": 0.0, "args": args});
         self.write_json("run_results.json", [all.to_string()])
     }

@@ -1,50 +1,60 @@
 //! The command line's grammar, and what was said on it.
 
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches};
 
 use super::flags::{FLAGS, Flag, Takes};
+use super::resolve::Given;
+use crate::commands::Command;
 use crate::{DBT_VERSION, JsonMap};
 
-/// Each command's name, what it does, and an example.
+/// A command, what it does, and an example.
+type Description = (Command, &'static str, &'static str);
+
 #[rustfmt::skip]
-const COMMANDS: [(&str, &str, &str); 26] = [
-    ("build", "Load seeds, build models and snapshots, and test each before going on", "build --select +orders"),
-    ("run", "Build models", "run --target dev --select staging"),
-    ("test", "Run data tests and unit tests", "test --select orders"),
-    ("seed", "Load CSV files", "seed --full-refresh"),
-    ("snapshot", "Record what has changed in snapshots' sources", "snapshot --target prod"),
-    ("compile", "Render SQL without running it", "compile --inline \"select * from {{ ref('orders') }}\""),
-    ("show", "Preview the rows of a model or a query", "show --select orders --limit 10"),
-    ("list", "List nodes", "ls --select tag:daily --output json"),
-    ("graph", "Draw a selection as a tree, Mermaid or DOT", "graph --select +orders --output mermaid"),
-    ("parse", "Check that the project can be understood, and write manifest.json", "parse --target prod"),
-    ("retry", "Run what failed or was skipped last time", "retry"),
-    ("clone", "Take another environment's relations without building them", "clone --from prod --select marts"),
-    ("run-operation", "Call a macro", "run-operation grant_all --args '{schema: marts}'"),
-    ("envs", "Show where each model lands, and as what, in every target", "envs --targets dev,prod --select marts"),
-    ("explain", "Show where a model's config and name come from", "explain orders --target prod"),
-    ("check", "Look for mistakes in how the targets are set up", "check --output github"),
-    ("rehearse", "Build a target's configuration twice in a throwaway database", "rehearse --target prod"),
-    ("diff", "Compare a model's columns and rows with another target's", "diff orders --against prod --key order_id"),
-    ("prune", "List, and with --yes drop, what was built and no model owns now", "prune --older-than 30d --yes"),
-    ("deps", "Install packages", "deps --upgrade"),
-    ("init", "Start a project with dev, CI and prod targets", "init my_shop"),
-    ("debug", "Check the project, the profile and the connection", "debug --target prod"),
-    ("clean", "Delete the clean-targets", "clean"),
-    ("freshness", "Check how long ago each source was loaded", "source freshness --select source:shop"),
-    ("generate", "Write catalog.json and the page target/index.html", "docs generate"),
-    ("serve", "Serve the page on this machine only", "docs serve --port 8080"),
+const TOP_LEVEL: &[Description] = &[
+    (Command::Build, "Load seeds, build models and snapshots, and test each before going on", "build --select +orders"),
+    (Command::Run, "Build models", "run --target dev --select staging"),
+    (Command::Test, "Run data tests and unit tests", "test --select orders"),
+    (Command::Seed, "Load CSV files", "seed --full-refresh"),
+    (Command::Snapshot, "Record what has changed in snapshots' sources", "snapshot --target prod"),
+    (Command::Compile, "Render SQL without running it", "compile --inline \"select * from {{ ref('orders') }}\""),
+    (Command::Show, "Preview the rows of a model or a query", "show --select orders --limit 10"),
+    (Command::List, "List nodes", "ls --select tag:daily --output json"),
+    (Command::Graph, "Draw a selection as a tree, Mermaid or DOT", "graph --select +orders --output mermaid"),
+    (Command::Parse, "Check that the project can be understood, and write manifest.json", "parse --target prod"),
+    (Command::Retry, "Run what failed or was skipped last time", "retry"),
+    (Command::Clone, "Take another environment's relations without building them", "clone --from prod --select marts"),
+    (Command::RunOperation, "Call a macro", "run-operation grant_all --args '{schema: marts}'"),
+    (Command::Envs, "Show where each model lands, and as what, in every target", "envs --targets dev,prod --select marts"),
+    (Command::Explain, "Show where a model's config and name come from", "explain orders --target prod"),
+    (Command::Check, "Look for mistakes in how the targets are set up", "check --output github"),
+    (Command::Rehearse, "Build a target's configuration twice in a throwaway database", "rehearse --target prod"),
+    (Command::Diff, "Compare a model's columns and rows with another target's", "diff orders --against prod --key order_id"),
+    (Command::Prune, "List, and with --yes drop, what was built and no model owns now", "prune --older-than 30d --yes"),
+    (Command::Deps, "Install packages", "deps --upgrade"),
+    (Command::Init, "Start a project with dev, CI and prod targets", "init my_shop"),
+    (Command::Debug, "Check the project, the profile and the connection", "debug --target prod"),
+    (Command::Clean, "Delete the clean-targets", "clean"),
+];
+#[rustfmt::skip]
+const UNDER_SOURCE: &[Description] = &[
+    (Command::Freshness, "Check how long ago each source was loaded", "source freshness --select source:shop"),
+];
+#[rustfmt::skip]
+const UNDER_DOCS: &[Description] = &[
+    (Command::DocsGenerate, "Write catalog.json and the page target/index.html", "docs generate"),
+    (Command::DocsServe, "Serve the page on this machine only", "docs serve --port 8080"),
 ];
 
-pub fn grammar() -> Command {
-    let named = |name: &str| {
-        COMMANDS.iter().filter(|(known, ..)| *known == name).map(command).collect::<Vec<_>>()
-    };
+pub fn grammar() -> clap::Command {
     let group = |name: &'static str, about: &'static str, example: &str| {
         described(name, about, example).subcommand_required(true)
     };
     let completions = described(
-        "completions",
+        Command::Completions.name(),
         "Print completions for a shell",
         "completions zsh > ~/.zfunc/_pintail",
     );
@@ -69,15 +79,14 @@ pub fn grammar() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .args_override_self(true)
-        .subcommands(COMMANDS[..COMMANDS.len() - 3].iter().map(command))
+        .subcommands(TOP_LEVEL.iter().map(subcommand))
         .subcommand(
             group("source", "Work with sources", "source freshness")
-                .subcommands(named("freshness")),
+                .subcommands(UNDER_SOURCE.iter().map(subcommand)),
         )
         .subcommand(
             group("docs", "Make and serve the project's page", "docs generate")
-                .subcommands(named("generate"))
-                .subcommands(named("serve")),
+                .subcommands(UNDER_DOCS.iter().map(subcommand)),
         )
         .subcommand(
             completions
@@ -87,53 +96,59 @@ pub fn grammar() -> Command {
 
 /// Only the command that is used pays for building its flags. That is why flags for any command are
 /// added to each, and are not clap's global ones, which it would copy into them all.
-fn described(name: &'static str, about: &'static str, example: &str) -> Command {
-    let with_flags = |command: Command| {
-        let name = command.get_name().to_owned();
-        let (global, own): (Vec<_>, Vec<_>) = FLAGS
-            .iter()
-            .filter(|flag| flag.is_for(&name))
-            .partition(|flag| flag.commands.is_empty());
-        let arguments = |flag| arguments(flag, &name);
+fn described(name: &'static str, about: &'static str, example: &str) -> clap::Command {
+    let with_flags = |level: clap::Command| {
+        let command = Command::from_name(level.get_name());
+        let (global, own): (Vec<_>, Vec<_>) = flags_of(command).partition(|flag| flag.is_global());
+        let arguments = |flag| arguments(flag, command);
         let global =
             global.into_iter().flat_map(arguments).map(|arg| arg.help_heading("Global options"));
-        command.args(own.into_iter().flat_map(arguments)).args(global)
+        level.args(own.into_iter().flat_map(arguments)).args(global)
     };
-    Command::new(name)
+    clap::Command::new(name)
         .about(about)
         .after_help(format!("Example:\n  pintail {example}"))
         .defer(with_flags)
 }
 
-fn command(&(name, about, example): &(&'static str, &'static str, &'static str)) -> Command {
+/// `pintail` itself, `source` and `docs` are no command, and take only the global flags.
+fn flags_of(command: Option<Command>) -> impl Iterator<Item = &'static Flag> {
+    FLAGS
+        .iter()
+        .filter(move |flag| command.map_or(flag.is_global(), |command| flag.is_for(command)))
+}
+
+fn subcommand(&(command, about, example): &Description) -> clap::Command {
     let names = |placeholder: &'static str, help: &'static str| {
         Arg::new("names").value_name(placeholder).help(help).required(true)
     };
-    let command = described(name, about, example);
-    match name {
-        "list" => command.visible_alias("ls"),
-        "freshness" => command.alias("snapshot-freshness"),
-        "run-operation" => command.arg(names("MACRO", "The macro to call")),
-        "explain" => command.arg(names("MODEL", "A model, seed or snapshot")),
-        "init" => command.arg(names("NAME", "The project's name and folder")),
-        "diff" => command.arg(names("MODEL", "The models to compare").num_args(1..)),
-        "prune" => command.arg(
+    let level = described(command.name(), about, example);
+    match command {
+        Command::List => level.visible_alias("ls"),
+        Command::Freshness => level.alias("snapshot-freshness"),
+        Command::RunOperation => level.arg(names("MACRO", "The macro to call")),
+        Command::Explain => level.arg(names("MODEL", "A model, seed or snapshot")),
+        Command::Init => level.arg(names("NAME", "The project's name and folder")),
+        Command::Diff => level.arg(names("MODEL", "The models to compare").num_args(1..)),
+        Command::Prune => level.arg(
             names("NAME", "Only these, even if they would otherwise be kept")
                 .num_args(1..)
                 .required(false),
         ),
-        _ => command,
+        _ => level,
     }
 }
 
-fn arguments(flag: &Flag, command: &str) -> Vec<Arg> {
+fn arguments(flag: &Flag, command: Option<Command>) -> Vec<Arg> {
     let arg = Arg::new(flag.name)
         .long(flag.name)
         .short(flag.short())
         .help(flag.help)
-        .hide(flag.help.is_empty());
+        .hide(!flag.has_effect());
     let arg = match flag.name {
-        "select" if command != "list" => arg.aliases(["models", "model"]).short_alias('m'),
+        "select" if command != Some(Command::List) => {
+            arg.aliases(["models", "model"]).short_alias('m')
+        }
         "models" => arg.alias("model"),
         "resource-type" | "exclude-resource-type" => arg.alias(format!("{}s", flag.name)),
         _ => arg,
@@ -150,9 +165,9 @@ fn arguments(flag: &Flag, command: &str) -> Vec<Arg> {
             let off = off
                 .help(format!("Do not {}{rest}", initial.to_lowercase()))
                 .hide(!default || flag.help.starts_with("Always"));
-            return vec![arg.action(ArgAction::SetTrue).hide(default || flag.help.is_empty()), off];
+            return vec![arg.action(ArgAction::SetTrue).hide(default || !flag.has_effect()), off];
         }
-        Takes::One(placeholder) => arg
+        Takes::One(placeholder) | Takes::Integer(placeholder) => arg
             .value_name(placeholder)
             .allow_negative_numbers(true)
             .allow_hyphen_values(placeholder == "SQL"),
@@ -166,34 +181,41 @@ fn arguments(flag: &Flag, command: &str) -> Vec<Arg> {
     }]
 }
 
-/// The command and the flags that were given, under dbt's names.
-pub fn given(matches: &ArgMatches) -> JsonMap {
-    let levels: Vec<_> =
-        std::iter::successors(Some(("", matches)), |(_, outer)| outer.subcommand()).collect();
-    let which = levels.last().map_or("", |(name, _)| name);
-    let mut given = JsonMap::from_iter([("which".to_owned(), which.into())]);
+/// `arguments` begin with the program's name.
+pub fn parse(arguments: &[OsString]) -> Result<Given, clap::Error> {
+    let matches = grammar().try_get_matches_from(arguments)?;
+    let mut flags = JsonMap::new();
+    let mut command = None;
+    let mut level = &matches;
+    add_flags(&mut flags, command, level);
     // Of a flag that stands both before the command and after it, the later counts.
-    levels.into_iter().for_each(|(name, matches)| add_flags(&mut given, name, matches));
-    given
+    while let Some((name, inner)) = level.subcommand() {
+        command = Command::from_name(name);
+        level = inner;
+        add_flags(&mut flags, command, level);
+    }
+    let command = command.ok_or_else(|| clap::Error::new(ErrorKind::MissingSubcommand))?;
+    Ok(Given::new(command, flags, arguments))
 }
 
-fn add_flags(given: &mut JsonMap, command: &str, matches: &ArgMatches) {
-    let texts = |name: &str| {
-        matches
-            .try_get_many::<String>(name)
-            .ok()
-            .flatten()
-            .map(|values| values.cloned().collect::<Vec<_>>())
+fn add_flags(given: &mut JsonMap, command: Option<Command>, matches: &ArgMatches) {
+    let texts = |name: &str| -> Option<Vec<String>> {
+        Some(matches.try_get_many::<String>(name).ok()??.cloned().collect())
     };
-    given.extend(texts("names").map(|names| ("names".to_owned(), names.into())));
-    for flag in FLAGS.iter().filter(|flag| flag.is_for(command)) {
-        let is_set = |name: &str| matches.try_get_one::<bool>(name).ok().flatten() == Some(&true);
+    let is_set = |name: &str| matches.try_get_one::<bool>(name).ok().flatten() == Some(&true);
+    if let Some(names) = texts("names") {
+        given.insert("names".into(), names.into());
+    }
+    for flag in flags_of(command) {
         let value = match flag.takes {
-            Takes::Switch(_) => (is_set(flag.name) || is_set(&format!("no-{}", flag.name)))
-                .then(|| is_set(flag.name).into()),
+            Takes::Switch(_) if is_set(flag.name) => Some(true.into()),
+            Takes::Switch(_) if is_set(&format!("no-{}", flag.name)) => Some(false.into()),
+            Takes::Switch(_) => None,
             Takes::Many(_) => texts(flag.name).map(Into::into),
             _ => texts(flag.name).map(|mut values| values.pop().into()),
         };
-        given.extend(value.map(|value| (flag.key(), value)));
+        if let Some(value) = value {
+            given.insert(flag.key(), value);
+        }
     }
 }

@@ -12,7 +12,6 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::flags::Flags;
 use super::snippet;
 use crate::diagnostic::{Diagnostic, Level};
 use crate::invocation::Listener;
@@ -22,9 +21,10 @@ use crate::{HashSet, Json, lock};
 
 const DEFAULT_LOG_BYTES: u64 = 10 << 20;
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum LogLevel {
     Debug,
+    #[default]
     Info,
     Warn,
     Error,
@@ -35,16 +35,38 @@ pub enum LogLevel {
 impl LogLevel {
     const NAMES: [&str; 5] = ["debug", "info", "warn", "error", "info"];
 
-    fn least(name: &str, default: LogLevel) -> LogLevel {
-        let levels = [
-            ("debug", Self::Debug),
-            ("info", Self::Info),
-            ("warn", Self::Warn),
-            ("error", Self::Error),
-            ("none", Self::Answer),
-        ];
-        levels.into_iter().find(|(known, _)| *known == name).map_or(default, |(_, level)| level)
+    /// As `--log-level` names it.
+    pub fn from_name(name: &str) -> Option<LogLevel> {
+        match name {
+            "debug" => Some(LogLevel::Debug),
+            "info" => Some(LogLevel::Info),
+            "warn" => Some(LogLevel::Warn),
+            "error" => Some(LogLevel::Error),
+            "none" => Some(LogLevel::Answer),
+            _ => None,
+        }
     }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Default)]
+pub struct ConsoleOptions {
+    /// The least that is printed.
+    pub level: LogLevel,
+    pub format: LogFormat,
+    /// The least that is logged.
+    pub file_level: LogLevel,
+    pub file_format: LogFormat,
+    pub shows_prints: bool,
+    pub use_colors: bool,
+    /// Standard output is for the command's answer alone, so the rest goes to standard error.
+    pub keeps_stdout_clean: bool,
 }
 
 pub struct Console {
@@ -53,7 +75,6 @@ pub struct Console {
     least: LogLevel,
     as_json: bool,
     shows_prints: bool,
-    /// Standard output is for the command's answer alone, so the rest goes to standard error.
     keeps_stdout_clean: bool,
     pub in_colour: bool,
     pub is_interactive: bool,
@@ -77,23 +98,17 @@ struct Log {
 }
 
 impl Console {
-    pub fn new(flags: &Flags, secrets: &Arc<Secrets>, invocation_id: &str) -> Console {
-        const ANSWERING: &str = "list compile show graph envs explain check diff prune completions";
-        let least = match (flags.quiet, flags.debug) {
-            (true, _) => LogLevel::Error,
-            (_, true) => LogLevel::Debug,
-            _ => LogLevel::least(&flags.log_level, LogLevel::Info),
-        };
-        let as_json = flags.log_format == "json";
+    pub fn new(options: &ConsoleOptions, secrets: &Arc<Secrets>, invocation_id: &str) -> Console {
+        let least = options.level;
+        let as_json = options.format == LogFormat::Json;
         Console {
             secrets: secrets.clone(),
             invocation_id: invocation_id.to_owned(),
             least,
             as_json,
-            shows_prints: flags.print,
-            keeps_stdout_clean: ANSWERING.split(' ').any(|command| command == flags.which)
-                || flags.output == "json",
-            in_colour: flags.use_colors
+            shows_prints: options.shows_prints,
+            keeps_stdout_clean: options.keeps_stdout_clean,
+            in_colour: options.use_colors
                 && !as_json
                 && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
             is_interactive: least == LogLevel::Info
@@ -106,30 +121,30 @@ impl Console {
         }
     }
 
-    pub fn open_log(&self, folder: &Path, flags: &Flags, most_bytes: Option<u64>) {
-        let least = LogLevel::least(&flags.log_level_file, LogLevel::Debug);
+    pub fn open_log(&self, folder: &Path, options: &ConsoleOptions, most_bytes: Option<u64>) {
+        let least = options.file_level;
+        if least == LogLevel::Answer {
+            return;
+        }
+        let most_bytes = most_bytes.filter(|most| *most > 0).unwrap_or(DEFAULT_LOG_BYTES);
         let path = folder.join("dbt.log");
         let open = || {
             fs::create_dir_all(folder)?;
-            if path.metadata().is_ok_and(|log| {
-                log.len() > most_bytes.filter(|most| *most > 0).unwrap_or(DEFAULT_LOG_BYTES)
-            }) {
+            if path.metadata().is_ok_and(|log| log.len() > most_bytes) {
                 fs::rename(&path, folder.join("dbt.log.1"))?;
             }
             File::options().create(true).append(true).open(&path)
         };
-        let as_json =
-            flags.log_format_file == "json" || (flags.log_format_file.is_empty() && self.as_json);
-        match (least != LogLevel::Answer).then(open) {
-            Some(Ok(file)) => {
-                *lock(&self.log) =
-                    Some(Log { file: BufWriter::with_capacity(1 << 16, file), least, as_json })
+        match open() {
+            Ok(file) => {
+                let file = BufWriter::with_capacity(1 << 16, file);
+                let as_json = options.file_format == LogFormat::Json;
+                *lock(&self.log) = Some(Log { file, least, as_json });
             }
-            Some(Err(error)) => self.diagnostic(&Diagnostic::info(format!(
+            Err(error) => self.diagnostic(&Diagnostic::info(format!(
                 "nothing is logged: cannot write {}: {error}",
                 path.display()
             ))),
-            None => {}
         }
     }
 
@@ -150,18 +165,15 @@ impl Console {
         };
         if let Some(log) = lock(&self.log).as_mut().filter(|log| level >= log.least) {
             // A log that cannot be written must not stop a build.
-            let _ = match log.as_json {
-                true => writeln!(log.file, "{}", as_record()),
-                false => {
-                    let (now, level_name) =
-                        (iso_time(Timestamp::now()), LogLevel::NAMES[level as usize]);
-                    writeln!(
-                        log.file,
-                        "{now} [{level_name:5}] {}",
-                        anstream::adapter::strip_str(&self.masked(level, text))
-                    )
-                }
-            };
+            if log.as_json {
+                writeln!(log.file, "{}", as_record()).ok();
+            } else {
+                let now = iso_time(Timestamp::now());
+                let level_name = LogLevel::NAMES[level as usize];
+                let masked = self.masked(level, text);
+                let plain = anstream::adapter::strip_str(&masked);
+                writeln!(log.file, "{now} [{level_name:5}] {plain}").ok();
+            }
         }
         if level < self.least {
             return;
@@ -201,7 +213,9 @@ impl Console {
 
     pub fn flush(&self) {
         self.flush_screen(&mut lock(&self.screen));
-        lock(&self.log).iter_mut().for_each(|log| drop(log.file.flush()));
+        if let Some(log) = lock(&self.log).as_mut() {
+            log.file.flush().ok();
+        }
     }
 
     fn flush_screen(&self, screen: &mut Screen) {
@@ -219,9 +233,10 @@ impl Console {
     }
 
     pub fn set_bar(&self, bar: Option<ProgressBar>) {
-        std::mem::replace(&mut lock(&self.screen).bar, bar)
-            .iter()
-            .for_each(ProgressBar::finish_and_clear);
+        let mut screen = lock(&self.screen);
+        if let Some(earlier) = std::mem::replace(&mut screen.bar, bar) {
+            earlier.finish_and_clear();
+        }
     }
 }
 

@@ -18,7 +18,6 @@ mod scope;
 mod table;
 mod views;
 
-pub use builtins::BUILT_IN;
 pub use column::ColumnValue;
 pub use generic_test::test_arguments;
 pub use globals::{Globals, Runtime, declared_vars};

@@ -33,7 +33,7 @@ use crate::bail;
 use crate::cancel::Interruptible;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Invocation;
-use crate::project::{Target, plain_text};
+use crate::project::Target;
 
 /// Where pintail keeps what it notes in a database.
 pub const OWN_SCHEMA: &str = "_pintail";
@@ -146,7 +146,7 @@ pub fn ensure_it_has_an_engine(target: &Target, invocation: &Invocation) -> Resu
         return Ok(());
     }
     let name = &target.name;
-    let command = invocation.args.get("which").map(plain_text).unwrap_or_default();
+    let command = invocation.options.command_name;
     let error = target.error(
         "type",
         &format!("the target `{name}` is on {}, and pintail runs only DuckDB", target.adapter),

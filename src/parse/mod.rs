@@ -127,7 +127,7 @@ fn manifest(globals: &Arc<Globals>, inline: Option<&str>, notes: &mut Diagnostic
 
     let mut manifest = Manifest::default();
     manifest.prefers_own_package =
-        globals.invocation.flag("require_ref_searches_node_package_before_root");
+        globals.invocation.options.behaviours.require_ref_searches_node_package_before_root;
     let (coded, tests) = rayon::join(|| parser.nodes_of_files(), || parser.tests_of_patches());
     link::add_all(&mut manifest, coded, notes, losses);
     link::add_all(&mut manifest, parser.hooks(), notes, losses);

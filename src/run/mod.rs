@@ -159,7 +159,7 @@ fn run_in_order(
     let plan = plan::Plan::new(request);
     let invocation = &request.parsed.globals.invocation;
     let has_hooks = match request.task {
-        Task::Freshness => invocation.flag("source_freshness_run_project_hooks"),
+        Task::Freshness => invocation.options.behaviours.source_freshness_run_project_hooks,
         task => task == Task::Execute,
     };
     let hooks = |moment: &str| {
@@ -185,7 +185,8 @@ fn run_in_order(
 
     let mut results = operation::run_hooks(executor, &opening, None, progress);
     let is_called_off = results.iter().any(|result| result.status == Status::Error)
-        && (invocation.flag("skip_nodes_if_on_run_start_fails") || invocation.options.fail_fast);
+        && (invocation.options.behaviours.skip_nodes_if_on_run_start_fails
+            || invocation.options.fail_fast);
     results.extend(scheduler::run(plan, executor, is_called_off, progress)?);
     request.engine.resume();
     if results.iter().any(|result| result.status.is_failure()) {

@@ -3,61 +3,40 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::envs::{environments, selected_ids};
 use crate::cli::app::App;
-use crate::cli::flags::words;
+use crate::cli::resolve::Output;
 use crate::cli::{CommandResult, Exit, snippet};
+use crate::commands::check::{self, Checked};
+use crate::commands::drop_in_background;
+use crate::commands::matrix::Matrix;
 use crate::counted;
 use crate::diagnostic::{Diagnostic, Level};
-use crate::envs::check::{self, Finding};
+use crate::envs::check::Finding;
 use crate::invocation::Listener;
 
 pub fn check(app: &App) -> CommandResult {
-    let workspace = app.workspace()?;
-    let environments = environments(app, &workspace)?;
-    let mut findings = check::check(&workspace, &environments, &words(&app.flags.rule))?;
-    if let Some(ids) = selected_ids(app, &environments)? {
-        let is_only_excluding = app.flags.select.is_empty() && app.flags.selector.is_none();
-        findings.retain(|finding| {
-            // What stops a target from being parsed stops the selected models too.
-            let concerns_all = finding.rule == "unresolved-target" && finding.level == Level::Error;
-            finding
-                .node
-                .as_ref()
-                .map_or(is_only_excluding || concerns_all, |node| ids.contains(&node.id))
-        });
-    }
-    for skipped in environments.iter().filter(|one| {
-        one.parsed.is_err()
-            && !findings.iter().any(|finding| finding.target.as_ref() == Some(&one.name))
-    }) {
-        app.console.diagnostic(&Diagnostic::info(format!(
-            "`{}` was not checked: {}",
-            skipped.name,
-            skipped.why_not(&app.invocation)
-        )));
-    }
-    // A rule's name stands for its warnings in `--warn-error-options`.
-    let policy = |finding: &Finding| match finding.level {
-        Level::Error => Some(Level::Error),
-        _ => app.invocation.options.warnings.level(finding.rule),
-    };
-    findings.retain(|finding| policy(finding).is_some());
-    match app.flags.output.as_str() {
-        "json" => findings.iter().for_each(|finding| app.console.answer(&as_json(finding))),
-        "github" => grouped(&findings).for_each(|(finding, message)| {
-            app.console.answer(&as_annotation(app, finding, &message))
-        }),
-        _ => grouped(&findings).for_each(|(finding, message)| {
-            let mut shown = Diagnostic::error(format!("[{}] {message}", finding.rule))
-                .at(&finding.place)
-                .hint(&finding.fix);
-            shown.level = finding.level;
-            app.console.answer(&(snippet::render(&shown, app.console.in_colour) + "\n"));
-        }),
+    let matrix = Matrix::resolve(app.job(), &app.flags.matrix)?;
+    let Checked { findings, has_failed } = check::check(app.job(), &matrix, &app.flags.rules)?;
+    match app.flags.output {
+        Output::Json => {
+            for finding in &findings {
+                app.console.answer(&as_json(finding));
+            }
+        }
+        Output::Github => {
+            for (finding, message) in grouped(&findings) {
+                app.console.answer(&as_annotation(app, finding, &message));
+            }
+        }
+        _ => {
+            for (finding, message) in grouped(&findings) {
+                app.console.answer(&as_text(app, finding, &message));
+            }
+        }
     }
     let errors = findings.iter().filter(|finding| finding.level == Level::Error).count();
-    let targets = environments
+    let targets = matrix
+        .environments
         .iter()
         .filter(|one| one.parsed.is_ok())
         .map(|one| one.name.as_str())
@@ -68,10 +47,8 @@ pub fn check(app: &App) -> CommandResult {
         counted(errors, "error"),
         counted(findings.len() - errors, "warning")
     ));
-    let exit =
-        Exit::failing_if(findings.iter().any(|finding| policy(finding) == Some(Level::Error)));
-    app.leave_to_exit((workspace, environments));
-    Ok(exit)
+    drop_in_background(matrix);
+    Ok(Exit::failing_if(has_failed))
 }
 
 /// One line of config may be at fault for a whole folder of models, and is shown once.
@@ -93,6 +70,14 @@ fn level(finding: &Finding) -> &'static str {
     if finding.level == Level::Error { "error" } else { "warning" }
 }
 
+fn as_text(app: &App, finding: &Finding, message: &str) -> String {
+    let mut shown = Diagnostic::error(format!("[{}] {message}", finding.rule))
+        .at(&finding.place)
+        .hint(&finding.fix);
+    shown.level = finding.level;
+    snippet::render(&shown, app.console.in_colour) + "\n"
+}
+
 fn as_json(finding: &Finding) -> String {
     let line = json!({
         "rule": finding.rule, "level": level(finding), "unique_id": finding.node.as_ref().map(|node| &*node.id), "target": finding.target,
@@ -104,12 +89,15 @@ fn as_json(finding: &Finding) -> String {
 fn as_annotation(app: &App, finding: &Finding, message: &str) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     // GitHub wants the path from the top of the repository, of which the project may be a folder.
-    let path =
-        app.root().map(|package| package.root.join(&finding.place.file.name)).unwrap_or_default();
-    let repository = app
+    let path = app
+        .loader
         .root()
-        .ok()
-        .and_then(|package| package.root.ancestors().find(|folder| folder.join(".git").exists()));
+        .map(|package| package.root.join(&finding.place.file.name))
+        .unwrap_or_default();
+    let repository =
+        app.loader.root().ok().and_then(|package| {
+            package.root.ancestors().find(|folder| folder.join(".git").exists())
+        });
     let file = repository
         .and_then(|top| path.strip_prefix(top).ok())
         .map_or(finding.place.file.name.as_str().into(), |file| file.to_string_lossy());

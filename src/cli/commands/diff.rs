@@ -2,86 +2,25 @@
 
 use serde_json::json;
 
-use super::execute::{Opened, open_and_parse};
-use super::explain::node_named;
 use crate::Json;
 use crate::cli::app::App;
-use crate::cli::flags::words;
 use crate::cli::progress::{BOLD, GREEN, RED, YELLOW};
 use crate::cli::{CommandResult, Exit};
+use crate::commands::diff::{self, DiffOptions};
 use crate::context::text_table;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Column, Difference, Session};
-use crate::invocation::Listener;
+use crate::diagnostic::Diagnostic;
+use crate::engine::{Column, Difference};
 use crate::jinja::Value;
-use crate::manifest::{ConfigKey, Node};
-use crate::parse::Parsed;
-use crate::project::text_list;
-use crate::run::DeferSource;
+use crate::manifest::Node;
 
 pub fn diff(app: &App) -> CommandResult {
     let against = app.flags.against.as_ref().ok_or_else(|| {
         Diagnostic::error("what is it to be compared with?").hint("pass --against TARGET")
     })?;
-    let Opened { workspace, parsed, engine, .. } = open_and_parse(app, true)?;
-    let other = workspace.parse(workspace.target(Some(against))?)?;
-    let (defer_source, session) =
-        (DeferSource::from_target(&other, &parsed)?, Session::new(&engine));
-    for name in &app.flags.names {
-        let node = node_named(&parsed.manifest, name)?;
-        let difference = compare(app, node, [&parsed, &other], &defer_source, &session)?;
-        if app.wants_json() {
-            as_json(app, node, against, &difference)
-        } else {
-            as_text(app, node, against, &difference)
-        }
-    }
+    let options = DiffOptions { models: &app.flags.names, against, key: app.flags.key.as_deref() };
+    let show = if app.wants_json() { as_json } else { as_text };
+    diff::diff(app.job(), &options, |node, difference| show(app, node, against, difference))?;
     Ok(Exit::Success)
-}
-
-fn compare(
-    app: &App,
-    node: &Node,
-    [ours, other]: [&Parsed; 2],
-    defer_source: &DeferSource,
-    session: &Session,
-) -> Result<Difference> {
-    let absent = |parsed: &Parsed| {
-        let target = &parsed.globals.target.name;
-        Diagnostic::error(format!("`{}` has no relation in `{target}` to compare", node.label())).hint(format!("build it with `pintail run --select {} --target {target}`; an ephemeral model has none", node.name))
-    };
-    if !node.has_relation() || session.find(&node.relation())?.is_none() {
-        return Err(absent(ours));
-    }
-    let theirs = ours
-        .manifest
-        .id_of(&node.id)
-        .and_then(|id| defer_source.names.get(&id))
-        .ok_or_else(|| absent(other))?;
-    let theirs = defer_source.reach(theirs, &node.relation(), &ours.globals.target, session)?.name;
-    session.find(&theirs)?.ok_or_else(|| absent(other))?;
-    // The key may be set only where the model is incremental. A snapshot's repeats by design.
-    let both = [Some(node), other.manifest.id_of(&node.id).map(|id| &*other.manifest[id])];
-    let configured = both
-        .into_iter()
-        .flatten()
-        .filter(|node| node.kind == crate::manifest::Kind::Model)
-        .map(|node| text_list(node.config.value(ConfigKey::UniqueKey)))
-        .find(|key| !key.is_empty());
-    let by = |key: &[String]| {
-        let key: Vec<String> = words(key).into_iter().map(String::from).collect();
-        session.driver().diff(session, &node.relation(), &theirs, &key)
-    };
-    match configured.filter(|_| app.flags.key.is_empty()) {
-        // A `unique_key` may be an expression, or name a whole day's rows for delete+insert.
-        Some(key) => by(&key).or_else(|error| {
-            let whole = by(&[])?;
-            let note = format!("the model's unique_key is of no use here: {}", error.message);
-            app.console.diagnostic(&Diagnostic::info(note).hint("name a key with --key"));
-            Ok(whole)
-        }),
-        None => by(&app.flags.key),
-    }
 }
 
 fn as_json(app: &App, node: &Node, against: &str, found: &Difference) {
@@ -114,12 +53,10 @@ fn as_text(app: &App, node: &Node, against: &str, found: &Difference) {
     for (mark, style, columns) in
         [("+", GREEN, &found.columns_added), ("-", RED, &found.columns_removed)]
     {
-        columns.iter().for_each(|column| {
-            console.answer(
-                &console
-                    .paint(style, &format!("{mark} column {} {}", column.name, column.data_type)),
-            )
-        });
+        for column in columns {
+            let line = format!("{mark} column {} {}", column.name, column.data_type);
+            console.answer(&console.paint(style, &line));
+        }
     }
     for (old, new) in &found.columns_retyped {
         console.answer(&console.paint(

@@ -6,99 +6,43 @@ use anstyle::{AnsiColor, Style};
 use serde_json::json;
 
 use super::aligned;
-use crate::HashSet;
 use crate::cli::app::App;
-use crate::cli::flags::words;
 use crate::cli::progress::{BOLD, DIM, RED};
+use crate::cli::resolve::Output;
 use crate::cli::{CommandResult, Exit};
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::envs::matrix::{self, Row};
-use crate::envs::{self, Environment};
-use crate::graph::{Dag, members};
+use crate::commands::drop_in_background;
+use crate::commands::matrix::Matrix;
+use crate::envs::Environment;
+use crate::envs::matrix::Row;
 use crate::manifest::{ConfigKey, Kind, Node};
-use crate::parse::Workspace;
 
 const DIFFERS: Style = AnsiColor::Cyan.on_default().bold();
 
-/// The targets that `--targets` names, or all. At least one has to resolve.
-pub fn environments(app: &App, workspace: &Workspace) -> Result<Vec<Environment>, Diagnostics> {
-    let names = if app.flags.targets.is_empty() {
-        workspace.profile.target_names()
-    } else {
-        words(&app.flags.targets)
-    };
-    names.iter().try_for_each(|name| workspace.profile.output(name).map(drop))?;
-    if app.given.contains_key("target") {
-        app.invocation.listener.diagnostic(&Diagnostic::info(
-            "--target has no effect here; --targets chooses among the targets",
-        ));
-    }
-    let environments = envs::resolve(workspace, &names);
-    let unresolved: Vec<_> =
-        environments.iter().filter_map(|environment| environment.parsed.as_ref().err()).collect();
-    if unresolved.len() == environments.len() && !unresolved.iter().all(|why| why.is_in_profile) {
-        return Err(Diagnostics(
-            unresolved.into_iter().flat_map(|why| why.errors.clone()).collect(),
-        ));
-    }
-    Ok(environments)
-}
-
-/// The ids that the flags select in any target. None if they select everything.
-pub fn selected_ids(
-    app: &App,
-    environments: &[Environment],
-) -> Result<Option<HashSet<Arc<str>>>, Diagnostics> {
-    if app.flags.select.is_empty() && app.flags.exclude.is_empty() && app.flags.selector.is_none() {
-        return Ok(None);
-    }
-    let (state, mut ids) = (app.saved_state(app.flags.state.as_ref())?, HashSet::default());
-    for (_, parsed) in envs::resolved(environments) {
-        let dag = Dag::new(&parsed.manifest)?;
-        let selected =
-            app.selector(parsed, &dag, state.as_ref()).select_quietly(&app.spec(parsed)?)?;
-        ids.extend(members(&selected).map(|id| parsed.manifest[id].id.clone()));
-        ids.extend(
-            parsed
-                .manifest
-                .disabled
-                .iter()
-                .filter(|node| app.flags.select.contains(&node.name))
-                .map(|node| node.id.clone()),
-        );
-    }
-    if ids.is_empty() {
-        app.invocation.warn(Diagnostic::warning(
-            "NoNodesForSelectionCriteria",
-            "the selection matches nothing in any target",
-        ))?;
-    }
-    Ok(Some(ids))
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Full,
+    /// Gives only the schema of a relation that has its model's name.
+    Narrow,
 }
 
 pub fn envs(app: &App) -> CommandResult {
-    let workspace = app.workspace()?;
-    let environments = environments(app, &workspace)?;
-    let (ids, kinds) = (
-        selected_ids(app, &environments)?,
-        app.kinds(&[Kind::Model], &[Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Source])?,
-    );
-    let rows = matrix::rows(&environments, &|node| {
-        kinds.contains(&node.kind) && ids.as_ref().is_none_or(|ids| ids.contains(&node.id))
-    });
-    match app.flags.output.as_str() {
-        "json" => as_json(app, &environments, &rows),
-        "markdown" => as_markdown(app, &environments, &rows),
-        _ => as_text(app, &environments, &rows),
-    }
-    drop(rows);
-    app.leave_to_exit((workspace, environments));
+    let matrix = Matrix::resolve(app.job(), &app.flags.matrix)?;
+    let show = match app.flags.output {
+        Output::Json => as_json,
+        Output::Markdown => as_markdown,
+        _ => as_text,
+    };
+    show(app, &matrix.environments, &matrix.rows(app.job())?);
+    drop_in_background(matrix);
     Ok(Exit::Success)
 }
 
 fn as_json(app: &App, environments: &[Environment], rows: &[Row]) {
     for environment in environments.iter().filter(|environment| environment.parsed.is_err()) {
-        app.console.answer(&json!({"target": environment.name, "role": environment.role.name(), "error": environment.why_not(&app.invocation)}).to_string());
+        let error = environment.why_not(&app.loader.invocation);
+        let line =
+            json!({"target": environment.name, "role": environment.role.name(), "error": error});
+        app.console.answer(&line.to_string());
     }
     for (environment, node) in rows
         .iter()
@@ -151,24 +95,28 @@ fn whereabouts(app: &App, environment: &Environment) -> String {
             .trim_start_matches("./")
             .to_owned(),
         Ok(target) => format!("{} {}", target.adapter, target.database),
-        Err(_) => format!("not resolved: {}", environment.why_not(&app.invocation)),
+        Err(_) => format!("not resolved: {}", environment.why_not(&app.loader.invocation)),
     }
 }
 
 fn as_text(app: &App, environments: &[Environment], rows: &[Row]) {
-    let (console, full) = (&app.console, table(app, environments, rows, false));
+    let console = &app.console;
+    let full = table(app, environments, rows, Layout::Full);
     let width = |line: &str| anstream::adapter::strip_str(line).to_string().chars().count();
     let is_too_wide = comfy_table::Table::new()
         .width()
         .is_some_and(|terminal| full.lines().any(|line| width(line) > terminal.into()));
-    console.answer(&if is_too_wide { table(app, environments, rows, true) } else { full });
+    console.answer(&if is_too_wide {
+        table(app, environments, rows, Layout::Narrow)
+    } else {
+        full
+    });
     if rows.iter().any(is_built_differently) {
         console.answer(&console.paint(DIM, "\n* built differently from one target to another"));
     }
 }
 
-/// A narrow table gives only the schema of a relation that has its model's name.
-fn table(app: &App, environments: &[Environment], rows: &[Row], is_narrow: bool) -> String {
+fn table(app: &App, environments: &[Environment], rows: &[Row], layout: Layout) -> String {
     let console = &app.console;
     let heading = |first: &str, cell: &dyn Fn(&Environment) -> String| {
         [first.to_owned()].into_iter().chain(environments.iter().map(cell)).collect::<Vec<_>>()
@@ -197,8 +145,12 @@ fn table(app: &App, environments: &[Environment], rows: &[Row], is_narrow: bool)
             row.cells.iter().zip(environments).zip(&widths).map(|((node, environment), width)| {
                 let (kind, relation) =
                     node.map_or(("?".into(), String::new()), |node| cell(node, environment));
-                let schema = relation.strip_suffix(&format!(".{}", row.node.name));
-                let relation = schema.filter(|_| is_narrow).unwrap_or(&relation);
+                let relation = match layout {
+                    Layout::Narrow => {
+                        relation.strip_suffix(&format!(".{}", row.node.name)).unwrap_or(&relation)
+                    }
+                    Layout::Full => &relation,
+                };
                 format!("{} {relation}", console.paint(style, &format!("{kind:width$}")))
             });
         lines.push(

@@ -1,7 +1,5 @@
 //! `explain`: each config value with its origin, and then how the relation got its name.
 
-use std::sync::Arc;
-
 use serde_json::json;
 
 use super::aligned;
@@ -10,37 +8,24 @@ use crate::cli::app::App;
 use crate::cli::progress::{BOLD, DIM};
 use crate::cli::snippet::without_credentials;
 use crate::cli::{CommandResult, Exit};
-use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::commands::node_named;
+use crate::diagnostic::Place;
 use crate::envs::explain::{self, ConfigStory, NameStory};
-use crate::manifest::{Layer, Manifest, Node, Ref, Setting};
+use crate::manifest::{Layer, Node, Setting};
 use crate::parse::Parsed;
 use crate::project::{Input, plain_text};
 
 pub fn explain(app: &App) -> CommandResult {
-    let workspace = app.workspace()?;
-    let (parsed, _) = app.parse(&workspace)?;
+    let parsed = app.loader.load_and_parse()?.parsed;
     let node = node_named(&parsed.manifest, &app.flags.names.concat())?;
-    let (config, naming) = (explain::config(node), explain::naming(node, &parsed));
+    let config = explain::config(node);
+    let naming = explain::naming(node, &parsed);
     if app.wants_json() {
         as_json(app, node, &parsed, &config, &naming);
     } else {
         as_text(app, node, &parsed, &config, &naming);
     }
     Ok(Exit::Success)
-}
-
-/// By its name, its name with a version, its id or its file. It may be disabled.
-pub fn node_named<'m>(manifest: &'m Manifest, name: &str) -> Result<&'m Arc<Node>> {
-    let all =
-        || manifest.nodes().iter().chain(&manifest.disabled).filter(|node| node.kind.is_refable());
-    let latest = Ref::node(name, None);
-    let found = all().find(|node| {
-        latest.matches(node) || node.label() == name || *node.id == *name || node.file == name
-    });
-    found.ok_or_else(|| {
-        Diagnostic::error(format!("there is no model `{name}`"))
-            .suggest(name, all().map(|node| node.label()))
-    })
 }
 
 /// What was written, where that is more than the value.
@@ -152,10 +137,9 @@ fn as_json(app: &App, node: &Node, parsed: &Parsed, config: &[ConfigStory], nami
     };
     let at = |place: Option<&Place>| json!({"path": place.map(|place| &place.file.name), "line": place.map(Place::line)});
     let with = |mut fields: Json, more: Json| {
-        fields
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.extend(more.as_object().cloned().unwrap_or_default()));
+        if let (Some(fields), Json::Object(more)) = (fields.as_object_mut(), more) {
+            fields.extend(more);
+        }
         fields
     };
     let say = |fields: Json| {

@@ -2,12 +2,12 @@
 
 use crate::Json;
 use crate::cli::app::App;
-use crate::cli::flags::words;
+use crate::cli::resolve::Output;
 use crate::cli::{CommandResult, Exit};
-use crate::diagnostic::Diagnostic;
-use crate::graph::{Drawing, draw, members};
+use crate::commands::{drop_in_background, list};
+use crate::graph::Drawing;
 use crate::jinja::{self, Value};
-use crate::manifest::{Kind, Node};
+use crate::manifest::Node;
 use crate::project::plain_text;
 
 const USUAL_KEYS: [&str; 10] = [
@@ -23,35 +23,21 @@ const USUAL_KEYS: [&str; 10] = [
     "depends_on",
 ];
 
-fn listable() -> Vec<Kind> {
-    Kind::all().filter(|kind| !matches!(kind, Kind::Operation | Kind::Inline)).collect()
-}
-
 pub fn list(app: &App) -> CommandResult {
-    let workspace = app.workspace()?;
-    let (parsed, dag) = app.parse(&workspace)?;
-    let usual: Vec<Kind> = listable().into_iter().filter(|kind| *kind != Kind::Analysis).collect();
-    let selected = app.select(&parsed, &dag, &app.kinds(&usual, &listable())?)?;
-    let mut nodes: Vec<_> = members(&selected).map(|id| &parsed.manifest[id]).collect();
-    nodes.sort_by_key(|node| &node.id);
-    if nodes.is_empty() {
-        app.invocation.warn(Diagnostic::warning("NoNodesSelected", "nothing is selected"))?;
-    }
-    let keys = words(&app.flags.output_keys);
-    for node in nodes {
-        app.console.answer(&match app.flags.output.as_str() {
-            "name" => node.label(),
-            "path" => node.file.clone(),
-            "json" => {
+    let project = app.loader.load_and_parse()?;
+    let keys: Vec<&str> = app.flags.output_keys.iter().map(String::as_str).collect();
+    for node in list::list(app.job(), &project)? {
+        app.console.answer(&match app.flags.output {
+            Output::Name => node.label(),
+            Output::Path => node.file.clone(),
+            Output::Json => {
                 jinja::to_json_text(&Value::from_json(&fields(node, &keys)), jinja::Keys::AsGiven)?
             }
             _ => selector_of(node),
         });
     }
-    if app.flags.write_json {
-        app.artifacts()?.write_manifest(&parsed, &dag, &[])?;
-    }
-    app.leave_to_exit((workspace, parsed));
+    app.loader.write_manifest(&project)?;
+    drop_in_background(project);
     Ok(Exit::Success)
 }
 
@@ -85,11 +71,11 @@ fn fields(node: &Node, keys: &[&str]) -> Json {
 }
 
 pub fn graph(app: &App) -> CommandResult {
-    let workspace = app.workspace()?;
-    let (parsed, dag) = app.parse(&workspace)?;
-    let usual = [Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Source, Kind::Exposure];
-    let selected = app.select(&parsed, &dag, &app.kinds(&usual, &listable())?)?;
-    let drawing = Drawing::from_name(&app.flags.output).unwrap_or(Drawing::Tree);
-    app.console.answer(draw(&parsed.manifest, &dag, &selected, drawing).trim_end());
+    let drawing = match app.flags.output {
+        Output::Drawing(drawing) => drawing,
+        _ => Drawing::Tree,
+    };
+    let project = app.loader.load_and_parse()?;
+    app.console.answer(list::graph(app.job(), &project, drawing)?.trim_end());
     Ok(Exit::Success)
 }

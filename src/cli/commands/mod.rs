@@ -1,4 +1,4 @@
-//! One file for each command, or family of commands.
+//! Calls each command, and puts its result into words.
 
 mod check;
 mod clean;
@@ -8,64 +8,75 @@ mod docs;
 mod envs;
 mod execute;
 mod explain;
-mod init;
 mod list;
-mod operation;
 mod preview;
-mod protect;
 mod prune;
 mod rehearse;
 mod retry;
 mod watch;
 
+use std::path::Path;
+
 use super::app::App;
 use super::{CommandResult, Exit};
+use crate::commands::execute::Narrowing;
+use crate::commands::{Command, Frontend, drop_in_background, init};
 use crate::deps;
+use crate::invocation::Listener;
 
 pub fn dispatch(app: &App) -> CommandResult {
-    match app.flags.which.as_str() {
-        _ if app.flags.watch => watch::watch(app),
-        "parse" => parse(app),
-        "list" => list::list(app),
-        "graph" => list::graph(app),
-        "retry" => retry::retry(app),
-        "run-operation" => operation::run_operation(app),
-        "envs" => envs::envs(app),
-        "explain" => explain::explain(app),
-        "check" => check::check(app),
-        "rehearse" => rehearse::rehearse(app),
-        "diff" => diff::diff(app),
-        "prune" => prune::prune(app),
-        "generate" => docs::generate(app),
-        "serve" => docs::serve(app),
-        "deps" => install_packages(app),
-        "init" => init::init(app),
-        "debug" => debug::debug(app),
-        "clean" => clean::clean(app),
-        "completions" => completions(app),
-        _ => execute::execute(app, execute::Narrowing::None),
+    match app.given.command {
+        Command::Build | Command::Run if app.flags.watch => watch::watch(app),
+        Command::Build
+        | Command::Run
+        | Command::Test
+        | Command::Seed
+        | Command::Snapshot
+        | Command::Compile
+        | Command::Show
+        | Command::Clone
+        | Command::Freshness => execute::execute(app, Narrowing::None),
+        Command::RunOperation => execute::run_operation(app),
+        Command::Retry => retry::retry(app),
+        Command::Parse => parse(app),
+        Command::List => list::list(app),
+        Command::Graph => list::graph(app),
+        Command::Envs => envs::envs(app),
+        Command::Explain => explain::explain(app),
+        Command::Check => check::check(app),
+        Command::Rehearse => rehearse::rehearse(app),
+        Command::Diff => diff::diff(app),
+        Command::Prune => prune::prune(app),
+        Command::DocsGenerate => docs::generate(app),
+        Command::DocsServe => docs::serve(app),
+        Command::Deps => install_packages(app),
+        Command::Init => init(app),
+        Command::Debug => debug::debug(app),
+        Command::Clean => clean::clean(app),
+        Command::Completions => completions(app),
     }
 }
 
 fn parse(app: &App) -> CommandResult {
-    let workspace = app.workspace()?;
-    let (parsed, dag) = app.parse(&workspace)?;
-    execute::announce(app, &parsed);
-    if app.flags.write_json {
-        app.artifacts()?.write_manifest(&parsed, &dag, &[])?;
-    }
-    app.leave_to_exit((workspace, parsed));
+    let project = app.loader.load_and_parse()?;
+    app.announce(&project.parsed);
+    app.loader.write_manifest(&project)?;
+    drop_in_background(project);
     Ok(Exit::Success)
 }
 
 fn install_packages(app: &App) -> CommandResult {
-    let request = deps::InstallOptions {
-        upgrade: app.invocation.flag("upgrade"),
-        lock_only: app.invocation.flag("lock"),
-        add_package: app.flags.add_package.clone(),
-        source: app.flags.source.clone().unwrap_or_else(|| "hub".into()),
-    };
-    deps::install(app.root()?, &request, &app.invocation)?;
+    deps::install(app.loader.root()?, &app.flags.install, &app.loader.invocation)?;
+    Ok(Exit::Success)
+}
+
+fn init(app: &App) -> CommandResult {
+    let folder = app.flags.names.concat();
+    let name = init::init(Path::new(&folder))?;
+    let folder = if folder.contains(' ') { format!("\"{folder}\"") } else { folder };
+    app.console.info(&format!(
+        "Made the project {name}. Next:\n\n  cd {folder}\n  pintail build\n  pintail envs"
+    ));
     Ok(Exit::Success)
 }
 

@@ -27,6 +27,7 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
         result.node.kind == Kind::Inline
             || app
                 .flags
+                .selection
                 .select
                 .iter()
                 .flat_map(|words| words.split(' '))
@@ -43,14 +44,16 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
         // A selection that comes to one model is as good as its name.
         let models: Vec<_> = results
             .iter()
-            .filter(|result| result.node.kind != Kind::Test && !app.flags.select.is_empty())
+            .filter(|result| {
+                result.node.kind != Kind::Test && !app.flags.selection.select.is_empty()
+            })
             .collect();
         shown.extend(models.first().filter(|_| models.len() == 1));
         let count = results.iter().filter(|result| result.compiled.is_some()).count();
         app.console.info(&format!(
             "Compiled {} into {}/compiled",
             counted(count, "node"),
-            app.artifacts()?.shown
+            app.loader.artifacts()?.shown
         ));
     }
     for result in &shown {

@@ -40,7 +40,7 @@ impl Seed {
             };
             let as_double = |kind: String| {
                 if kind.eq_ignore_ascii_case("float")
-                    && globals.invocation.flag("duckdb_float_as_double")
+                    && globals.invocation.options.behaviours.duckdb_float_as_double
                 {
                     "DOUBLE".into()
                 } else {

@@ -1,0 +1,47 @@
+//! `check`: the findings that concern the selection, under the policy for warnings.
+
+use super::Job;
+use super::matrix::Matrix;
+use crate::diagnostic::{Diagnostic, Diagnostics, Level};
+use crate::envs::check::{self, Finding};
+
+pub struct Checked {
+    pub findings: Vec<Finding>,
+    /// Whether one is an error, or a warning that the flags make one.
+    pub has_failed: bool,
+}
+
+/// With no `rules`, all apply.
+pub fn check(job: Job, matrix: &Matrix, rules: &[String]) -> Result<Checked, Diagnostics> {
+    let invocation = &job.loader.invocation;
+    let rules: Vec<&str> = rules.iter().map(String::as_str).collect();
+    let mut findings = check::check(&matrix.workspace, &matrix.environments, &rules)?;
+    if let Some(ids) = matrix.selected_ids(job)? {
+        findings.retain(|finding| match &finding.node {
+            Some(node) => ids.contains(&node.id),
+            None => {
+                // What stops a target from being parsed stops the selected models too.
+                let concerns_all =
+                    finding.rule == "unresolved-target" && finding.level == Level::Error;
+                concerns_all || !job.selection.includes_explicitly()
+            }
+        });
+    }
+    for unresolved in matrix.environments.iter().filter(|one| one.parsed.is_err()) {
+        if !findings.iter().any(|finding| finding.target.as_ref() == Some(&unresolved.name)) {
+            invocation.listener.diagnostic(&Diagnostic::info(format!(
+                "`{}` was not checked: {}",
+                unresolved.name,
+                unresolved.why_not(invocation)
+            )));
+        }
+    }
+    // A rule's name stands for its warnings in `--warn-error-options`.
+    let level = |finding: &Finding| match finding.level {
+        Level::Error => Some(Level::Error),
+        _ => invocation.options.warnings.level(finding.rule),
+    };
+    findings.retain(|finding| level(finding).is_some());
+    let has_failed = findings.iter().any(|finding| level(finding) == Some(Level::Error));
+    Ok(Checked { findings, has_failed })
+}

@@ -1,0 +1,160 @@
+//! The commands, and one table of what sets each apart.
+
+use crate::manifest::Kind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Build,
+    Run,
+    Test,
+    Seed,
+    Snapshot,
+    Compile,
+    Show,
+    List,
+    Graph,
+    Parse,
+    Retry,
+    Clone,
+    RunOperation,
+    Envs,
+    Explain,
+    Check,
+    Rehearse,
+    Diff,
+    Prune,
+    Deps,
+    Init,
+    Debug,
+    Clean,
+    Freshness,
+    DocsGenerate,
+    DocsServe,
+    Completions,
+}
+
+/// Whether a command writes to its target's database.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Writes {
+    Always,
+    /// Through the project's hooks, or with `--store-failures`.
+    ThroughHooks,
+    /// Only if a macro or an `--inline` statement does.
+    Incidentally,
+    /// With `--yes`.
+    IfConfirmed,
+    Never,
+}
+
+#[derive(PartialEq)]
+enum Trait {
+    Selects,
+    Retriable,
+    Answers,
+    Unlogged,
+}
+
+struct Row {
+    command: Command,
+    name: &'static str,
+    kinds: &'static [Kind],
+    writes: Writes,
+    traits: &'static [Trait],
+}
+
+#[rustfmt::skip]
+const TABLE: &[Row] = {
+    use Kind::{Analysis, Exposure, Model, Operation, SavedQuery, Seed, Snapshot, Source, Test, UnitTest};
+    use Trait::{Answers, Retriable, Selects, Unlogged};
+    use Writes::{Always, IfConfirmed, Incidentally, Never, ThroughHooks};
+
+    const BUILT: &[Kind] = &[Model, Seed, Snapshot, Test, UnitTest, Exposure, SavedQuery];
+    const COMPILED: &[Kind] = &[Model, Seed, Snapshot, Test, Analysis, Operation];
+    const SHOWN: &[Kind] = &[Model, Seed, Snapshot, Test, Analysis];
+    const DRAWN: &[Kind] = &[Model, Seed, Snapshot, Source, Exposure];
+    const DOCUMENTED: &[Kind] = &[Model, Seed, Snapshot, Test, Analysis, Operation, Source];
+
+    const fn row(command: Command, name: &'static str, kinds: &'static [Kind], writes: Writes, traits: &'static [Trait]) -> Row {
+        Row { command, name, kinds, writes, traits }
+    }
+    &[
+        row(Command::Build,        "build",         BUILT,                    Always,       &[Selects, Retriable]),
+        row(Command::Run,          "run",           &[Model],                 Always,       &[Selects, Retriable]),
+        row(Command::Test,         "test",          &[Test, UnitTest],        ThroughHooks, &[Selects, Retriable]),
+        row(Command::Seed,         "seed",          &[Seed],                  Always,       &[Selects, Retriable]),
+        row(Command::Snapshot,     "snapshot",      &[Snapshot],              Always,       &[Selects, Retriable]),
+        row(Command::Compile,      "compile",       COMPILED,                 Incidentally, &[Selects, Retriable, Answers]),
+        row(Command::Show,         "show",          SHOWN,                    Incidentally, &[Selects, Answers]),
+        row(Command::List,         "list",          &[],                      Never,        &[Selects, Answers]),
+        row(Command::Graph,        "graph",         DRAWN,                    Never,        &[Selects, Answers]),
+        row(Command::Parse,        "parse",         &[],                      Never,        &[]),
+        row(Command::Retry,        "retry",         &[],                      Always,       &[]),
+        row(Command::Clone,        "clone",         &[Model, Seed, Snapshot], Always,       &[Selects, Retriable]),
+        row(Command::RunOperation, "run-operation", &[],                      Always,       &[Retriable]),
+        row(Command::Envs,         "envs",          &[Model],                 Never,        &[Selects, Answers]),
+        row(Command::Explain,      "explain",       &[],                      Never,        &[Answers]),
+        row(Command::Check,        "check",         &[],                      Never,        &[Selects, Answers]),
+        row(Command::Rehearse,     "rehearse",      BUILT,                    Never,        &[Selects]),
+        row(Command::Diff,         "diff",          &[],                      Never,        &[Answers]),
+        row(Command::Prune,        "prune",         &[],                      IfConfirmed,  &[Answers]),
+        row(Command::Deps,         "deps",          &[],                      Never,        &[]),
+        row(Command::Init,         "init",          &[],                      Never,        &[Unlogged]),
+        row(Command::Debug,        "debug",         &[],                      Never,        &[]),
+        row(Command::Clean,        "clean",         &[],                      Never,        &[Unlogged]),
+        row(Command::Freshness,    "freshness",     &[Source],                ThroughHooks, &[Selects]),
+        row(Command::DocsGenerate, "generate",      DOCUMENTED,               Incidentally, &[Selects]),
+        row(Command::DocsServe,    "serve",         &[],                      Never,        &[]),
+        row(Command::Completions,  "completions",   &[],                      Never,        &[Answers, Unlogged]),
+    ]
+};
+
+const _: () = {
+    let mut at = 0;
+    while at < TABLE.len() {
+        assert!(TABLE[at].command as usize == at, "the table follows the order of `Command`");
+        at += 1;
+    }
+};
+
+impl Command {
+    pub fn from_name(name: &str) -> Option<Command> {
+        TABLE.iter().find(|row| row.name == name).map(|row| row.command)
+    }
+
+    fn row(self) -> &'static Row {
+        &TABLE[self as usize]
+    }
+
+    /// Its last word on the command line, which is also `which` in artifacts and templates.
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// The kinds of node that it works on unless `--resource-type` names others. Empty for a
+    /// command that does not choose by a fixed list.
+    pub fn kinds(self) -> &'static [Kind] {
+        self.row().kinds
+    }
+
+    pub(super) fn writes(self) -> Writes {
+        self.row().writes
+    }
+
+    /// Whether it takes `--select`, `--exclude` and `--selector`.
+    pub fn selects(self) -> bool {
+        self.row().traits.contains(&Trait::Selects)
+    }
+
+    pub fn is_retriable(self) -> bool {
+        self.row().traits.contains(&Trait::Retriable)
+    }
+
+    /// Whether it is run for what it prints, which then has standard output to itself.
+    pub fn answers(self) -> bool {
+        self.row().traits.contains(&Trait::Answers)
+    }
+
+    pub fn opens_log(self) -> bool {
+        !self.row().traits.contains(&Trait::Unlogged)
+    }
+}

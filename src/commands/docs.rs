@@ -1,0 +1,94 @@
+//! `docs generate`.
+
+use super::open::{Connect, Opened, open};
+use super::{Job, ParsedProject};
+use crate::artifacts::{Artifacts, catalog, page};
+use crate::diagnostic::Diagnostics;
+use crate::engine::Session;
+use crate::envs::ownership::{Opens, keep_off_others};
+use crate::graph::{NodeSet, members, read_run_results};
+use crate::manifest::Kind;
+use crate::run::{self, RunResult, Task};
+use crate::{Json, envs};
+
+pub struct DocsOptions {
+    pub compile: bool,
+    /// Do not ask the database for columns.
+    pub empty_catalog: bool,
+    /// Also write the page as `static_index.html`.
+    pub static_page: bool,
+}
+
+/// Gives the artifacts among which the page and the catalog now are.
+pub fn generate(job: Job, options: &DocsOptions) -> Result<Artifacts, Diagnostics> {
+    let opened = open(job, Connect::AtFirstStatement)?;
+    let ParsedProject { parsed, dag, .. } = &opened.project;
+    let artifacts = job.loader.artifacts()?;
+    let selected = job.selection.nodes(job.loader, parsed, dag, job.command.kinds())?;
+    let outcome = if options.compile && !selected.is_clear() {
+        compile(job, &opened, &selected)?
+    } else {
+        RunResult { compiled: vec![None; parsed.manifest.len()], ..Default::default() }
+    };
+
+    let Opened { project, engine } = opened;
+    let nodes: Vec<_> = members(&selected)
+        .map(|id| &*project.parsed.manifest[id])
+        .filter(|node| node.relation_name.is_some())
+        .collect();
+    let target = &project.parsed.globals.target;
+    let has_database = target.file_of(&target.database).is_none_or(|file| file.exists());
+    let described = if has_database && !options.empty_catalog {
+        engine.driver().describe_schemas(&Session::new(&engine), &catalog::schemas(&nodes))
+    } else {
+        Ok(Vec::new())
+    };
+    drop(engine);
+    if outcome.has_failures() {
+        let problems = outcome.results.into_iter().filter_map(|result| result.problem);
+        return Err(Diagnostics(problems.collect()));
+    }
+    let mut catalog = catalog::catalog(&nodes, &described?);
+    catalog["metadata"] = artifacts.metadata("catalog/v1");
+
+    let html = render_page(&project, &outcome, &catalog, &artifacts);
+    artifacts.write_page("index.html", &html)?;
+    if options.static_page {
+        artifacts.write_page("static_index.html", &html)?;
+    }
+    artifacts.write_json("catalog.json", [catalog.to_string()])?;
+    artifacts.write_manifest(&project.parsed, &project.dag, &outcome.compiled)?;
+    Ok(artifacts)
+}
+
+fn compile(job: Job, opened: &Opened, selected: &NodeSet) -> Result<RunResult, Diagnostics> {
+    let ParsedProject { workspace, parsed, dag } = &opened.project;
+    keep_off_others(workspace, parsed, &opened.engine, Opens::Seldom)?;
+    let compilable = members(selected).filter(|id| parsed.manifest[*id].kind != Kind::Source);
+    let request = opened.request(job, Task::Compile, dag.set_of(compilable))?;
+    Ok(run::execute(request, &*job.frontend.progress(Task::Compile))?)
+}
+
+fn render_page(
+    project: &ParsedProject,
+    outcome: &RunResult,
+    catalog: &Json,
+    artifacts: &Artifacts,
+) -> String {
+    let ParsedProject { workspace, parsed, .. } = project;
+    let others = envs::resolve(workspace, &project.other_targets());
+    let view = |name: &str| match others.iter().find(|other| other.name == name) {
+        Some(other) => other.parsed.as_ref().map_err(|_| other.why_not(&workspace.invocation)),
+        None => Ok(parsed),
+    };
+    let names = workspace.profile.target_names();
+    let targets: Vec<_> = names.into_iter().map(|name| (name.to_owned(), view(name))).collect();
+    let last_run = read_run_results(&artifacts.folder, "").ok();
+    page::render(&page::Site {
+        current: parsed,
+        targets: &targets,
+        compiled: &outcome.compiled,
+        catalog,
+        last_run: last_run.as_ref(),
+    })
+}

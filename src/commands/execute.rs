@@ -1,0 +1,211 @@
+//! `build`, `run`, `test`, `seed`, `snapshot`, `clone`, `compile`, `show` and `source freshness`.
+
+use super::open::{Connect, Opened, open};
+use super::watch::Changes;
+use super::{Command, Job, Loader, ParsedProject};
+use crate::HashMap;
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::OwnedEngine;
+use crate::envs::ownership::{Opens, keep_off_others};
+use crate::graph::{NodeSet, members};
+use crate::manifest::{Checkpoint, ConfigKey, Kind, Node, NodeId, NodeResult};
+use crate::parse::Parsed;
+use crate::run::{self, RunResult, Task};
+use crate::state::records::Recorder;
+
+#[derive(Default)]
+pub struct ExecuteOptions<'o> {
+    pub narrowing: Narrowing<'o>,
+    /// For `show`: how many rows to fetch, if not all.
+    pub limit: Option<usize>,
+    /// For `source freshness`: where to write, in place of `sources.json`.
+    pub freshness_path: Option<&'o str>,
+}
+
+/// A limit on the selection, beyond what the flags say.
+#[derive(Default)]
+pub enum Narrowing<'n> {
+    #[default]
+    None,
+    /// For `retry`: these nodes, whatever was selected, each with how far it had got.
+    Exactly(Vec<(String, Option<Checkpoint>)>),
+    /// For `--watch`: what has changed, and what lies below.
+    Changed(&'n Changes),
+}
+
+pub struct Executed {
+    pub project: ParsedProject,
+    pub task: Task,
+    pub outcome: RunResult,
+    /// Whether the artifacts could be written. The results are worth telling either way.
+    pub written: Result<()>,
+}
+
+/// The database is closed by the time that this returns.
+pub fn execute(job: Job, options: ExecuteOptions) -> Result<Executed, Diagnostics> {
+    let task = match job.command {
+        Command::Compile => Task::Compile,
+        Command::Show => Task::Show(options.limit),
+        Command::Clone => Task::Clone,
+        Command::Freshness => Task::Freshness,
+        _ => Task::Execute,
+    };
+    let connect =
+        if task == Task::Compile { Connect::AtFirstStatement } else { Connect::WhileParsing };
+    let opened = open(job, connect)?;
+    let chosen = choose(job, &opened.project, options.narrowing)?;
+    let outcome = run_chosen(job, &opened, task, chosen)?;
+
+    let Opened { project, engine } = opened;
+    let listed = listed_results(job, &outcome);
+    let loader = job.loader;
+    let ((), written) = rayon::join(
+        || record_and_close(&project.parsed, &outcome.results, engine),
+        || write_artifacts(loader, &project, &outcome, listed, options.freshness_path),
+    );
+    Ok(Executed { project, task, outcome, written })
+}
+
+struct Chosen {
+    selected: NodeSet,
+    excluded: NodeSet,
+    checkpoints: HashMap<NodeId, Checkpoint>,
+}
+
+fn choose(job: Job, project: &ParsedProject, narrowing: Narrowing) -> Result<Chosen> {
+    let ParsedProject { parsed, dag, .. } = project;
+    let mut chosen = Chosen {
+        selected: dag.set_of([]),
+        excluded: dag.set_of([]),
+        checkpoints: HashMap::default(),
+    };
+    if job.selection.inline.is_some() {
+        let inline = parsed.manifest.iter().filter(|(_, node)| node.kind == Kind::Inline);
+        chosen.selected = dag.set_of(inline.map(|(id, _)| id));
+    } else if let Narrowing::Exactly(unfinished) = narrowing {
+        for (id, checkpoint) in unfinished {
+            let Some(id) = parsed.manifest.id_of(&id) else { continue };
+            chosen.selected.insert(id.index());
+            if let Some(checkpoint) = checkpoint {
+                chosen.checkpoints.insert(id, checkpoint);
+            }
+        }
+    } else {
+        chosen.selected = select(job, project)?;
+        chosen.excluded = job.selection.excluded(job.loader, parsed, dag)?;
+        if let Narrowing::Changed(changes) = narrowing {
+            chosen.selected &= changes.affected(job.selection, project)?;
+        }
+    }
+    Ok(chosen)
+}
+
+/// The selected nodes with which the command has something to do.
+fn select(job: Job, ParsedProject { parsed, dag, .. }: &ParsedProject) -> Result<NodeSet> {
+    if job.command == Command::Show && !job.selection.includes_explicitly() {
+        return Err(Diagnostic::error("there is nothing to show")
+            .hint("pass --select MODEL or --inline SQL"));
+    }
+    let only = |among: &NodeSet, is_wanted: fn(&Node) -> bool| {
+        dag.set_of(members(among).filter(|id| is_wanted(&parsed.manifest[*id])))
+    };
+    let kinds = job.selection.kinds(job.command.kinds(), job.command.kinds())?;
+    let selected = job.selection.nodes(job.loader, parsed, dag, &kinds)?;
+    let selected = only(&selected, |node| !node.is_blank());
+    Ok(match job.command {
+        Command::Freshness => only(&selected, has_freshness_limit),
+        Command::Clone => only(&selected, Node::has_relation),
+        // The tests that come along with a model are not what was asked to be seen.
+        Command::Show => {
+            let without_tests = only(&selected, |node| node.kind != Kind::Test);
+            if without_tests.is_clear() { selected } else { without_tests }
+        }
+        _ => selected,
+    })
+}
+
+fn has_freshness_limit(source: &Node) -> bool {
+    let freshness = source.config.value(ConfigKey::Freshness);
+    ["warn_after", "error_after"].iter().any(|key| freshness[key]["count"].is_number())
+}
+
+fn run_chosen(
+    job: Job,
+    opened: &Opened,
+    task: Task,
+    chosen: Chosen,
+) -> Result<RunResult, Diagnostics> {
+    let ParsedProject { workspace, parsed, dag } = &opened.project;
+    let built = job.deferral.already_built.iter().filter_map(|id| parsed.manifest.id_of(id));
+    let mut request = opened.request(job, task, chosen.selected)?;
+    request.excluded = chosen.excluded;
+    request.checkpoints = chosen.checkpoints;
+    request.built = dag.set_of(built);
+    request.tests_gate = job.command == Command::Build;
+    if !job.command.answers() {
+        job.frontend.announce(parsed);
+    }
+    if !request.selected.is_clear() {
+        let opens = match task {
+            Task::Compile => Opens::Seldom,
+            Task::Show(_) => Opens::Perhaps,
+            _ => Opens::Always,
+        };
+        keep_off_others(workspace, parsed, &opened.engine, opens)?;
+    }
+    Ok(run::execute(request, &*job.frontend.progress(task))?)
+}
+
+fn record_and_close(parsed: &Parsed, results: &[NodeResult], engine: OwnedEngine) {
+    let mut recorder = Recorder::new(parsed);
+    for result in results {
+        recorder.note(result);
+    }
+    if let Err(error) = recorder.write(&engine) {
+        parsed.globals.invocation.listener.debug(&error.message);
+    }
+}
+
+/// The results, by the file that takes them.
+enum Listed<'l> {
+    RunResults(Vec<&'l NodeResult>),
+    Freshness,
+}
+
+fn listed_results<'l>(job: Job, outcome: &'l RunResult) -> Listed<'l> {
+    let results = outcome.results.iter();
+    match job.command {
+        Command::Freshness => Listed::Freshness,
+        Command::Compile if job.selection.select.is_empty() => {
+            Listed::RunResults(results.filter(|result| !result.node.is_ephemeral()).collect())
+        }
+        _ => Listed::RunResults(results.collect()),
+    }
+}
+
+fn write_artifacts(
+    loader: &Loader,
+    ParsedProject { parsed, dag, .. }: &ParsedProject,
+    outcome: &RunResult,
+    listed: Listed,
+    freshness_path: Option<&str>,
+) -> Result<()> {
+    let artifacts = loader.artifacts()?;
+    let files = artifacts.write_sql_files(&outcome.files);
+    if !loader.invocation.options.write_json {
+        return files;
+    }
+    let results = || match (listed, freshness_path) {
+        (Listed::RunResults(results), _) => {
+            artifacts.write_run_results(&results, &parsed.globals.target.name)
+        }
+        (Listed::Freshness, None) => artifacts.write_freshness("sources.json", &outcome.results),
+        (Listed::Freshness, Some(path)) => {
+            let path = std::path::absolute(path).unwrap_or_default();
+            artifacts.write_freshness(&path.to_string_lossy(), &outcome.results)
+        }
+    };
+    let (results, manifest) =
+        rayon::join(results, || artifacts.write_manifest(parsed, dag, &outcome.compiled));
+    results.and(manifest).and(files)
+}

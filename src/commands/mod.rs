@@ -1,0 +1,55 @@
+//! What the commands do, from typed options to typed results. Nothing here prints, prompts or keeps
+//! state in the process. `execute.rs` tells the story of a run.
+
+pub(crate) mod check;
+pub(crate) mod clean;
+mod command;
+pub(crate) mod debug;
+mod defer;
+pub(crate) mod diff;
+pub(crate) mod docs;
+pub mod execute;
+mod frontend;
+pub(crate) mod init;
+pub(crate) mod list;
+mod load;
+pub(crate) mod matrix;
+mod open;
+pub(crate) mod operation;
+mod protect;
+pub(crate) mod prune;
+pub(crate) mod rehearse;
+pub(crate) mod retry;
+mod select;
+pub(crate) mod serve;
+pub(crate) mod watch;
+
+pub use command::Command;
+pub use defer::Deferral;
+pub use frontend::{Consent, Frontend, Unattended};
+pub use load::{Loader, ParsedProject, ProjectOptions, RootProject};
+pub use select::Selection;
+pub(crate) use select::node_named;
+
+/// What a command that works on nodes is given.
+#[derive(Clone, Copy)]
+pub struct Job<'j> {
+    pub command: Command,
+    pub loader: &'j Loader,
+    pub selection: &'j Selection,
+    pub deferral: &'j Deferral,
+    /// `--yes`: a protected target may be written, and `prune` may drop.
+    pub is_confirmed: bool,
+    pub frontend: &'j dyn Frontend,
+}
+
+/// Freeing a large project takes a tenth of the time of parsing it, and nobody need wait for that.
+pub(crate) fn drop_in_background(large: impl Send + 'static) {
+    rayon::spawn(move || drop(large));
+}
+
+/// Lists may be given as `a b`, `"a b"` or `a,b`.
+pub(crate) fn words(list: &[String]) -> Vec<String> {
+    let words = list.iter().flat_map(|item| item.split([',', ' ']));
+    words.filter(|word| !word.is_empty()).map(String::from).collect()
+}

@@ -1,0 +1,54 @@
+//! How a command that uses its target's database begins.
+
+use super::{Job, ParsedProject, defer, protect};
+use crate::diagnostic::Diagnostics;
+use crate::engine::{Engine, OwnedEngine, ensure_it_has_an_engine};
+use crate::graph::NodeSet;
+use crate::run::{Request, Task};
+
+#[derive(PartialEq)]
+pub enum Connect {
+    /// Unless that would reach a network, or make a file to attach.
+    WhileParsing,
+    AtFirstStatement,
+}
+
+pub struct Opened {
+    pub project: ParsedProject,
+    pub engine: OwnedEngine,
+}
+
+pub fn open(job: Job, connect: Connect) -> Result<Opened, Diagnostics> {
+    let loader = job.loader;
+    let profile = loader.profile()?;
+    let target = loader.target(&profile)?;
+    let settings = loader.settings(&profile)?;
+    ensure_it_has_an_engine(&target, &loader.invocation)?;
+    let mode = protect::mode(job, &target, &settings)?;
+    let engine = Engine::for_target(&target, mode, &loader.invocation)?;
+
+    job.frontend.work_begins();
+    let project = std::thread::scope(|scope| {
+        if connect == Connect::WhileParsing {
+            scope.spawn(|| engine.driver().open_ahead());
+        }
+        loader.parse(loader.load_with(profile, settings)?, job.selection.inline.as_deref())
+    })?;
+    Ok(Opened { project, engine })
+}
+
+impl Opened {
+    /// One that defers as the job says, and writes its SQL files among the artifacts.
+    pub fn request(
+        &self,
+        job: Job,
+        task: Task,
+        selected: NodeSet,
+    ) -> Result<Request<'_>, Diagnostics> {
+        let ParsedProject { parsed, dag, .. } = &self.project;
+        let mut request = Request::new(parsed, dag, &self.engine, task, selected);
+        request.defer_source = defer::source(job, &self.project)?;
+        request.artifacts = Some(job.loader.artifacts()?);
+        Ok(request)
+    }
+}

@@ -1,0 +1,106 @@
+//! Learns from the file system which of a project's files are saved.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use notify::EventKind::{Create, Modify};
+use notify::event::ModifyKind;
+use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
+use walkdir::WalkDir;
+
+use crate::cancel::CancelToken;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::project::PROFILES_FILE;
+
+/// An editor's save is several events, and a checkout is many saves.
+const DEBOUNCE: Duration = Duration::from_millis(25);
+
+pub struct Saves {
+    root: PathBuf,
+    artifacts: PathBuf,
+    profiles_file: PathBuf,
+    watcher: RecommendedWatcher,
+    events: Receiver<notify::Result<Event>>,
+}
+
+impl Saves {
+    pub fn watch(root: &Path, artifacts: &Path, profiles_file: &Path) -> Result<Saves> {
+        let unwatchable = |error: notify::Error| {
+            Diagnostic::error(format!("cannot watch {}: {error}", root.display()))
+        };
+        let (sender, events) = mpsc::channel();
+        let mut watcher = notify::recommended_watcher(sender).map_err(unwatchable)?;
+        watcher.watch(root, RecursiveMode::NonRecursive).map_err(unwatchable)?;
+        for entry in std::fs::read_dir(root).into_iter().flatten().flatten() {
+            let folder = entry.path();
+            if is_source_folder(&folder, artifacts) {
+                watcher.watch(&folder, RecursiveMode::Recursive).map_err(unwatchable)?;
+            }
+        }
+        if let Some(folder) = profiles_file.parent().filter(|folder| !folder.starts_with(root)) {
+            watcher.watch(folder, RecursiveMode::NonRecursive).map_err(unwatchable)?;
+        }
+        Ok(Saves {
+            root: root.to_owned(),
+            artifacts: artifacts.to_owned(),
+            profiles_file: profiles_file.to_owned(),
+            watcher,
+            events,
+        })
+    }
+
+    /// By their paths in the project.
+    pub fn wait(&mut self, cancel: &CancelToken) -> Option<BTreeSet<String>> {
+        let mut saved = BTreeSet::new();
+        loop {
+            match self.events.recv_timeout(DEBOUNCE) {
+                _ if cancel.is_cancelled() => return None,
+                Ok(Ok(event)) if !event.kind.is_access() => self.note(&event, &mut saved),
+                Err(_) if !saved.is_empty() => return Some(saved),
+                _ => {}
+            }
+        }
+    }
+
+    fn note(&mut self, event: &Event, saved: &mut BTreeSet<String>) {
+        let root = &*self.root;
+        let is_new = matches!(event.kind, Create(_) | Modify(ModifyKind::Name(_)));
+        for path in &event.paths {
+            saved.extend(source_file(root, path));
+            if *path == self.profiles_file {
+                saved.insert(PROFILES_FILE.to_owned());
+            }
+            // A checkout may bring a folder, with files that were saved unseen.
+            if is_new && is_source_folder(path, &self.artifacts) {
+                if path.parent() == Some(root) {
+                    self.watcher.watch(path, RecursiveMode::Recursive).ok();
+                }
+                let files = WalkDir::new(path).into_iter().flatten();
+                saved.extend(files.filter_map(|file| source_file(root, file.path())));
+            }
+        }
+    }
+}
+
+fn is_source_folder(folder: &Path, artifacts: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    folder.is_dir()
+        && !artifacts.starts_with(folder)
+        && !name.starts_with('.')
+        && !["logs", "node_modules"].contains(&&*name)
+        && !name.ends_with(".tmp")
+        && !folder.join("pyvenv.cfg").exists()
+}
+
+fn source_file(root: &Path, path: &Path) -> Option<String> {
+    let relative = path.strip_prefix(root).ok()?.to_str()?;
+    let is_hidden = relative.split('/').any(|part| part.starts_with(['.', '#']));
+    let is_read = [
+        "sql", "yml", "yaml", "py", "csv", "md", "json", "parquet", "tsv", "txt", "jsonl",
+        "ndjson", "xlsx", "gz", "zst",
+    ]
+    .contains(&path.extension()?.to_str()?);
+    (is_read && !is_hidden).then(|| relative.to_owned())
+}
