@@ -31,13 +31,26 @@ fn as_json(app: &App, node: &Node, against: &str, found: &Difference) {
             found.compared.iter().zip(cells.iter().map(Value::to_json)).collect::<Json>()
         })
     };
+    let retyped = &found.columns_retyped;
+    let types = retyped
+        .iter()
+        .map(|(old, new)| (&new.name, json!({"before": old.data_type, "after": new.data_type})));
+    let samples = found
+        .samples
+        .iter()
+        .map(|sample| json!({"before": row(&sample.before), "after": row(&sample.after)}));
     let line = json!({
-        "unique_id": &*node.id, "against": against, "key": found.key,
-        "columns_added": names(&found.columns_added), "columns_removed": names(&found.columns_removed),
-        "columns_retyped": found.columns_retyped.iter().map(|(_, new)| new.name.as_str()).collect::<Json>(),
-        "types": found.columns_retyped.iter().map(|(old, new)| (&new.name, json!({"before": old.data_type, "after": new.data_type}))).collect::<Json>(),
-        "rows_added": found.rows_added, "rows_removed": found.rows_removed, "rows_changed": found.rows_changed,
-        "samples": found.samples.iter().map(|sample| json!({"before": row(&sample.before), "after": row(&sample.after)})).collect::<Json>(),
+        "unique_id": &*node.id,
+        "against": against,
+        "key": found.key,
+        "columns_added": names(&found.columns_added),
+        "columns_removed": names(&found.columns_removed),
+        "columns_retyped": retyped.iter().map(|(_, new)| new.name.as_str()).collect::<Json>(),
+        "types": types.collect::<Json>(),
+        "rows_added": found.rows_added,
+        "rows_removed": found.rows_removed,
+        "rows_changed": found.rows_changed,
+        "samples": samples.collect::<Json>(),
     });
     app.console.answer(&line.to_string());
 }
@@ -68,30 +81,25 @@ fn as_text(app: &App, node: &Node, against: &str, found: &Difference) {
         "Rows: {} added, {} removed, {} changed",
         found.rows_added, found.rows_removed, found.rows_changed
     ));
-    let text = |cell: &Value| if cell.is_none() { "NULL".to_owned() } else { cell.to_string() };
-    let rows = found.samples.iter().map(|sample| {
-        let (mark, cells): (_, Vec<String>) = match (&sample.before, &sample.after) {
-            (Some(before), Some(after)) => (
-                "~",
-                before
-                    .iter()
-                    .zip(after)
-                    .map(|(old, new)| {
-                        if old == new {
-                            text(new)
-                        } else {
-                            format!("{} -> {}", text(old), text(new))
-                        }
-                    })
-                    .collect(),
-            ),
-            (Some(before), None) => ("-", before.iter().map(text).collect()),
-            (None, after) => ("+", after.iter().flatten().map(text).collect()),
-        };
-        [vec![mark.to_owned()], cells].concat()
-    });
     if !found.samples.is_empty() {
-        console
-            .answer(&text_table([String::new()].into_iter().chain(found.compared.clone()), rows));
+        let heading = [String::new()].into_iter().chain(found.compared.clone());
+        let rows = found
+            .samples
+            .iter()
+            .map(|sample| sample_row(sample.before.as_deref(), sample.after.as_deref()));
+        console.answer(&text_table(heading, rows));
     }
+}
+
+fn sample_row(before: Option<&[Value]>, after: Option<&[Value]>) -> Vec<String> {
+    let text = |cell: &Value| if cell.is_none() { "NULL".to_owned() } else { cell.to_string() };
+    let change = |(old, new): (&Value, &Value)| {
+        if old == new { text(new) } else { format!("{} -> {}", text(old), text(new)) }
+    };
+    let (mark, cells): (_, Vec<String>) = match (before, after) {
+        (Some(before), Some(after)) => ("~", before.iter().zip(after).map(change).collect()),
+        (Some(before), None) => ("-", before.iter().map(text).collect()),
+        (None, after) => ("+", after.unwrap_or_default().iter().map(text).collect()),
+    };
+    [vec![mark.to_owned()], cells].concat()
 }
