@@ -13,11 +13,11 @@ pub mod invocation;
 
 pub mod sql;
 
-pub mod paths;
+mod paths;
 
 pub mod project;
 
-pub mod deps;
+mod deps;
 
 pub mod engine;
 
@@ -25,21 +25,23 @@ pub mod manifest;
 
 pub mod event;
 
-pub mod context;
+mod context;
 
 pub mod parse;
 
 pub mod graph;
 
-pub mod compile;
+mod compile;
 
-pub mod state;
+mod state;
 
-pub mod artifacts;
+mod artifacts;
 
 pub mod run;
 
-pub mod envs;
+mod envs;
+
+pub mod commands;
 
 pub mod cli;
 

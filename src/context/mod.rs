@@ -19,7 +19,6 @@ mod script;
 mod table;
 mod views;
 
-pub use builtins::BUILT_IN;
 pub use column::ColumnValue;
 pub use generic_test::test_arguments;
 pub use globals::{Globals, Runtime, declared_vars};

@@ -47,7 +47,7 @@ impl Pruning<'_> {
         for record in &mut all {
             record.owner.profile.get_or_insert_with(|| target.profile.clone());
         }
-        let own = records::owner(self.current);
+        let own = records::owner(&self.current.globals);
         let abandoned = self.abandoned(&all);
         let claimed = self.claimed(&all, |owner| *owner != own && !abandoned.contains_key(owner));
         let owned: HashSet<RelationName> = self
@@ -136,7 +136,7 @@ impl Pruning<'_> {
 
     /// The other dev and CI environments that have not run for `older_than`, and when each last did.
     fn abandoned(&self, all: &[Record]) -> HashMap<Owner, Timestamp> {
-        let own = records::owner(self.current);
+        let own = records::owner(&self.current.globals);
         let globals = &self.current.globals;
         let mut last_runs = HashMap::<Owner, Timestamp>::default();
         let mut lasting = HashSet::default();
@@ -181,7 +181,7 @@ impl Pruning<'_> {
             let target = &parsed.globals.target.name;
             let mut is_here = HashMap::default();
             let is_staying =
-                !std::ptr::eq(parsed, self.current) && is_staying(&records::owner(parsed));
+                !std::ptr::eq(parsed, self.current) && is_staying(&records::owner(&parsed.globals));
             for node in parsed.manifest.nodes().iter().chain(&parsed.manifest.disabled) {
                 let is_same = || {
                     parsed.globals.target.identity_of(&node.database)
@@ -214,7 +214,7 @@ impl Pruning<'_> {
     /// What keeps it unless it is named.
     fn reason_to_keep(&self, record: &Record, shape: &str) -> Option<String> {
         let manifest = &self.current.manifest;
-        let is_own = record.owner == records::owner(self.current);
+        let is_own = record.owner == records::owner(&self.current.globals);
         let node = manifest.id_of(&record.node).map(|id| &manifest[id]);
         let reason_to_keep = if self.is_named(record) {
             return None;
@@ -321,7 +321,7 @@ impl Pruning<'_> {
             .filter(|one| one.is_dropped() || one.found.is_none())
             .map(|one| &one.record)
             .collect();
-        let own = records::owner(self.current);
+        let own = records::owner(&self.current.globals);
         let emptied: HashSet<String> = gone
             .iter()
             .filter(|record| record.owner != own)

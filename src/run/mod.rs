@@ -209,7 +209,8 @@ fn run(executor: &Executor, observer: &mut dyn Observer) -> Result<Vec<NodeResul
 
     let mut results = operation::run_hooks(executor, &plan.opening_hooks, None, observer);
     let is_called_off = results.iter().any(|result| result.status == Status::Error)
-        && (invocation.flag("skip_nodes_if_on_run_start_fails") || invocation.options.fail_fast);
+        && (invocation.options.behaviours.skip_nodes_if_on_run_start_fails
+            || invocation.options.fail_fast);
     results.extend(match is_called_off {
         true => scheduler::skip_all(executor, observer),
         false => scheduler::run(executor, observer)?,

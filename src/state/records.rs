@@ -11,13 +11,12 @@ use crate::diagnostic::Result;
 use crate::engine::{Engine, Owner, Record, Session};
 use crate::event::{Event, Observer};
 use crate::manifest::{ConfigKey, Node, NodeResult, Status};
-use crate::parse::Parsed;
 use crate::project::{Input, PackageId, Target, md5_hex};
 
-pub fn owner(parsed: &Parsed) -> Owner {
-    let target = &parsed.globals.target;
+pub fn owner(globals: &Globals) -> Owner {
+    let target = &globals.target;
     Owner {
-        project: parsed.globals.root_name().to_string(),
+        project: globals.root_name().to_string(),
         profile: Some(target.profile.clone()),
         target: target.name.clone(),
         database: target.database.clone(),
@@ -60,12 +59,12 @@ fn variables_behind(node: &Node, globals: &Globals) -> JsonMap {
 }
 
 /// Gathers what a run builds. A database in memory keeps nothing, so it needs no notes.
-pub struct Recorder<'r> {
-    parsed: &'r Parsed,
+pub struct Recorder {
+    globals: Arc<Globals>,
     built: Vec<Arc<Node>>,
 }
 
-impl Observer for Recorder<'_> {
+impl Observer for Recorder {
     fn observe(&mut self, event: &Event) {
         if let Event::Finished(result) = event {
             self.note(result);
@@ -73,13 +72,13 @@ impl Observer for Recorder<'_> {
     }
 }
 
-impl<'r> Recorder<'r> {
-    pub fn new(parsed: &'r Parsed) -> Recorder<'r> {
-        Recorder { parsed, built: Vec::new() }
+impl Recorder {
+    pub fn new(globals: &Arc<Globals>) -> Recorder {
+        Recorder { globals: globals.clone(), built: Vec::new() }
     }
 
     fn note(&mut self, result: &NodeResult) {
-        let (node, globals) = (&result.node, &self.parsed.globals);
+        let (node, globals) = (&result.node, &self.globals);
         let is_built = match result.status {
             Status::Pass | Status::Warn | Status::Fail => {
                 node.stores_failures(&globals.invocation.options)
@@ -93,7 +92,7 @@ impl<'r> Recorder<'r> {
 
     /// Also after an interruption.
     pub fn write(self, engine: &Arc<Engine>) -> Result<()> {
-        let (globals, target) = (&self.parsed.globals, &self.parsed.globals.target);
+        let (globals, target) = (&self.globals, &self.globals.target);
         if self.built.is_empty() || target.is_in_memory(&target.database) {
             return Ok(());
         }
@@ -102,7 +101,7 @@ impl<'r> Recorder<'r> {
             true => Record::PROTECTED,
             false => settings.role(&target.name).name(),
         };
-        let (owner, home) = (owner(self.parsed), home(target, &target.database));
+        let (owner, home) = (owner(globals), home(target, &target.database));
         let (session, built_at) = (Session::shielded(engine), Timestamp::now());
         let names: Vec<_> = self.built.iter().map(|node| node.relation()).collect();
         let shapes = session.driver().shapes_just_built(&session, &names)?;

@@ -65,7 +65,7 @@ impl Plan {
 fn hooks(request: &Request, moment: &str) -> Vec<NodeId> {
     let globals = &request.parsed.globals;
     let has_hooks = match request.task {
-        Task::Freshness => globals.invocation.flag("source_freshness_run_project_hooks"),
+        Task::Freshness => globals.invocation.options.behaviours.source_freshness_run_project_hooks,
         task => task == Task::Execute,
     };
     if !has_hooks {

@@ -42,7 +42,7 @@ impl SeedColumn {
         let data_type = match declared {
             Some(declared)
                 if declared.eq_ignore_ascii_case("float")
-                    && build.scope.globals.invocation.flag("duckdb_float_as_double") =>
+                    && build.scope.globals.invocation.options.behaviours.duckdb_float_as_double =>
             {
                 "DOUBLE".into()
             }
