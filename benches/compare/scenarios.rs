@@ -52,13 +52,16 @@ fn base() -> Vec<Scenario> {
 fn base_targets(name: &str) -> Option<Vec<Target>> {
     let a_third_of_the_memory = MemoryOfDbt(1.0 / 3.0);
     Some(match name {
-        "wide/parse" | "huge/parse" => vec![TimesAsFastAsDbt(100.0), a_third_of_the_memory],
-        "small/compile" | "wide/compile" => vec![TimesAsFastAsDbt(150.0)],
+        "wide/parse" => vec![TimesAsFastAsDbt(200.0), a_third_of_the_memory],
+        "huge/parse" => vec![TimesAsFastAsDbt(100.0), a_third_of_the_memory],
+        "small/compile" => vec![TimesAsFastAsDbt(150.0)],
+        "wide/compile" => vec![TimesAsFastAsDbt(300.0)],
         "huge/compile" => vec![TimesAsFastAsDbt(150.0), a_third_of_the_memory],
         "wide/edit" => vec![TimesAsFastAsDbt(40.0)],
-        "small/run" | "wide/run" | "huge/run" => vec![TimeOf(Duckdb, 1.0)],
+        "small/run" => vec![TimeOf(Duckdb, 1.25)],
+        "wide/run" | "huge/run" => vec![TimeOf(Duckdb, 1.0)],
         "small/build" | "heavy/run" => vec![TimeOf(Duckdb, 0.9)],
-        "wide/build" | "wide/ci" | "huge/build" | "huge/ci" => vec![TimeOf(Duckdb, 0.7)],
+        "wide/build" | "wide/ci" | "huge/build" | "huge/ci" => vec![TimeOf(Duckdb, 0.5)],
         "heavy/build" => vec![TimeOf(Duckdb, 0.85), TimesAsFastAsDbt(2.5), MemoryOfDbt(1.0)],
         _ => return None,
     })
@@ -74,13 +77,18 @@ fn unusual_shapes() -> Vec<Scenario> {
             .after([Run("deps")])
             .check(Artifact(RESULTS)),
         new("macros/run", shapes::package_macros, 500, "run").after([Run("deps")]),
-        new("chain/run", shapes::chain, 1_000, "run").bare(BARE_RUN),
+        new("chain/run", shapes::chain, 1_000, "run").bare(BARE_RUN).targets([TimeOf(Duckdb, 1.0)]),
         new("diamonds/compile", shapes::diamonds, 50, "compile").check(Artifact(RESULTS)),
-        new("diamonds/run", shapes::diamonds, 50, "run").bare(BARE_RUN),
+        new("diamonds/run", shapes::diamonds, 50, "run")
+            .bare(BARE_RUN)
+            .targets([TimeOf(Duckdb, 1.1)]),
         new("one-yaml/parse", layered::in_one_yaml, 5_000, "parse").check(Artifact(NODES)),
         new("seeds/many", shapes::small_seeds, 500, "seed").bare(BARE_RUN),
         // dbt holds every cell of a seed as a Python object, which at this size takes gigabytes.
-        new("seeds/500mb", shapes::big_seed, 11 * MILLION, "seed").bare(BARE_RUN).without_dbt(),
+        new("seeds/500mb", shapes::big_seed, 11 * MILLION, "seed")
+            .bare(BARE_RUN)
+            .without_dbt()
+            .targets([TimeOf(Duckdb, 1.2)]),
         merge("merge/20m", features::merge),
         merge("merge/20m-compound-key", features::compound_merge),
         new("crowded/run", shapes::crowded, 10_000, "run")

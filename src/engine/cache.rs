@@ -1,6 +1,7 @@
 //! Which tables and views exist. Each database is listed once, since a listing costs as much for
 //! one relation as for all of them.
 
+use std::collections::hash_map::Entry;
 use std::sync::Mutex;
 
 use super::driver::{CatalogEntry, Listing, RelationKind};
@@ -66,7 +67,27 @@ impl Session {
     pub fn find(&self, name: &RelationName) -> Result<Option<CatalogEntry>> {
         let key = name.folded();
         self.driver().open()?;
-        let is_private = self.has_unknown_effects();
+        let is_stale = {
+            let stale = &lock(&self.engine.cache.0).stale;
+            stale.contains(&key.name) || stale.contains(&format!("{}.", key.schema))
+        };
+        if is_stale || self.has_unknown_effects() {
+            return Ok(self.list(Listing::Relation(name))?.pop());
+        }
+        self.with_listing(&name.database, |all| all.get(&key).cloned())
+    }
+
+    /// The folded names of a database's relations, before anything is built.
+    pub fn relations_in(&self, database: &str) -> Result<Vec<RelationName>> {
+        self.driver().open()?;
+        self.with_listing(database, |all| all.keys().cloned().collect())
+    }
+
+    fn with_listing<T>(
+        &self,
+        database: &str,
+        read: impl FnOnce(&HashMap<RelationName, CatalogEntry>) -> T,
+    ) -> Result<T> {
         let mut listing = lock(&self.engine.cache.0);
         if !listing.has_seen_a_write
             && listing.databases.is_empty()
@@ -74,20 +95,15 @@ impl Session {
         {
             listing.databases.insert(empty.to_ascii_lowercase(), HashMap::default());
         }
-        if is_private
-            || listing.stale.contains(&key.name)
-            || listing.stale.contains(&format!("{}.", key.schema))
-        {
-            drop(listing);
-            return Ok(self.list(Listing::Relation(name))?.pop());
-        }
-        if !listing.databases.contains_key(&key.database) {
-            // On a connection of its own: this one's transaction may be older than others' commits.
-            let all = self.sibling().list(Listing::Database(&name.database))?;
-            let all = all.into_iter().map(|found| (found.name.folded(), found)).collect();
-            listing.databases.insert(key.database.clone(), all);
-        }
-        Ok(listing.databases.get(&key.database).and_then(|all| all.get(&key)).cloned())
+        let all = match listing.databases.entry(database.to_ascii_lowercase()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                // On a connection of its own: this one's transaction may be older than others' commits.
+                let all = self.sibling().list(Listing::Database(database))?;
+                unknown.insert(all.into_iter().map(|found| (found.name.folded(), found)).collect())
+            }
+        };
+        Ok(read(all))
     }
 
     /// As `find`, where taking a relation for absent would lose its rows: then the database itself

@@ -2,7 +2,7 @@
 //! the run's mode, and what other targets own.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use super::driver::{Connection, Fetch};
 use super::rows::Rows;
@@ -10,7 +10,7 @@ use super::statement::{self, Copy, Destination, Effect};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::paths::{FilePattern, real_path};
 use crate::sql::{self, RelationName, Token};
-use crate::{HashMap, lock};
+use crate::{HashMap, HashSet, lock};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Mode {
@@ -42,10 +42,19 @@ pub struct OffLimits {
     pub files: Vec<(FilePattern, String)>,
 }
 
+/// What is off limits though no record says so. Finding it takes a parse for another target, which
+/// waits for a write that may concern it.
+pub struct Unrecorded {
+    /// By folded name, the only relations that it can have, where that is known.
+    pub candidates: Option<Arc<HashSet<RelationName>>>,
+    pub found: LazyLock<OffLimits, Box<dyn FnOnce() -> OffLimits + Send>>,
+}
+
 #[derive(Default)]
 pub struct Gate {
     pub mode: Mode,
-    off_limits: OnceLock<OffLimits>,
+    recorded: OnceLock<OffLimits>,
+    unrecorded: OnceLock<Unrecorded>,
     skipped: Mutex<Vec<String>>,
     /// The node that writes each export.
     writers: Mutex<HashMap<PathBuf, String>>,
@@ -68,14 +77,21 @@ impl Gate {
         Gate { mode, ..Gate::default() }
     }
 
-    pub fn keep_off(&self, off_limits: OffLimits) {
-        if !off_limits.relations.is_empty() || !off_limits.files.is_empty() {
-            self.off_limits.set(off_limits).ok();
+    pub fn keep_off(&self, recorded: OffLimits, unrecorded: Option<Unrecorded>) {
+        if !recorded.relations.is_empty() {
+            self.recorded.set(recorded).ok();
+        }
+        if let Some(unrecorded) = unrecorded {
+            self.unrecorded.set(unrecorded).ok();
         }
     }
 
     pub fn has_off_limits(&self) -> bool {
-        self.off_limits.get().is_some()
+        self.recorded.get().is_some() || self.unrecorded.get().is_some()
+    }
+
+    fn all_off_limits(&self) -> impl Iterator<Item = &OffLimits> {
+        self.recorded.get().into_iter().chain(self.unrecorded.get().map(|it| &*it.found))
     }
 
     /// In a rehearsal, where a node's file goes in place of its real location.
@@ -95,7 +111,12 @@ impl Gate {
     }
 
     pub fn admit_relation(&self, name: &RelationName) -> Result<()> {
-        let owner = self.off_limits.get().and_then(|all| all.relations.get(&name.folded()));
+        let key = name.folded();
+        let owner = self.recorded.get().and_then(|all| all.relations.get(&key)).or_else(|| {
+            let Unrecorded { candidates, found } = self.unrecorded.get()?;
+            let is_candidate = candidates.as_ref().is_none_or(|all| all.contains(&key));
+            if is_candidate { found.relations.get(&key) } else { None }
+        });
         owner.map_or(Ok(()), |owner| Err(owned_by(owner, name)))
     }
 
@@ -104,7 +125,7 @@ impl Gate {
         if self.mode != Mode::Real && !self.mode.is_scratch(location) {
             return self.refuse(&format!("writing {location}"));
         }
-        for (files, owner) in self.off_limits.get().iter().flat_map(|all| &all.files) {
+        for (files, owner) in self.all_off_limits().flat_map(|all| &all.files) {
             if files.overlaps(&real_path(location)) {
                 return Err(owned_by(owner, location));
             }
@@ -119,7 +140,9 @@ impl Gate {
         effect: Effect,
         current_schema: impl FnOnce() -> Result<RelationName>,
     ) -> Result<()> {
-        let Some(off_limits) = self.off_limits.get() else { return Ok(()) };
+        if !self.has_off_limits() {
+            return Ok(());
+        }
         let tokens: Vec<Token> = sql::tokens(statement).collect();
         let tokens = statement::inner(&tokens);
         if effect == Effect::WriteFile {
@@ -138,7 +161,7 @@ impl Gate {
         let home = current.database.as_str();
         let in_schema = |database: &str, schema: &str| {
             let schema = RelationName::new(database, schema, "").folded().quoted_schema();
-            let mut relations = off_limits.relations.keys();
+            let mut relations = self.all_off_limits().flat_map(|all| all.relations.keys());
             relations.find(|name| name.quoted_schema() == schema).cloned().into_iter().collect()
         };
         let meant: Vec<RelationName> = match (&destination.parts[..], destination.is_schema) {

@@ -20,7 +20,7 @@ pub use driver::{
     Capabilities, CatalogEntry, CsvFile, DescribedRelation, Difference, Drift, Driver, FixtureUse,
     Key, Listing, Reached, RelationKind, TableDefinition, View,
 };
-pub use gate::{Admission, Gate, Mode, OffLimits};
+pub use gate::{Admission, Gate, Mode, OffLimits, Unrecorded};
 pub use records::{Owner, Record};
 pub use rows::{Column, Rows};
 pub use script::Skip;

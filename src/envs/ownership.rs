@@ -2,13 +2,13 @@
 //! pintail built for them; for what dbt built, and for exports, the project is parsed as they have it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
 use crate::diagnostic::Result;
-use crate::engine::{Engine, OffLimits, Record, Session};
+use crate::engine::{Engine, OffLimits, Record, Session, Unrecorded};
 use crate::jinja::has_jinja;
 use crate::manifest::{ConfigKey, Materialization, Node};
 use crate::parse::{Parsed, Workspace};
@@ -32,7 +32,9 @@ struct Ownership<'o> {
     ours: &'o Target,
     settings: &'o ProjectSettings,
     is_prod: bool,
-    /// The profile's targets that outrank ours, as far as they resolve here.
+    /// The names of the profile's targets that outrank ours.
+    outranking: Vec<&'o str>,
+    /// Those targets, as far as they resolve here.
     owners: Vec<Target>,
     workspace: &'o Workspace,
 }
@@ -45,87 +47,47 @@ pub fn keep_off_others(
     opens: Opens,
 ) -> Result<()> {
     let ours = &parsed.globals.target;
-    let settings = &workspace.project.settings;
-    if settings.is_protected(&ours.name) {
+    if workspace.project.settings.is_protected(&ours.name) {
         return Ok(());
     }
-    let mut ownership = Ownership {
-        ours,
-        settings,
-        is_prod: is_prod(ours, workspace),
-        owners: Vec::new(),
-        workspace,
-    };
-    let outranking: Vec<&str> = workspace
-        .profile
-        .target_names()
-        .into_iter()
-        .filter(|name| ownership.is_outranked_by(name))
-        .collect();
-    let resolved = outranking.iter().filter_map(|name| workspace.target(Some(name)).ok());
-    ownership.owners = resolved.filter(Target::is_duckdb).collect();
-    let is_shared = |owner: &Target| {
-        owner.databases().any(|theirs| ownership.our_name_for(owner, &theirs).is_some())
-    };
-    let shares_a_database = ownership.owners.iter().any(is_shared);
-    let has_exports = !outranking.is_empty() && exports(parsed).next().is_some();
+    let ownership = Ownership::new(workspace, ours);
+    let shared = ownership.shared_databases();
+    let has_exports = !ownership.outranking.is_empty() && exports(parsed).next().is_some();
+    let may_overlap = !shared.is_empty() || has_exports;
     let asks_the_database =
-        opens == Opens::Always || (opens == Opens::Perhaps && shares_a_database);
+        opens == Opens::Always || (opens == Opens::Perhaps && !shared.is_empty());
 
-    let session = Session::new(engine);
-    let mut off_limits = OffLimits::default();
+    let mut recorded = OffLimits::default();
     // By relation, when a target that does not outrank ours last built it.
     let mut built_by_peers = HashMap::default();
+    let mut candidates = None;
     if asks_the_database {
-        let needs_our_own = shares_a_database || has_exports;
-        let skipped_target = if needs_our_own { None } else { Some(ours.name.as_str()) };
+        let session = Session::new(engine);
+        let skipped_target = if may_overlap { None } else { Some(ours.name.as_str()) };
         for (name, record) in ownership.records(&session, skipped_target)? {
             if !ownership.is_anothers(&record) {
                 built_by_peers.insert(name.folded(), record.built_at);
             } else if session.find(&name)?.is_some() {
-                off_limits.relations.insert(name.folded(), record.owner.target);
+                recorded.relations.insert(name.folded(), record.owner.target);
             }
         }
-    }
-    if !shares_a_database && !has_exports {
-        engine.gate.keep_off(off_limits);
-        return Ok(());
-    }
-    let our_relations: HashSet<RelationName> =
-        built(parsed).map(|node| node.relation().folded()).collect();
-    let is_theirs = |name: &RelationName| match asks_the_database {
-        true => {
-            !built_by_peers.contains_key(name)
-                && session.find(name).is_ok_and(|found| found.is_some())
+        let mut unclaimed = HashSet::default();
+        for database in shared.iter().filter(|name| !ownership.is_read_only(name)) {
+            let existing = session.relations_in(database).unwrap_or_default().into_iter();
+            unclaimed.extend(existing.filter(|name| !built_by_peers.contains_key(name)));
         }
-        false => !our_relations.contains(name),
-    };
-    let our_exports = our_exports(parsed, &built_by_peers);
-    for name in outranking {
-        let locations = match workspace
-            .target(Some(name))
-            .map(|target| target.is_duckdb().then(|| workspace.parse(target)))
-        {
-            Ok(None) => continue,
-            Ok(Some(Ok(theirs))) => {
-                let relations =
-                    ownership.shared_relations(&theirs).map(|relation| relation.folded());
-                off_limits.relations.extend(
-                    relations.filter(is_theirs).map(|relation| (relation, name.to_owned())),
-                );
-                ownership.exports_of(&theirs)
-            }
-            Ok(Some(Err(_))) | Err(_) => ownership.exports_for_every_target(name, parsed),
+        candidates = Some(Arc::new(unclaimed));
+    }
+    let unrecorded = may_overlap.then(|| {
+        let our_exports = our_exports(parsed, &built_by_peers);
+        let (workspace, parsed, possible) = (workspace.clone(), parsed.clone(), candidates.clone());
+        let find = move || {
+            let ownership = Ownership::new(&workspace, &parsed.globals.target);
+            ownership.unrecorded(&parsed, possible.as_deref(), &our_exports)
         };
-        let is_there = |location: &String| is_remote(location) || local_path(location).exists();
-        let locations = locations
-            .into_iter()
-            .filter(|location| is_there(location) && !our_exports.contains(&real_path(location)));
-        off_limits
-            .files
-            .extend(locations.map(|location| (FilePattern::new(&location), name.to_owned())));
-    }
-    engine.gate.keep_off(off_limits);
+        Unrecorded { candidates, found: LazyLock::new(Box::new(find)) }
+    });
+    engine.gate.keep_off(recorded, unrecorded);
     Ok(())
 }
 
@@ -178,7 +140,76 @@ fn is_prod(ours: &Target, workspace: &Workspace) -> bool {
     )
 }
 
-impl Ownership<'_> {
+impl<'o> Ownership<'o> {
+    fn new(workspace: &'o Workspace, ours: &'o Target) -> Ownership<'o> {
+        let mut ownership = Ownership {
+            ours,
+            settings: &workspace.project.settings,
+            is_prod: is_prod(ours, workspace),
+            outranking: Vec::new(),
+            owners: Vec::new(),
+            workspace,
+        };
+        let names = workspace.profile.target_names().into_iter();
+        ownership.outranking = names.filter(|name| ownership.is_outranked_by(name)).collect();
+        let names = ownership.outranking.iter();
+        let resolved = names.filter_map(|name| workspace.target(Some(name)).ok());
+        ownership.owners = resolved.filter(Target::is_duckdb).collect();
+        ownership
+    }
+
+    /// Our names for the databases that an owner has too.
+    fn shared_databases(&self) -> Vec<String> {
+        let mut shared = Vec::new();
+        for owner in &self.owners {
+            shared.extend(owner.databases().filter_map(|theirs| self.our_name_for(owner, &theirs)));
+        }
+        shared
+    }
+
+    fn is_read_only(&self, database: &str) -> bool {
+        self.ours.attachment_of(database).is_some_and(|entry| entry["read_only"] == true)
+    }
+
+    /// What the project builds for the owners. Without `candidates`, the database was not asked,
+    /// and what it builds for us too is taken for ours.
+    fn unrecorded(
+        &self,
+        ours: &Parsed,
+        candidates: Option<&HashSet<RelationName>>,
+        our_exports: &HashSet<PathBuf>,
+    ) -> OffLimits {
+        let our_relations: HashSet<_> = built(ours).map(|node| node.relation().folded()).collect();
+        let is_theirs = |name: &RelationName| match candidates {
+            Some(candidates) => candidates.contains(name),
+            None => !our_relations.contains(name),
+        };
+        let mut off_limits = OffLimits::default();
+        for &name in &self.outranking {
+            let theirs = match self.workspace.target(Some(name)) {
+                Ok(target) if !target.is_duckdb() => continue,
+                Ok(target) => self.workspace.parse(target).ok(),
+                Err(_) => None,
+            };
+            let locations = match &theirs {
+                Some(theirs) => self.exports_of(theirs),
+                None => self.exports_for_every_target(name, ours),
+            };
+            for relation in theirs.iter().flat_map(|theirs| self.shared_relations(theirs)) {
+                if is_theirs(&relation.folded()) {
+                    off_limits.relations.insert(relation.folded(), name.to_owned());
+                }
+            }
+            for location in locations {
+                let is_there = is_remote(&location) || local_path(&location).exists();
+                if is_there && !our_exports.contains(&real_path(&location)) {
+                    off_limits.files.push((FilePattern::new(&location), name.to_owned()));
+                }
+            }
+        }
+        off_limits
+    }
+
     fn is_outranked_by(&self, target: &str) -> bool {
         let is_prod = self.settings.role(target) == TargetRole::Prod;
         self.settings.is_protected(target) || (is_prod && !self.is_prod)

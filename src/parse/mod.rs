@@ -33,6 +33,7 @@ use crate::project::{BaseContext, PackageId, Profile, Project, Target, Usage};
 use crate::secrets::Origin;
 
 /// Everything that is read once, whatever the target.
+#[derive(Clone)]
 pub struct Workspace {
     pub invocation: Arc<Invocation>,
     pub project: Arc<Project>,
@@ -42,6 +43,7 @@ pub struct Workspace {
     pub notes: Vec<Diagnostic>,
 }
 
+#[derive(Clone)]
 pub struct Parsed {
     pub globals: Arc<Globals>,
     pub manifest: Arc<Manifest>,

@@ -15,6 +15,7 @@ use crate::secrets::Origin;
 
 pub const PROFILES_FILE: &str = "profiles.yml";
 
+#[derive(Clone)]
 pub struct Profile {
     pub name: String,
     pub path: PathBuf,

@@ -28,7 +28,10 @@ impl MappedSql<'_> {
         let mut places = self.map.places_of(self.range_of(spot)?);
         places.retain(Place::is_in_a_file);
         // A macro may only have passed on the word, which then stands in a call or a list.
-        let word = places.iter().chain(self.origin).find_map(|place| word_in(place, spot));
+        let word = places.iter().find_map(|place| word_in(place, spot)).or_else(|| {
+            let word = word_in(self.origin?, spot)?;
+            (places.is_empty() || is_quoted(&word) || around(&word) == around(spot)).then_some(word)
+        });
         if word.is_none() && places.is_empty() {
             return None;
         }
@@ -83,6 +86,14 @@ fn word_in(place: &Place, spot: &Place) -> Option<Place> {
     }
     let [only] = <[Place; 1]>::try_from(found).ok()?;
     Some(only)
+}
+
+/// As a word is that a template has in a list, and passes on.
+fn is_quoted(word: &Place) -> bool {
+    let (text, range) = (&word.file.text, word.range());
+    ['\'', '"']
+        .iter()
+        .any(|mark| text[..range.start].ends_with(*mark) && text[range.end..].starts_with(*mark))
 }
 
 /// A place's line before it and from it on, less indentation and the end of a statement.

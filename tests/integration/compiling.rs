@@ -74,6 +74,13 @@ fn an_error_is_found_after_a_comment_in_a_list_and_in_config() {
 }
 
 #[test]
+fn a_word_that_a_variable_gave_is_not_blamed_on_a_namesake() {
+    let model = "-- was called nope once\nselect {{ var('c') }} from range(1)";
+    let outcome = project(&[("models/a.sql", model)]).run("run --vars '{c: nope}'");
+    outcome.assert_says("select nope from").assert_says("models/a.sql:2:11");
+}
+
+#[test]
 fn a_hook_in_yaml_is_blamed_on_the_line_that_failed() {
     let properties = "models:\n- name: a\n  config:\n    post_hook: |\n      \
         create table u as select 1 as amount;\n      select amount\n      from range(1);\n";
