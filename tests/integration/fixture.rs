@@ -1,9 +1,15 @@
 //! The smallest project that runs, for tests that are about something else.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use duckdb::AccessMode;
 use serde_json::Value as Json;
+
+use pintail::cancel::CancelToken;
+use pintail::diagnostic::Diagnostic;
+use pintail::invocation::{Invocation, Listener, Options};
+use pintail::secrets::Secrets;
 
 use crate::database::Database;
 use crate::sandbox::{Outcome, Running, Sandbox, program};
@@ -110,4 +116,27 @@ impl Outcome {
         assert_eq!(output.lines().filter(|line| line.starts_with("error")).count(), 1, "{output}");
         self.assert_says(words)
     }
+}
+
+struct Silence;
+
+impl Listener for Silence {
+    fn diagnostic(&self, _: &Diagnostic) {}
+    fn info(&self, _: &str) {}
+    fn debug(&self, _: &str) {}
+    fn print(&self, _: &str) {}
+}
+
+/// For calling the library. It shows nothing.
+pub fn invocation(cancel: &CancelToken) -> Arc<Invocation> {
+    Arc::new(Invocation {
+        id: String::new(),
+        started: jiff::Timestamp::now(),
+        vars: Default::default(),
+        options: Options { introspect: true, ..Default::default() },
+        args: Default::default(),
+        secrets: Arc::new(Secrets::from_environment()),
+        listener: Arc::new(Silence),
+        cancel: cancel.clone(),
+    })
 }

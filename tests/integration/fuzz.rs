@@ -8,13 +8,12 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use pintail::diagnostic::{Diagnostic, Place, SourceFile};
 use pintail::graph::Spec;
-use pintail::invocation::{Invocation, Listener};
 use pintail::jinja::{self, Host, Interpreter, Macro, Template, Value};
 use pintail::project::yaml::Yaml;
 use pintail::project::{BaseContext, Usage};
-use pintail::secrets::Secrets;
 use pintail::sql;
 
+use crate::fixture::invocation;
 use crate::fixture::number_from_env;
 
 const LEAST_ROUNDS: u64 = 1000;
@@ -131,15 +130,6 @@ fn yaml() {
     });
 }
 
-struct Silence;
-
-impl Listener for Silence {
-    fn diagnostic(&self, _: &Diagnostic) {}
-    fn info(&self, _: &str) {}
-    fn debug(&self, _: &str) {}
-    fn print(&self, _: &str) {}
-}
-
 #[test]
 fn selectors() {
     let samples = [
@@ -149,16 +139,7 @@ fn selectors() {
          - {name: b, definition: {intersection: [{method: fqn, value: \"{{ 'c' }}\", parents: true, \
          parents_depth: 2, indirect_selection: cautious}]}}",
     ];
-    let invocation = Arc::new(Invocation {
-        id: String::new(),
-        started: jiff::Timestamp::UNIX_EPOCH,
-        vars: Default::default(),
-        options: Default::default(),
-        args: Default::default(),
-        secrets: Arc::new(Secrets::from_environment()),
-        listener: Arc::new(Silence),
-        cancel: Default::default(),
-    });
+    let invocation = invocation(&Default::default());
     fuzz(&samples, |text| {
         if let Ok(spec) = Spec::from_arguments(&[text.into()], &[text.into()]) {
             assert_eq!(spec.exclusions().len(), 1);

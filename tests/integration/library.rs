@@ -1,28 +1,16 @@
 //! One process runs many commands through the library, with no console.
 
-use std::sync::Arc;
-
 use pintail::cancel::CancelToken;
 use pintail::commands::execute::{ExecuteOptions, execute};
 use pintail::commands::{
     Command, Deferral, Job, Loader, ProjectOptions, RootProject, Selection, Unattended,
 };
-use pintail::diagnostic::{Diagnostic, Diagnostics};
+use pintail::diagnostic::Diagnostics;
 use pintail::graph::members;
-use pintail::invocation::{Invocation, Listener, Options};
-use pintail::secrets::Secrets;
 
+use crate::fixture::invocation;
 use crate::fixture::{DATABASE, ENDLESS, profile, project, wait_until};
 use crate::sandbox::Sandbox;
-
-struct Silence;
-
-impl Listener for Silence {
-    fn diagnostic(&self, _: &Diagnostic) {}
-    fn info(&self, _: &str) {}
-    fn debug(&self, _: &str) {}
-    fn print(&self, _: &str) {}
-}
 
 /// Its database has an absolute path, since this process does not run in the sandbox.
 fn shop() -> Sandbox {
@@ -38,16 +26,7 @@ fn loader(sandbox: &Sandbox, cancel: &CancelToken) -> Loader {
     Loader {
         root: RootProject::find(Some(sandbox.root()), &mut Diagnostics::default()),
         options: ProjectOptions { profiles_dir: Some(sandbox.root().into()), ..Default::default() },
-        invocation: Arc::new(Invocation {
-            id: String::new(),
-            started: jiff::Timestamp::now(),
-            vars: Default::default(),
-            options: Options { introspect: true, ..Default::default() },
-            args: Default::default(),
-            secrets: Arc::new(Secrets::from_environment()),
-            listener: Arc::new(Silence),
-            cancel: cancel.clone(),
-        }),
+        invocation: invocation(cancel),
     }
 }
 

@@ -244,3 +244,22 @@ fn an_export_is_devs_own_until_prod_writes_it_even_if_prod_does_not_resolve_here
     sandbox.run("run").assert_exit(2);
     assert_eq!(sandbox.read("a.csv"), "built_by\nprod\n");
 }
+
+#[test]
+fn the_project_is_parsed_for_prod_only_when_a_write_may_concern_it() {
+    let model = "{% do log('parsed for ' ~ target.name, true) if not execute %}select 1 as n";
+    let sandbox = project(&[("profiles.yml", SHARED), ("models/a.sql", model)]);
+    for command in ["run", "run", "compile"] {
+        let outcome = sandbox.run(command);
+        outcome.assert_exit(0).assert_says("parsed for dev");
+        assert!(!format!("{}{}", outcome.stdout, outcome.stderr).contains("parsed for prod"));
+    }
+
+    sandbox.execute("create schema eu; create table eu.a as select 2 as n");
+    sandbox.write(
+        "macros/m.sql",
+        "{% macro m() %}{% do run_query('drop table eu.a') %}{% endmacro %}",
+    );
+    sandbox.run("run-operation m").assert_exit(1).assert_says("belongs to the target `prod_eu`");
+    assert_eq!(sandbox.rows("from eu.a"), ["2"]);
+}

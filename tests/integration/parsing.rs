@@ -1,14 +1,13 @@
 //! The library's parser, over files that are not on disk and over files with errors in them.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use pintail::diagnostic::{Diagnostic, Diagnostics};
-use pintail::invocation::{Invocation, Listener, Options};
+use pintail::diagnostic::Diagnostics;
 use pintail::manifest::{Materialization, Node};
 use pintail::parse::{Parsed, Workspace};
 use pintail::project::{Files, Package, Profile, Project, ProjectSettings};
-use pintail::secrets::Secrets;
+
+use crate::fixture::invocation;
 
 const SHOP: [(&str, &str); 6] = [
     ("dbt_project.yml", "name: shop\nprofile: shop\n"),
@@ -20,26 +19,8 @@ const SHOP: [(&str, &str); 6] = [
 ];
 const NOWHERE: &str = "/no/such/shop";
 
-struct Silence;
-
-impl Listener for Silence {
-    fn diagnostic(&self, _: &Diagnostic) {}
-    fn info(&self, _: &str) {}
-    fn debug(&self, _: &str) {}
-    fn print(&self, _: &str) {}
-}
-
 fn workspace(files: &Files, root: &Path) -> Workspace {
-    let invocation = Arc::new(Invocation {
-        id: String::new(),
-        started: jiff::Timestamp::UNIX_EPOCH,
-        vars: Default::default(),
-        options: Options { introspect: true, ..Options::default() },
-        args: Default::default(),
-        secrets: Arc::new(Secrets::from_environment()),
-        listener: Arc::new(Silence),
-        cancel: Default::default(),
-    });
+    let invocation = invocation(&Default::default());
     let mut notes = Diagnostics::default();
     let package = Package::open_in(files, root, "", &mut notes).unwrap();
     let profile = Profile::load(root, None, &package, &invocation).unwrap();

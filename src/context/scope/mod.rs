@@ -11,7 +11,6 @@ use std::sync::{Arc, OnceLock};
 pub use parsing::Declarations;
 pub(super) use running::RunScope;
 pub use running::Variation;
-use running::add_once;
 
 use self::namespaces::{Names, Namespace};
 use self::parsing::ParseScope;
@@ -206,6 +205,13 @@ impl Scope {
     }
 }
 
+/// A macro has one id in memory, and this is asked at every call.
+fn note_macro(called: &mut Vec<Arc<str>>, id: &Arc<str>) {
+    if !called.iter().any(|known| Arc::ptr_eq(known, id)) {
+        called.push(id.clone());
+    }
+}
+
 fn ambient_behind(name: &str) -> Option<Ambient> {
     match name {
         "run_started_at" => Some(Ambient::Clock),
@@ -253,14 +259,14 @@ impl Host for Arc<Scope> {
         let id = &self.globals.macros.all()[called.id].id;
         match &self.phase {
             Phase::Parse(parsing) if depth == 0 => {
-                add_once(&mut lock(&parsing.declared).macros, id)
+                note_macro(&mut lock(&parsing.declared).macros, id)
             }
             Phase::Parse(_) => {}
             Phase::Run(running) => {
                 let mut reads = lock(&running.reads);
-                add_once(&mut reads.macros, id);
+                note_macro(&mut reads.macros, id);
                 if depth == 0 {
-                    add_once(&mut reads.direct_macros, id);
+                    note_macro(&mut reads.direct_macros, id);
                 }
             }
         }

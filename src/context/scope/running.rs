@@ -41,7 +41,7 @@ pub struct Variation {
 }
 
 impl RunScope {
-    fn new(runtime: &Arc<Runtime>, session: &Arc<Session>, variation: Variation) -> Phase {
+    fn phase(runtime: &Arc<Runtime>, session: &Arc<Session>, variation: Variation) -> Phase {
         Phase::Run(Box::new(RunScope {
             runtime: runtime.clone(),
             session: session.clone(),
@@ -64,13 +64,10 @@ impl RunScope {
     }
 
     pub(super) fn note_ambient(&self, ambient: Ambient) {
-        add_once(&mut lock(&self.reads).ambient, &ambient);
-    }
-}
-
-pub(super) fn add_once<T: Clone + PartialEq>(known: &mut Vec<T>, item: &T) {
-    if !known.contains(item) {
-        known.push(item.clone());
+        let known = &mut lock(&self.reads).ambient;
+        if !known.contains(&ambient) {
+            known.push(ambient);
+        }
     }
 }
 
@@ -93,7 +90,7 @@ impl Scope {
             base_context.vars = declared.chain(variation.vars.iter().cloned()).collect();
         }
         base_context.env.clone_from(&variation.env);
-        let phase = RunScope::new(runtime, session, variation);
+        let phase = RunScope::phase(runtime, session, variation);
         Scope::new(globals, package, Some(node), base_context, phase)
     }
 
@@ -104,7 +101,7 @@ impl Scope {
         package: PackageId,
     ) -> Arc<Scope> {
         let base_context = runtime.globals.base_context(package, Usage::Running);
-        let phase = RunScope::new(runtime, session, Variation::default());
+        let phase = RunScope::phase(runtime, session, Variation::default());
         Scope::new(&runtime.globals, package, None, base_context, phase)
     }
 
