@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::json;
 
-pub use sql_files::{SqlFiles, Urgency};
+pub use sql_files::SqlFiles;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::{Invocation, custom_environment};

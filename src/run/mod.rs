@@ -28,7 +28,7 @@ pub use plan::{Inventory, Plan};
 pub use seed::columns_unlike_dbts;
 
 use self::executor::Executor;
-use crate::artifacts::{Artifacts, SqlFile, SqlFiles, Urgency};
+use crate::artifacts::{Artifacts, SqlFile, SqlFiles};
 use crate::context::Relation;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Engine, Reached, Session};
@@ -122,8 +122,7 @@ pub fn execute(
     request.artifacts.iter().try_for_each(Artifacts::ensure_writable)?;
     let plan = plan_for(request, engine)?;
     let executor = Executor::new(request, &plan, engine);
-    let urgency = if plan.task == Task::Compile { Urgency::AtTheEnd } else { Urgency::AtOnce };
-    let mut files = SqlFiles::new(request.artifacts.as_ref(), urgency);
+    let mut files = SqlFiles::new(request.artifacts.as_ref());
     let observer = &mut (observer, &mut files);
     observer.observe(&Event::Planned { total: plan.total() });
     let results = match plan.task {

@@ -18,6 +18,8 @@ fn interrupt_with(signal: &str) {
     );
     let running = sandbox.spawn("run");
     wait_until("the hook runs", || sandbox.path("reached.csv").exists());
+    let compiled = || sandbox.read("target/compiled/shop/models/slow.sql");
+    wait_until("its new SQL is there to read", || compiled().starts_with(" select"));
     sandbox.shell(&format!("kill -{signal} {}", running.child.id())).assert_exit(0);
 
     running.finish().unwrap().assert_exit(2).assert_one_error("`pintail retry` carries on");
