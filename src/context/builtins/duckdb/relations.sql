@@ -27,16 +27,6 @@ insert into {{ name }} by name (
   )) }}
 {%- endmacro %}
 
-{% macro duckdb__list_relations_without_caching(schema_relation) -%}
-  {%- set query -%}
-    select table_catalog as database, table_name as name, table_schema as schema, if(table_type = 'VIEW', 'view', 'table') as type
-    from information_schema.tables
-    where lower(table_catalog) = lower('{{ dbt.escape_single_quotes(schema_relation.database) }}')
-      and lower(table_schema) = lower('{{ dbt.escape_single_quotes(schema_relation.schema) }}')
-  {%- endset -%}
-  {{ return(run_query(query)) }}
-{%- endmacro %}
-
 {% macro duckdb__alter_column_type(relation, column_name, new_column_type) -%}
   {%- do run_query('alter table ' ~ relation.render() ~ ' alter ' ~ adapter.quote(column_name) ~ ' type ' ~ new_column_type) -%}
 {%- endmacro %}
