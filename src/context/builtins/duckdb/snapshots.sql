@@ -9,30 +9,54 @@
 )
 {%- endmacro %}
 
-{# One pass over the source finds every row that is new, changed or gone, and every key that it repeats. #}
-{% macro duckdb__pintail_snapshot_changes(strategy, sql, history) -%}
+{# One pass over the source finds every row that is new, changed or gone, and every key that it repeats.
+   The join holds all of the history in memory, so it carries row numbers, and the long ids are fetched after it. #}
+{% macro duckdb__pintail_snapshot_changes(strategy, sql, history, columns, stored_columns) -%}
   {%- set meta = get_snapshot_table_column_names() -%}
   {%- set key_columns, parts = pintail_key_columns(strategy) -%}
   {%- set has_key = '(' ~ parts | join(' is not null or ') ~ ' is not null)' -%}
   {%- set was_deleted = 'snapshotted_data.' ~ meta.dbt_is_deleted ~ " is not distinct from 'True'" if strategy.hard_deletes == 'new_record' else 'false' -%}
+  {%- set has_row_numbers = history.database == target.database and 'rowid' not in stored_columns | map(attribute='name') | map('lower') -%}
 create temporary table pintail_changes as
 with source_data as materialized (
   select *, {{ key_columns }}, {{ strategy.updated_at }} as pintail_time, true as pintail_present from (
 {{ sql }}
   )
 ), snapshotted_data as (
-  from (select *, {{ key_columns }}, true as pintail_known from {{ history }} as history where {{ pintail_is_current() }}) where {{ has_key }}
+  from (
+    select *, {{ key_columns }}, {{ 'rowid' if has_row_numbers else meta.dbt_scd_id }} as pintail_version, true as pintail_known
+    from {{ history }} as history where {{ pintail_is_current() }}
+  ) where {{ has_key }}
+), changed as (
+  select source_data.*, pintail_version
+  from source_data {{ 'full' if pintail_sees_deletes(strategy) else 'left' }} join snapshotted_data
+    on {{ pintail_same_key(parts, 'source_data', 'snapshotted_data') }}
+  where case
+    when pintail_known is null then true
+    when pintail_present is null then not ({{ was_deleted }})
+    else ({{ strategy.row_changed }}) or {{ was_deleted }}
+  end
 )
-select source_data.*, snapshotted_data.{{ meta.dbt_scd_id }} as pintail_replaces, pintail_time as pintail_since, false as pintail_is_late
-from source_data {{ 'full' if pintail_sees_deletes(strategy) else 'left' }} join snapshotted_data
-  on {{ pintail_same_key(parts, 'source_data', 'snapshotted_data') }}
-where case
-  when pintail_known is null then true
-  when pintail_present is null then not ({{ was_deleted }})
-  else ({{ strategy.row_changed }}) or {{ was_deleted }}
-end
+select changed.* exclude (pintail_version), changed.pintail_time as pintail_since, false as pintail_is_late,
+{%- if has_row_numbers %}
+  history.{{ meta.dbt_scd_id }} as pintail_replaces
+from changed left join {{ history }} as history on history.rowid = pintail_version
+{%- else %}
+  pintail_version as pintail_replaces
+from changed
+{%- endif %}
 union all by name
-select {{ parts | join(', ') }}, true as pintail_is_repeated from source_data where {{ has_key }} group by all having count(*) > 1;
+select {{ parts | join(', ') }}, true as pintail_is_repeated from source_data where {{ has_key }}
+{%- if pintail_is_whole_number(strategy.unique_key, columns) %} and {{ parts[0] }} >> 5 in (
+  select {{ parts[0] }} >> 5 from source_data group by all having not ({{ pintail_bits_differ(parts[0]) }})
+)
+{%- endif %}
+group by all having count(*) > 1;
+{%- endmacro %}
+
+{% macro pintail_is_whole_number(key, columns) -%}
+  {%- set names = columns | selectattr('dtype', 'in', ['INTEGER', 'BIGINT']) | map(attribute='name') | list -%}
+  {{ return(pintail_listed(key) | length == 1 and pintail_listed(key)[0] in names) }}
 {%- endmacro %}
 
 {% macro duckdb__pintail_apply_snapshot_changes(strategy, history, columns, updated_at) -%}

@@ -15,10 +15,14 @@ where from_field is not null
   {%- endif -%}
 {%- endmacro %}
 
-{# Puts the answer for a `unique` test of whole numbers among those of other `conditions`. Numbers are told
-   apart by a bit each, in groups of 32. Where they lie close together, as most keys do, that is five
-   times as quick as hashing each. #}
+{# Whether the whole numbers of a group, which share all but their last five bits, are all different. Where
+   numbers lie close together, as most keys do, a bit for each is five times as quick as hashing each. #}
+{% macro pintail_bits_differ(key) -%}
+  count({{ key }}) = coalesce(bit_count(bit_or(1::bigint << ({{ key }} & 31))), 0)
+{%- endmacro %}
+
+{# Puts the answer for a `unique` test of whole numbers among those of other `conditions`. #}
 {% macro duckdb__pintail_scan_by_bits(relation, key, conditions, position) -%}
-  {%- do conditions.insert(position, 'count(' ~ key ~ ') = coalesce(bit_count(bit_or(1::bigint << (' ~ key ~ ' & 31))), 0)') -%}
+  {%- do conditions.insert(position, pintail_bits_differ(key)) -%}
 select bool_and(columns(*)) is not false from (select {{ conditions | join(', ') }} from {{ relation }} group by {{ key }} >> 5)
 {%- endmacro %}
