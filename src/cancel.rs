@@ -23,6 +23,16 @@ impl CancelToken {
     /// Call it again while the command goes on: a query that was just starting misses one interrupt.
     pub fn cancel(&self) {
         self.0.is_cancelled.store(true, Ordering::SeqCst);
+        self.interrupt();
+    }
+
+    /// For a prompt, which goes on after a statement has been stopped.
+    pub fn reset(&self) {
+        self.0.is_cancelled.store(false, Ordering::SeqCst);
+    }
+
+    /// Stops what is running just now.
+    pub fn interrupt(&self) {
         lock(&self.0.blocked).iter().filter_map(Weak::upgrade).for_each(|work| work.interrupt());
     }
 

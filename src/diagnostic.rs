@@ -116,6 +116,10 @@ pub enum Cause {
     UnknownSql,
     /// A name or a type in a statement does not fit the relations that it reads.
     Binding,
+    /// A statement names a relation or a schema that is not there.
+    Missing,
+    /// An ephemeral parent, which was selected too, does not render.
+    BrokenParent,
 }
 
 /// Boxed, so that a `Result` that holds one stays small.

@@ -26,8 +26,10 @@ pub struct Invocation {
 
 #[derive(Clone, Default)]
 pub struct Options {
-    /// As artifacts and messages name the command.
+    /// As artifacts name the command.
     pub command_name: &'static str,
+    /// As it is typed, such as `docs generate`.
+    pub command_words: &'static str,
     pub write_json: bool,
     pub full_refresh: bool,
     pub empty: bool,
@@ -51,6 +53,13 @@ pub struct Options {
 pub struct Behaviours {
     pub skip_nodes_if_on_run_start_fails: bool,
     pub source_freshness_run_project_hooks: bool,
+    pub require_batched_execution_for_custom_microbatch_strategy: bool,
+    pub require_nested_cumulative_type_params: bool,
+    pub require_all_warnings_handled_by_warn_error: bool,
+    pub validate_macro_args: bool,
+    pub allow_jinja_file_extensions: bool,
+    pub latest_version_pointer_enabled_by_default: bool,
+    pub require_corrected_analysis_fqns: bool,
     pub duckdb_float_as_double: bool,
     pub require_ref_searches_node_package_before_root: bool,
 }

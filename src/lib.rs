@@ -53,7 +53,7 @@ pub type HashMap<K, V> = foldhash::HashMap<K, V>;
 pub type HashSet<T> = foldhash::HashSet<T>;
 
 /// The release of dbt-core whose behaviour pintail has.
-pub const DBT_VERSION: &str = "1.11.17";
+pub const DBT_VERSION: &str = "1.12.8";
 
 /// Room for the deepest nesting that the stated limits allow. Untouched pages cost nothing.
 pub const STACK_BYTES: usize = 64 << 20;

@@ -11,7 +11,7 @@ use crate::context::MacroInfo;
 use crate::diagnostic::Result;
 use crate::graph::{DIGESTS_MACRO, Dag, Digests};
 use crate::manifest::{Compiled, Kind, Manifest, NodeJson, iso_time};
-use crate::parse::Parsed;
+use crate::parse::{Parsed, undescribed_arguments};
 use crate::project::md5_hex;
 use crate::{Json, JsonMap};
 
@@ -38,6 +38,9 @@ struct MacroJson<'m> {
     unique_id: &'m str,
     macro_sql: &'m str,
     depends_on: MacroCalls<'m>,
+    /// None if `described` has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arguments: Option<Vec<Json>>,
     #[serde(flatten)]
     described: &'m Json,
 }
@@ -72,12 +75,25 @@ impl Artifacts {
             });
             section(name, write)
         });
-        let undescribed =
-            json!({"description": "", "meta": {}, "arguments": [], "patch_path": null});
+        let docs = json!({"show": true, "node_color": null});
+        let undescribed = json!({
+            "description": "", "meta": {}, "docs": docs, "config": {"meta": {}, "docs": docs}, "patch_path": null,
+        });
+        let lists_parameters = self.invocation.options.behaviours.validate_macro_args;
         let mut with_digests = undescribed.clone();
         with_digests["meta"] = json!(Digests::of(parsed));
         let write_macro = |info: &MacroInfo, out: &mut Vec<u8>| {
+            let described = manifest.macro_properties.get(&*info.id);
+            // Asking one of our own would compile it.
+            let arguments = match described {
+                Some(_) => None,
+                None if info.is_built_in() || !lists_parameters => Some(Vec::new()),
+                None => {
+                    Some(undescribed_arguments(&info.definition.parameters().unwrap_or_default()))
+                }
+            };
             let listed = MacroJson {
+                arguments,
                 name: &info.definition.name,
                 resource_type: "macro",
                 package_name: &info.package,
@@ -86,7 +102,7 @@ impl Artifacts {
                 unique_id: &info.id,
                 macro_sql: info.definition.whole.text(),
                 depends_on: MacroCalls { macros: parsed.globals.macros.called_by(info) },
-                described: match manifest.macro_properties.get(&*info.id) {
+                described: match described {
                     _ if &*info.id == DIGESTS_MACRO => &with_digests,
                     described => described.unwrap_or(&undescribed),
                 },

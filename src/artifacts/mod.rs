@@ -8,20 +8,21 @@ mod sql_files;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::json;
+use walkdir::WalkDir;
 
 pub use sql_files::SqlFiles;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::{Invocation, custom_environment};
 use crate::manifest::iso_time;
-use crate::{DBT_VERSION, Json};
+use crate::{DBT_VERSION, Json, bail};
 
 #[derive(Clone)]
 pub struct Artifacts {
@@ -90,6 +91,24 @@ impl Artifacts {
     /// For a page, which has masked its own content.
     pub fn write_page(&self, name: &str, html: &str) -> Result<()> {
         self.write_with(name, |out| out.write_all(html.as_bytes()))
+    }
+
+    /// Puts the files of one of the project's `asset-paths` beside the page, under the same path.
+    pub fn copy_assets(&self, root: &Path, folder: &str) -> Result<()> {
+        let stays_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if !Path::new(folder).components().all(stays_inside) {
+            bail!("the asset path `{folder}` is not a folder inside the project");
+        }
+        let walk = WalkDir::new(root.join(folder)).follow_links(true).into_iter();
+        for entry in walk.filter_entry(|entry| entry.path() != self.folder).flatten() {
+            let Ok(relative) = entry.path().strip_prefix(root) else { continue };
+            if entry.file_type().is_file() {
+                let copy = self.folder.join(relative);
+                in_new_folder(&copy, || fs::copy(entry.path(), &copy))
+                    .map_err(|error| unwritable(&copy, &error))?;
+            }
+        }
+        Ok(())
     }
 
     /// Readers see the file whole or not at all.

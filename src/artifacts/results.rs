@@ -1,13 +1,13 @@
 //! `run_results.json` and `sources.json`.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Artifacts, joined};
 use crate::Json;
 use crate::diagnostic::Result;
-use crate::graph::UNFINISHED;
+use crate::graph::{FOLLOWS_BUILD, LAST_BUILD, UNFINISHED, read_artifact};
 use crate::invocation::Period;
 use crate::jinja::Value;
 use crate::manifest::{ConfigKey, NodeResult, Status, iso_time};
@@ -50,6 +50,10 @@ fn periods(batches: &[Period]) -> Json {
     batches.iter().map(|period| json!([iso_time(period.start), iso_time(period.end)])).collect()
 }
 
+fn is_a_look(which: &str) -> bool {
+    matches!(which, "compile" | "show" | "generate")
+}
+
 impl Artifacts {
     /// `target` is among the arguments even if it was the default, which may differ by the time of a retry.
     pub fn write_run_results(&self, results: &[&NodeResult], target: &str) -> Result<()> {
@@ -74,9 +78,26 @@ impl Artifacts {
         let opening = format!("{{\"metadata\":{},\"results\":[", self.metadata("run-results/v6"));
         let mut args = self.invocation.args.clone();
         args.insert("target".into(), target.into());
+        if is_a_look(self.invocation.options.command_name) && self.set_last_build_aside() {
+            args.insert(FOLLOWS_BUILD.into(), true.into());
+        }
         let closing =
             format!("],\"elapsed_time\":{},\"args\":{}}}", self.elapsed(), Json::Object(args));
         self.write_json("run_results.json", [opening].into_iter().chain(listed).chain([closing]))
+    }
+
+    /// Says whether `LAST_BUILD` now holds the results of the last command that built something.
+    fn set_last_build_aside(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Earlier {
+            args: Json,
+        }
+        let path = self.folder.join("run_results.json");
+        let Ok(Earlier { args }) = read_artifact(&path) else { return false };
+        match args["which"].as_str() {
+            Some(which) if is_a_look(which) => args[FOLLOWS_BUILD] == true,
+            _ => std::fs::rename(path, self.folder.join(LAST_BUILD)).is_ok(),
+        }
     }
 
     /// Before a command changes anything, so that a kill leaves no older results to be taken for its own.

@@ -22,12 +22,13 @@ const TOP_LEVEL: &[Description] = &[
     (Command::Snapshot, "Record what has changed in snapshots' sources", "snapshot --target prod"),
     (Command::Compile, "Render SQL without running it", "compile --inline \"select * from {{ ref('orders') }}\""),
     (Command::Show, "Preview the rows of a model or a query", "show --select orders --limit 10"),
+    (Command::Shell, "Type SQL on the target, with ref() and source()", "shell --target dev"),
     (Command::List, "List nodes", "ls --select tag:daily --output json"),
     (Command::Graph, "Draw a selection as a tree, Mermaid or DOT", "graph --select +orders --output mermaid"),
     (Command::Parse, "Check that the project can be understood, and write manifest.json", "parse --target prod"),
     (Command::Retry, "Run what failed or was skipped last time", "retry"),
     (Command::Clone, "Take another environment's relations without building them", "clone --from prod --select marts"),
-    (Command::RunOperation, "Call a macro", "run-operation grant_all --args '{schema: marts}'"),
+    (Command::RunOperation, "Call a macro, or run statements", "run-operation grant_all --args '{schema: marts}'"),
     (Command::Envs, "Show where each model lands, and as what, in every target", "envs --targets dev,prod --select marts"),
     (Command::Explain, "Show where a model's config and name come from", "explain orders --target prod"),
     (Command::Check, "Look for mistakes in how the targets are set up", "check --output github"),
@@ -68,12 +69,14 @@ pub fn grammar() -> clap::Command {
     described("pintail", "Runs dbt projects on DuckDB", "build --target dev")
         .version(version)
         .disable_version_flag(true)
+        .propagate_version(true)
         .arg(
             Arg::new("version")
                 .long("version")
                 .short('V')
                 .short_alias('v')
                 .action(ArgAction::Version)
+                .global(true)
                 .help("Print the version"),
         )
         .subcommand_required(true)
@@ -126,7 +129,7 @@ fn subcommand(&(command, about, example): &Description) -> clap::Command {
     match command {
         Command::List => level.visible_alias("ls"),
         Command::Freshness => level.alias("snapshot-freshness"),
-        Command::RunOperation => level.arg(names("MACRO", "The macro to call")),
+        Command::RunOperation => level.arg(names("MACRO", "The macro to call").required(false)),
         Command::Explain => level.arg(names("MODEL", "A model, seed or snapshot")),
         Command::Init => level.arg(names("NAME", "The project's name and folder")),
         Command::Diff => level.arg(names("MODEL", "The models to compare").num_args(1..)),

@@ -211,6 +211,12 @@ impl Console {
         json!({"data": data, "info": info})
     }
 
+    /// Tells it, even if it has been told before.
+    pub fn diagnostic_again(&self, diagnostic: &Diagnostic) {
+        lock(&self.said).retain(|said| !said.starts_with(&diagnostic.message));
+        self.diagnostic(diagnostic);
+    }
+
     pub fn flush(&self) {
         self.flush_screen(&mut lock(&self.screen));
         if let Some(log) = lock(&self.log).as_mut() {

@@ -1,12 +1,12 @@
 //! Every flag, in one table: its spelling, which commands take it, and its default.
 //! Flags keep dbt's names, so that `run_results.json` can be replayed by either program.
 
-use self::TakenBy::{Any, Only, Selecting};
+use self::TakenBy::{Any, Deferring, Only, Selecting};
 use self::Takes::{Choice, Integer, Many, Mapping, One, Switch};
 use crate::commands::Command::{
     self, Build, Check, Clean, Clone, Compile, Debug, Deps, Diff, DocsGenerate, DocsServe, Envs,
-    Explain, Freshness, Graph, Init, List, Prune, Rehearse, Retry, Run, RunOperation, Seed, Show,
-    Snapshot, Test,
+    Explain, Freshness, Graph, Init, List, Prune, Rehearse, Retry, Run, RunOperation, Seed, Shell,
+    Show, Snapshot, Test,
 };
 
 #[derive(Clone, Copy)]
@@ -28,6 +28,7 @@ pub enum Takes {
 enum TakenBy {
     Any,
     Selecting,
+    Deferring,
     Only(&'static [Command]),
 }
 
@@ -54,6 +55,7 @@ impl Flag {
         match self.taken_by {
             Any => true,
             Selecting => command.selects(),
+            Deferring => command.defers(),
             Only(commands) => commands.contains(&command),
         }
     }
@@ -61,6 +63,17 @@ impl Flag {
     /// Whether it may stand anywhere, also before the command.
     pub fn is_global(&self) -> bool {
         self.taken_by == Any
+    }
+
+    /// Whether `flags:` in `dbt_project.yml` may set it.
+    pub fn may_stand_in_project(&self) -> bool {
+        #[rustfmt::skip]
+        const ALLOWED: [&str; 13] = [
+            "debug", "fail-fast", "indirect-selection", "log-format", "log-format-file", "log-level",
+            "log-level-file", "use-colors", "version-check", "warn-error", "warn-error-options",
+            "write-json", "lock-timeout",
+        ];
+        ALLOWED.contains(&self.name) || (self.is_global() && !self.has_effect())
     }
 
     pub fn has_effect(&self) -> bool {
@@ -88,7 +101,7 @@ impl Flag {
         #[rustfmt::skip]
         const WITHOUT: &[&str] = &[
             "select", "models", "exclude", "selector", "vars", "threads", "args", "inline",
-            "inline-direct", "limit", "output", "output-keys", "yes", "key", "rule", "older-than",
+            "inline-direct", "sql", "limit", "output", "output-keys", "yes", "key", "rule", "older-than",
             "targets", "against", "data", "from", "watch", "upgrade", "lock", "source", "add-package",
             "port", "browser", "compile", "static", "empty-catalog", "show", "connection", "config-dir",
         ];
@@ -116,20 +129,22 @@ pub const FLAGS: &[Flag] = &[
     flag("resource-type", Many("TYPE"), Only(&[Build, List, Clone, Test, Envs, Graph]), "Only these kinds of node"),
     flag("exclude-resource-type", Many("TYPE"), Only(&[Build, List, Clone, Test, Envs, Graph]), "Not these kinds of node"),
     flag("full-refresh", Switch(false), Only(&[Run, Build, Seed, Compile, Show, Clone, Retry]), "Rebuild incremental models and seeds from nothing"),
-    flag("empty", Switch(false), Only(&[Run, Build, Compile, Snapshot, Rehearse]), "Read no rows from refs and sources"),
+    flag("empty", Switch(false), Only(&[Run, Build, Seed, Compile, Snapshot, Rehearse]), "Read no rows from refs and sources, and load none from seeds"),
     flag("sample", One("PERIOD"), Only(&[Run, Build]), "Read only a period, such as '3 days', of parents that have an event_time"),
     flag("event-time-start", One("TIME"), Only(&[Run, Build, Rehearse]), "The start of a microbatch backfill"),
     flag("event-time-end", One("TIME"), Only(&[Run, Build, Rehearse]), "The end of a microbatch backfill, which is left out"),
     flag("store-failures", Switch(false), Only(&[Build, Test]), "Keep each test's failing rows in a table"),
     flag("watch", Switch(false), Only(&[Run, Build]), "On each save, rebuild what changed and what lies below it"),
-    flag("defer-to", One("TARGET"), Only(&[Run, Build, Test, Snapshot, Compile, Show, DocsGenerate, RunOperation]), "Read unbuilt parents from this target"),
+    flag("defer-to", One("TARGET"), Deferring, "Read unbuilt parents from this target"),
     flag("from", One("TARGET"), Only(&[Clone]), "The target to clone"),
     flag("inline", One("SQL"), Only(&[Compile, Show]), "A query, in place of a selection"),
     flag("inline-direct", One("SQL"), Only(&[Show]), "A query, run as it is with no Jinja"),
     flag("limit", Integer("ROWS"), Only(&[Show]), "How many rows to show; -1 for all [default: 5]"),
+    flag("limit", Integer("ROWS"), Only(&[Shell]), "How many rows to show; -1 for all [default: 40 at a terminal, else all]"),
     flag("introspect", Switch(true), Only(&[Compile, Show]), "Let templates query the database"),
     flag("inject-ephemeral-ctes", Switch(true), Only(&[Compile]), "Put ephemeral models into the SQL"),
-    flag("output", Choice(&["text", "json"]), Only(&[Compile, Show, Explain, Rehearse, Diff, Prune]), "How to print"),
+    flag("output", Choice(&["text", "json"]), Only(&[Compile, Explain, Rehearse, Diff, Prune]), "How to print"),
+    flag("output", Choice(&["text", "json", "csv"]), Only(&[Show, Shell]), "How to print rows"),
     flag("output", Choice(&["selector", "name", "path", "json"]), Only(&[List]), "How to print each node"),
     flag("output", Choice(&["text", "json", "markdown"]), Only(&[Envs]), "How to print"),
     flag("output", Choice(&["text", "json", "github"]), Only(&[Check]), "How to print"),
@@ -137,6 +152,7 @@ pub const FLAGS: &[Flag] = &[
     flag("output", One("PATH"), Only(&[Freshness]), "Where to write sources.json"),
     flag("output-keys", Many("KEY"), Only(&[List]), "The fields for --output json"),
     flag("args", Mapping, Only(&[RunOperation]), "The macro's arguments"),
+    flag("sql", One("SQL"), Only(&[RunOperation]), "Statements to run and commit, in place of a macro"),
     flag("targets", Many("TARGET"), Only(&[Envs, Check]), "The targets to look at [default: all]"),
     flag("rule", Many("RULE"), Only(&[Check]), "Only these rules"),
     flag("data", One("TARGET"), Only(&[Rehearse]), "The target whose sources are read [default: the profile's]"),
@@ -206,29 +222,14 @@ pub const FLAGS: &[Flag] = &[
     without_effect("show-resource-report", Switch(false)),
     without_effect("use-colors-file", Switch(false)),
     without_effect("use-fast-test-edges", Switch(false)),
+    without_effect("hints-enabled", Switch(false)),
+    without_effect("maximum-seed-size-mib", One("SIZE")),
+    without_effect("snowflake-projects-otel", Switch(false)),
+    without_effect("use-v2-parser", Switch(false)),
+    without_effect("v2-parser", One("COMMAND")),
     without_effect("sqlparse", One("OPTIONS")),
     flag("show", Switch(false), Only(&[Seed, Build]), ""),
     flag("export-saved-queries", Switch(false), Only(&[Build]), ""),
     flag("include-saved-query", Switch(false), Only(&[Build]), ""),
     flag("skip-profile-setup", Switch(false), Only(&[Init]), ""),
-];
-
-/// What a project may set under `flags:` that is no flag of the command line.
-pub struct Behaviour {
-    pub key: &'static str,
-    pub default: bool,
-    /// Whether pintail acts on the other value.
-    pub is_honoured: bool,
-}
-
-#[rustfmt::skip]
-pub const BEHAVIOURS: [Behaviour; 8] = [
-    Behaviour { key: "skip_nodes_if_on_run_start_fails", default: false, is_honoured: true },
-    Behaviour { key: "source_freshness_run_project_hooks", default: true, is_honoured: true },
-    Behaviour { key: "enable_truthy_nulls_equals_macro", default: false, is_honoured: true },
-    Behaviour { key: "duckdb_float_as_double", default: false, is_honoured: true },
-    Behaviour { key: "require_ref_searches_node_package_before_root", default: false, is_honoured: true },
-    Behaviour { key: "require_resource_names_without_spaces", default: true, is_honoured: true },
-    Behaviour { key: "require_generic_test_arguments_property", default: true, is_honoured: true },
-    Behaviour { key: "require_explicit_package_overrides_for_builtin_materializations", default: true, is_honoured: false },
 ];

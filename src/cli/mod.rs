@@ -4,10 +4,13 @@ mod app;
 mod args;
 mod commands;
 mod console;
+mod dotenv;
 mod flags;
+mod folder;
 mod frontend;
 mod progress;
 mod resolve;
+mod rows;
 mod signals;
 mod snippet;
 
@@ -46,13 +49,13 @@ impl From<Exit> for ExitCode {
 type CommandResult = Result<Exit, Diagnostics>;
 
 /// Sets the process up, and runs the command that it was started with. `arguments` begin with the
-/// program's name. A signal cancels `cancel`.
+/// program's name. A signal cancels `cancel`. It must be called before any thread is started.
 pub fn main(arguments: Vec<OsString>, cancel: CancelToken) -> ExitCode {
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
         eprintln!("error: pintail hit a fault of its own at {place}; please report it");
     }));
-    let given = match args::parse(&arguments) {
+    let mut given = match args::parse(&arguments) {
         Ok(given) => given,
         // Or the help, or the version.
         Err(mistake) => {
@@ -60,8 +63,22 @@ pub fn main(arguments: Vec<OsString>, cancel: CancelToken) -> ExitCode {
             return if mistake.use_stderr() { Exit::Error } else { Exit::Success }.into();
         }
     };
+    let mut notes = Diagnostics::default();
+    // SAFETY: the first thread is started below.
+    unsafe { dotenv::load(&mut notes) };
+    notes.keep(folder::enter_project(&mut given));
     rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global().ok();
-    let run = move || App::run(given, &Rc::new(SignalHandler::new(cancel)), commands::dispatch);
+    let run = move || {
+        App::run(given, &Rc::new(SignalHandler::new(cancel)), |app| {
+            for note in notes.0 {
+                if note.is_error() {
+                    return Err(note.into());
+                }
+                app.loader.invocation.warn(note)?;
+            }
+            commands::dispatch(app)
+        })
+    };
     let thread = std::thread::Builder::new().name("MainThread".into()).stack_size(STACK_BYTES);
     let exit = thread.spawn(run).ok().and_then(|thread| thread.join().ok());
     exit.unwrap_or(Exit::Error).into()

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::console::{Console, LogLevel};
+use super::rows::{self, LongValues};
 use crate::event::{Event, Observer};
 use crate::invocation::Listener;
 use crate::manifest::{ConfigKey, Kind, Node, NodeResult, Status, iso_time};
@@ -90,6 +91,10 @@ impl Display<'_> {
         self.done += 1;
         let label = node.label();
         self.running.retain(|running| *running != label);
+        // Its rows are its report, and a test that is only shown has no verdict.
+        if matches!(self.task, Task::Show(_)) && result.preview.is_some() {
+            return;
+        }
         let (word, style, level) = match result.status {
             Status::Success => ("OK", GREEN, LogLevel::Info),
             Status::Pass => ("PASS", GREEN, LogLevel::Info),
@@ -178,11 +183,19 @@ fn node_info(node: &Node, status: &str) -> Json {
 
 /// What went wrong, each with its place.
 pub fn show_problems(console: &Console, results: &[NodeResult]) {
-    let mut problems = results.iter().filter_map(|result| result.problem.as_ref()).peekable();
+    let mut problems = results
+        .iter()
+        .filter_map(|result| Some((result.problem.as_ref()?, &result.preview)))
+        .peekable();
     if problems.peek().is_some() && console.is_interactive {
         console.info("");
     }
-    problems.for_each(|problem| console.diagnostic(problem));
+    for (problem, failing_rows) in problems {
+        console.diagnostic(problem);
+        if let Some(found) = failing_rows {
+            console.info(&format!("{}\n", rows::text(found, LongValues::Whole)));
+        }
+    }
 }
 
 /// Which files and schemas were written.

@@ -34,6 +34,22 @@ impl SignalHandler {
         let cancel = self.cancel.clone();
         std::thread::spawn(move || cancel_on_signal(signals, &cancel));
     }
+
+    /// From now on Ctrl-C stops only the statement that is running, until the token is reset.
+    pub fn install_for_prompt(&self) {
+        let Ok(mut signals) = Signals::new([SIGINT, SIGXFSZ]) else { return };
+        let cancel = self.cancel.clone();
+        std::thread::spawn(move || {
+            while signals.forever().any(|signal| signal == SIGINT) {
+                cancel.cancel();
+                while cancel.is_cancelled() {
+                    cancel.interrupt();
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                signals.pending().for_each(drop);
+            }
+        });
+    }
 }
 
 fn cancel_on_signal(mut signals: Signals, cancel: &CancelToken) {

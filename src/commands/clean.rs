@@ -14,11 +14,19 @@ use crate::envs;
 use crate::manifest::Kind;
 use crate::paths::{FilePattern, real_path};
 use crate::project::{
-    self, BaseContext, FOLDERS, PROFILES_FILE, PROJECT_FILE, SETTINGS_FILES, Usage,
+    self, BaseContext, FOLDERS, PROFILES_FILE, PROJECT_FILE, SETTINGS_FILES, VARS_FILE,
 };
 
-const OWN_FILES: [&str; 6] =
-    [PROJECT_FILE, PROFILES_FILE, "packages.yml", "dependencies.yml", "selectors.yml", ".git"];
+const OWN_FILES: [&str; 8] = [
+    PROJECT_FILE,
+    PROFILES_FILE,
+    VARS_FILE,
+    ".env",
+    "packages.yml",
+    "dependencies.yml",
+    "selectors.yml",
+    ".git",
+];
 
 pub enum Cleaning<'c> {
     /// One of the `clean-targets` is done.
@@ -97,7 +105,7 @@ fn for_each_target(loader: &Loader) -> Result<Vec<Arc<BaseContext>>> {
     let profile = loader.profile()?;
     let base_context = |name| {
         let target = profile.target(Some(name), &loader.invocation)?.to_value();
-        Ok(Arc::new(BaseContext::new(&loader.invocation, Usage::Yaml).with("target", target)))
+        Ok(Arc::new(loader.root()?.spec_context(&loader.invocation).with("target", target)))
     };
     profile.target_names().into_iter().map(base_context).collect()
 }

@@ -11,6 +11,7 @@ pub enum Command {
     Snapshot,
     Compile,
     Show,
+    Shell,
     List,
     Graph,
     Parse,
@@ -49,6 +50,7 @@ pub(super) enum Writes {
 #[derive(PartialEq)]
 enum Trait {
     Selects,
+    Defers,
     Retriable,
     Answers,
     Unlogged,
@@ -65,12 +67,12 @@ struct Row {
 #[rustfmt::skip]
 const TABLE: &[Row] = {
     use Kind::{Analysis, Exposure, Model, Operation, SavedQuery, Seed, Snapshot, Source, Test, UnitTest};
-    use Trait::{Answers, Retriable, Selects, Unlogged};
+    use Trait::{Answers, Defers, Retriable, Selects, Unlogged};
     use Writes::{Always, IfConfirmed, Incidentally, Never, ThroughHooks};
 
     const BUILT: &[Kind] = &[Model, Seed, Snapshot, Test, UnitTest, Exposure, SavedQuery];
     const COMPILED: &[Kind] = &[Model, Seed, Snapshot, Test, Analysis, Operation];
-    const SHOWN: &[Kind] = &[Model, Seed, Snapshot, Test, Analysis];
+    const SHOWN: &[Kind] = &[Model, Seed, Snapshot, Test, Analysis, Source];
     const DRAWN: &[Kind] = &[Model, Seed, Snapshot, Source, Exposure];
     const DOCUMENTED: &[Kind] = &[Model, Seed, Snapshot, Test, Analysis, Operation, Source];
 
@@ -78,19 +80,20 @@ const TABLE: &[Row] = {
         Row { command, name, kinds, writes, traits }
     }
     &[
-        row(Command::Build,        "build",         BUILT,                    Always,       &[Selects, Retriable]),
-        row(Command::Run,          "run",           &[Model],                 Always,       &[Selects, Retriable]),
-        row(Command::Test,         "test",          &[Test, UnitTest],        ThroughHooks, &[Selects, Retriable]),
+        row(Command::Build,        "build",         BUILT,                    Always,       &[Selects, Retriable, Defers]),
+        row(Command::Run,          "run",           &[Model],                 Always,       &[Selects, Retriable, Defers]),
+        row(Command::Test,         "test",          &[Test, UnitTest],        ThroughHooks, &[Selects, Retriable, Defers]),
         row(Command::Seed,         "seed",          &[Seed],                  Always,       &[Selects, Retriable]),
-        row(Command::Snapshot,     "snapshot",      &[Snapshot],              Always,       &[Selects, Retriable]),
-        row(Command::Compile,      "compile",       COMPILED,                 Incidentally, &[Selects, Retriable, Answers]),
-        row(Command::Show,         "show",          SHOWN,                    Incidentally, &[Selects, Answers]),
+        row(Command::Snapshot,     "snapshot",      &[Snapshot],              Always,       &[Selects, Retriable, Defers]),
+        row(Command::Compile,      "compile",       COMPILED,                 Incidentally, &[Selects, Retriable, Answers, Defers]),
+        row(Command::Show,         "show",          SHOWN,                    Incidentally, &[Selects, Answers, Defers]),
+        row(Command::Shell,        "shell",         &[],                      Incidentally, &[Answers, Defers]),
         row(Command::List,         "list",          &[],                      Never,        &[Selects, Answers]),
         row(Command::Graph,        "graph",         DRAWN,                    Never,        &[Selects, Answers]),
         row(Command::Parse,        "parse",         &[],                      Never,        &[]),
         row(Command::Retry,        "retry",         &[],                      Always,       &[]),
         row(Command::Clone,        "clone",         &[Model, Seed, Snapshot], Always,       &[Selects, Retriable]),
-        row(Command::RunOperation, "run-operation", &[],                      Always,       &[Retriable]),
+        row(Command::RunOperation, "run-operation", &[],                      Always,       &[Retriable, Defers]),
         row(Command::Envs,         "envs",          &[Model],                 Never,        &[Selects, Answers]),
         row(Command::Explain,      "explain",       &[],                      Never,        &[Answers]),
         row(Command::Check,        "check",         &[],                      Never,        &[Selects, Answers]),
@@ -102,7 +105,7 @@ const TABLE: &[Row] = {
         row(Command::Debug,        "debug",         &[],                      Never,        &[]),
         row(Command::Clean,        "clean",         &[],                      Never,        &[Unlogged]),
         row(Command::Freshness,    "freshness",     &[Source],                ThroughHooks, &[Selects]),
-        row(Command::DocsGenerate, "generate",      DOCUMENTED,               Incidentally, &[Selects]),
+        row(Command::DocsGenerate, "generate",      DOCUMENTED,               Incidentally, &[Selects, Defers]),
         row(Command::DocsServe,    "serve",         &[],                      Never,        &[]),
         row(Command::Completions,  "completions",   &[],                      Never,        &[Answers, Unlogged]),
     ]
@@ -130,6 +133,16 @@ impl Command {
         self.row().name
     }
 
+    /// With the word that it stands under, if it has one.
+    pub fn spelled(self) -> &'static str {
+        match self {
+            Command::Freshness => "source freshness",
+            Command::DocsGenerate => "docs generate",
+            Command::DocsServe => "docs serve",
+            _ => self.name(),
+        }
+    }
+
     /// The kinds of node that it works on unless `--resource-type` names others. Empty for a
     /// command that does not choose by a fixed list.
     pub fn kinds(self) -> &'static [Kind] {
@@ -143,6 +156,11 @@ impl Command {
     /// Whether it takes `--select`, `--exclude` and `--selector`.
     pub fn selects(self) -> bool {
         self.row().traits.contains(&Trait::Selects)
+    }
+
+    /// Whether it can read unbuilt parents from another environment.
+    pub fn defers(self) -> bool {
+        self.row().traits.contains(&Trait::Defers)
     }
 
     pub fn is_retriable(self) -> bool {

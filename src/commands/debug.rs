@@ -72,6 +72,7 @@ fn connect(loader: &Loader, target: &Target) -> Result<Fact> {
     ensure_it_has_an_engine(target, invocation)?;
     let driver = DuckDb::for_trial(target, invocation)?;
     let engine = Engine::with_driver(driver, Mode::Real, invocation);
+    engine.driver().tolerate_readers(target);
     Session::new(&engine).query("select 1")?;
     let is_file_missing = target.file_of(&target.database).is_some_and(|file| !file.exists());
     Ok(Fact::Connection { is_file_missing })

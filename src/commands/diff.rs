@@ -8,6 +8,7 @@ use crate::manifest::{ConfigKey, Kind, Node};
 use crate::parse::Parsed;
 use crate::project::text_list;
 use crate::run::DeferSource;
+use crate::sql::RelationName;
 
 pub struct DiffOptions<'o> {
     pub models: &'o [String],
@@ -17,11 +18,11 @@ pub struct DiffOptions<'o> {
     pub key: Option<&'o [String]>,
 }
 
-/// Hands over each model's difference as soon as it is known.
+/// Hands over each model's difference as soon as it is known. One that the other target lacks has none.
 pub fn diff(
     job: Job,
     options: &DiffOptions,
-    mut on_compared: impl FnMut(&Node, &Difference),
+    mut on_compared: impl FnMut(&Node, Option<&Difference>),
 ) -> Result<(), Diagnostics> {
     let Opened { project, engine } = open(job, Connect::WhileParsing)?;
     let ParsedProject { workspace, parsed, .. } = &project;
@@ -34,7 +35,7 @@ pub fn diff(
     };
     for name in options.models {
         let node = node_named(&parsed.manifest, name)?;
-        on_compared(node, &comparison.of(node, options.key)?);
+        on_compared(node, comparison.of(node, options.key)?.as_ref());
     }
     Ok(())
 }
@@ -47,20 +48,42 @@ struct Comparison<'c> {
 }
 
 impl Comparison<'_> {
-    fn of(&self, node: &Node, key: Option<&[String]>) -> Result<Difference> {
+    fn of(&self, node: &Node, key: Option<&[String]>) -> Result<Option<Difference>> {
         let Comparison { ours, other, defer_source, session } = *self;
+        let manifest = &other.manifest;
+        let twin = manifest.id_of(&node.id).map(|id| &*manifest[id]);
+        for (node, parsed) in [(node, ours)].into_iter().chain(twin.map(|twin| (twin, other))) {
+            if node.is_ephemeral() {
+                let (name, target) = (node.label(), &parsed.globals.target.name);
+                let message =
+                    format!("`{name}` is ephemeral in `{target}`, and has no relation to compare");
+                return Err(
+                    Diagnostic::error(message).hint("compare a model that is built from it")
+                );
+            }
+        }
         let relation = node.relation();
-        if !node.has_relation() || session.find(&relation)?.is_none() {
+        if session.find(&relation)?.is_none() {
             return Err(not_built(node, ours));
         }
         let theirs = ours.manifest.id_of(&node.id).and_then(|id| defer_source.names.get(&id));
-        let theirs = theirs.ok_or_else(|| not_built(node, other))?;
+        let Some(theirs) = theirs else { return Ok(None) };
         let theirs = defer_source.reach(theirs, &relation, &ours.globals.target, session)?.name;
         if session.find(&theirs)?.is_none() {
-            return Err(not_built(node, other));
+            return Ok(None);
         }
+        self.between(node, &theirs, key).map(Some)
+    }
 
-        let by = |key: &[String]| session.driver().diff(session, &relation, &theirs, key);
+    fn between(
+        &self,
+        node: &Node,
+        theirs: &RelationName,
+        key: Option<&[String]>,
+    ) -> Result<Difference> {
+        let Comparison { ours, session, .. } = *self;
+        let relation = node.relation();
+        let by = |key: &[String]| session.driver().diff(session, &relation, theirs, key);
         if let Some(key) = key {
             return by(key);
         }
@@ -91,8 +114,6 @@ impl Comparison<'_> {
 fn not_built(node: &Node, parsed: &Parsed) -> Diagnostic {
     let target = &parsed.globals.target.name;
     let message = format!("`{}` has no relation in `{target}` to compare", node.label());
-    Diagnostic::error(message).hint(format!(
-        "build it with `pintail run --select {} --target {target}`; an ephemeral model has none",
-        node.name
-    ))
+    Diagnostic::error(message)
+        .hint(format!("build it with `pintail run --select {} --target {target}`", node.name))
 }

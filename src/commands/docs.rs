@@ -6,7 +6,7 @@ use crate::artifacts::{Artifacts, catalog, page};
 use crate::diagnostic::Diagnostics;
 use crate::engine::Session;
 use crate::envs::ownership::{Opens, keep_off_others};
-use crate::graph::{NodeSet, members, read_run_results};
+use crate::graph::{NodeSet, members, read_last_build, read_run_results};
 use crate::manifest::Kind;
 use crate::run::{self, RunResult, Task};
 use crate::{Json, envs};
@@ -23,6 +23,7 @@ pub struct DocsOptions {
 pub fn generate(job: Job, options: &DocsOptions) -> Result<Artifacts, Diagnostics> {
     let opened = open(job, Connect::AtFirstStatement)?;
     let ParsedProject { parsed, dag, .. } = &opened.project;
+    opened.engine.driver().tolerate_readers(&parsed.globals.target);
     let artifacts = job.loader.artifacts()?;
     let selected = job.selection.nodes(job.loader, parsed, dag, job.command.kinds())?;
     let outcome = if options.compile && !selected.is_clear() {
@@ -57,7 +58,14 @@ pub fn generate(job: Job, options: &DocsOptions) -> Result<Artifacts, Diagnostic
         artifacts.write_page("static_index.html", &html)?;
     }
     artifacts.write_json("catalog.json", [catalog.to_string()])?;
-    artifacts.write_manifest(&project.parsed, &project.dag, &outcome.compiled)?;
+    let root = project.workspace.project.root();
+    for folder in root.paths(&job.loader.base_context(), "asset-paths", "")? {
+        artifacts.copy_assets(&root.root, &folder)?;
+    }
+    // As in dbt, so that the manifest of an earlier command keeps its SQL.
+    if options.compile {
+        artifacts.write_manifest(&project.parsed, &project.dag, &outcome.compiled)?;
+    }
     Ok(artifacts)
 }
 
@@ -83,7 +91,9 @@ fn render_page(
     };
     let names = workspace.profile.target_names();
     let targets: Vec<_> = names.into_iter().map(|name| (name.to_owned(), view(name))).collect();
-    let last_run = read_run_results(&artifacts.folder, "").ok();
+    let latest = read_run_results(&artifacts.folder, "").ok();
+    let last_run = latest
+        .map(|latest| read_last_build(&artifacts.folder, &latest).ok().flatten().unwrap_or(latest));
     page::render(&page::Site {
         current: parsed,
         targets: &targets,

@@ -1,5 +1,6 @@
 //! `build`, `run`, `test`, `seed`, `snapshot`, `clone`, `compile`, `show` and `source freshness`.
 
+use super::command::Writes;
 use super::open::{Connect, Opened, open};
 use super::watch::Changes;
 use super::{Command, Job, Loader, ParsedProject};
@@ -115,10 +116,11 @@ fn select(job: Job, ParsedProject { parsed, dag, .. }: &ParsedProject) -> Result
     Ok(match job.command {
         Command::Freshness => only(&selected, has_freshness_limit),
         Command::Clone => only(&selected, Node::has_relation),
-        // The tests that come along with a model are not what was asked to be seen.
+        // The tests and sources that come along with a model are not what was asked to be seen.
         Command::Show => {
-            let without_tests = only(&selected, |node| node.kind != Kind::Test);
-            if without_tests.is_clear() { selected } else { without_tests }
+            let built = only(&selected, |node| !matches!(node.kind, Kind::Test | Kind::Source));
+            let sources = only(&selected, |node| node.kind == Kind::Source);
+            [built, sources].into_iter().find(|nodes| !nodes.is_clear()).unwrap_or(selected)
         }
         _ => selected,
     })
@@ -148,6 +150,9 @@ fn run_chosen(
     if !job.command.answers() {
         job.frontend.announce(parsed);
     }
+    if only_reads(job, &request, opened) {
+        opened.engine.driver().tolerate_readers(&parsed.globals.target);
+    }
     if !request.selected.is_clear() {
         let opens = match task {
             Task::Compile => Opens::Seldom,
@@ -158,6 +163,22 @@ fn run_chosen(
     }
     let mut shown = job.frontend.observer(task);
     Ok(run::execute(&request, &opened.engine, &mut (&mut *shown, recorder))?)
+}
+
+fn only_reads(job: Job, request: &Request, opened: &Opened) -> bool {
+    let (globals, manifest) = (&request.parsed.globals, &request.parsed.manifest);
+    match job.command.writes() {
+        Writes::Incidentally if request.task == Task::Compile => true,
+        Writes::Incidentally => {
+            !job.selection.inline.iter().any(|sql| opened.engine.may_write(sql))
+        }
+        Writes::ThroughHooks => {
+            let mut selected = members(&request.selected).map(|id| &manifest[id]);
+            !manifest.nodes().iter().any(|node| node.kind == Kind::Operation)
+                && !selected.any(|node| node.stores_failures(&globals.invocation.options))
+        }
+        Writes::Always | Writes::IfConfirmed | Writes::Never => false,
+    }
 }
 
 fn record_and_close(recorder: Recorder, engine: OwnedEngine, loader: &Loader) {

@@ -60,7 +60,10 @@ impl Loader {
     }
 
     pub fn base_context(&self) -> Arc<BaseContext> {
-        Arc::new(BaseContext::new(&self.invocation, Usage::Yaml))
+        Arc::new(match self.root() {
+            Ok(root) => root.spec_context(&self.invocation),
+            Err(_) => BaseContext::new(&self.invocation, Usage::Yaml),
+        })
     }
 
     fn configured_folder(&self, key: &str, default: &str) -> Result<String> {

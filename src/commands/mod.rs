@@ -22,6 +22,7 @@ pub(crate) mod rehearse;
 pub(crate) mod retry;
 mod select;
 pub(crate) mod serve;
+pub(crate) mod shell;
 pub(crate) mod watch;
 
 pub use command::Command;

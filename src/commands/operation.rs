@@ -2,10 +2,11 @@
 
 use super::open::{Connect, Opened, open};
 use super::{Job, Loader, ParsedProject};
+use crate::bail;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::envs::ownership::{Opens, keep_off_others};
 use crate::jinja::{Args, Dict};
-use crate::manifest::NodeResult;
+use crate::manifest::{Kind, NodeResult};
 use crate::run::{self, Task};
 
 pub struct Called {
@@ -14,16 +15,36 @@ pub struct Called {
     pub written: Result<()>,
 }
 
-pub fn run_operation(job: Job, name: &str, arguments: &Dict) -> Result<Called, Diagnostics> {
+/// Calls the macro `name`, or runs the statements of `--sql`.
+pub fn run_operation(
+    job: Job,
+    name: Option<&str>,
+    arguments: &Dict,
+) -> Result<Called, Diagnostics> {
+    match (name, &job.selection.inline) {
+        (None, None) => bail!("run-operation needs a macro's name, or --sql"),
+        (Some(_), Some(_)) => bail!("run-operation takes a macro's name or --sql, and not both"),
+        (None, _) if !arguments.entries().is_empty() => {
+            bail!("--args is for a macro, and not for --sql")
+        }
+        _ => {}
+    }
     let opened = open(job, Connect::AtFirstStatement)?;
     let ParsedProject { workspace, parsed, dag } = &opened.project;
-    let request = opened.request(job, Task::Compile, dag.set_of([]))?;
+    let inline =
+        parsed.manifest.iter().find(|(_, node)| node.kind == Kind::Inline).map(|(id, _)| id);
+    let request = opened.request(job, Task::Compile, dag.set_of(inline))?;
     keep_off_others(workspace, parsed, &opened.engine, Opens::Perhaps)?;
-    let mut args = Args::default();
-    for (name, value) in arguments.entries() {
-        args = args.with(&name.to_string(), value);
-    }
-    let result = run::run_operation(&request, &opened.engine, name, args)?;
+    let result = match inline {
+        Some(id) => run::run_statements(&request, &opened.engine, id)?,
+        None => {
+            let mut args = Args::default();
+            for (name, value) in arguments.entries() {
+                args = args.with(&name.to_string(), value);
+            }
+            run::run_operation(&request, &opened.engine, name.unwrap_or_default(), args)?
+        }
+    };
 
     let Opened { project, engine } = opened;
     drop(engine);

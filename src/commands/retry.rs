@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Command, Job};
 use crate::diagnostic::Result;
-use crate::graph::read_run_results;
+use crate::graph::{read_last_build, read_run_results};
 use crate::invocation::{Period, parse_time};
 use crate::manifest::{Batches, Checkpoint};
 use crate::project::text_list;
@@ -32,7 +32,16 @@ pub fn examine(job: Job) -> Result<Retry> {
         Some(state) => state.folder,
         None => job.loader.artifacts()?.folder,
     };
-    let last = LastRun(read_run_results(&folder, "retry follows a command that wrote this file")?);
+    let latest =
+        LastRun(read_run_results(&folder, "retry follows a command that wrote this file")?);
+    // A `compile` that failed is retried only if the build before it left nothing.
+    let last = match read_last_build(&folder, &latest.0)?.map(LastRun) {
+        Some(build) if build.unfinished().next().is_some() || latest.args()["which"] == "show" => {
+            build
+        }
+        Some(build) if latest.unfinished().next().is_none() => build,
+        _ => latest,
+    };
     let name = last.args()["which"].as_str().unwrap_or_default();
     let Some(command) = Command::from_name(name).filter(|command| command.is_retriable()) else {
         bail!("the last command was `{name}`, which cannot be retried");

@@ -66,14 +66,14 @@ impl Selection {
                 "--select and --exclude have no effect beside --selector",
             ));
         }
-        if self.selector.is_some() || !is_spelled_out {
-            let file = globals.project.selectors.as_ref();
-            let context = Arc::new(globals.project_context());
-            if let Some(spec) = Spec::from_file(file, self.selector.as_deref(), &context)? {
-                return Ok(spec);
-            }
+        let file = globals.project.selectors.as_ref();
+        let context = Arc::new(globals.project_context());
+        if (self.selector.is_some() || !is_spelled_out)
+            && let Some(spec) = Spec::from_file(file, self.selector.as_deref(), &context)?
+        {
+            return Ok(spec);
         }
-        Spec::from_arguments(&self.select, &self.exclude)
+        Spec::from_arguments(&self.select, &self.exclude)?.with_named(file, &context)
     }
 
     pub(super) fn selector<'s>(

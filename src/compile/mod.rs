@@ -4,7 +4,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::context::{Runtime, Scope, cte_name, hide_built_in_frames, test_arguments};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Cause, Result};
 use crate::jinja::{Interpreter, SourceMap};
 use crate::manifest::{Code, Compiled, ConfigKey, Cte, Node, NodeId};
 use crate::{HashSet, sql};
@@ -88,7 +88,14 @@ impl Compiler {
             return Ok(done.clone());
         }
         let node = &self.runtime.manifest[id];
-        self.compile(id, &Scope::running(&self.runtime, user.session()?, node))
+        self.compile(id, &Scope::running(&self.runtime, user.session()?, node)).map_err(
+            |mut error| {
+                if error.cause == Cause::Other && self.runtime.selected.contains(&id) {
+                    error.cause = Cause::BrokenParent;
+                }
+                error
+            },
+        )
     }
 }
 

@@ -40,9 +40,8 @@ impl Globals {
         let root = project.root();
         let mut quoting = Quoting::of(&target.adapter);
         if let Some(given) = root.spec.get("quoting") {
-            let base_context = Arc::new(
-                BaseContext::new(invocation, Usage::Yaml).with("target", target_value.clone()),
-            );
+            let base_context =
+                Arc::new(root.spec_context(invocation).with("target", target_value.clone()));
             quoting = quoting.overridden(&base_context.render(given)?);
         }
         root.spec.map("vars")?;
@@ -95,15 +94,15 @@ impl Globals {
         &self.vars[package]
     }
 
-    /// For `dbt_project.yml`, which sees only the command line's variables.
+    /// For `dbt_project.yml`, which sees only the variables of `vars.yml` and the command line.
     pub fn project_context(&self) -> BaseContext {
-        BaseContext::new(&self.invocation, Usage::Yaml).with("target", self.target_value.clone())
+        self.project.root().spec_context(&self.invocation).with("target", self.target_value.clone())
     }
 
     pub fn base_context(&self, package: PackageId, usage: Usage) -> BaseContext {
-        let mut base_context =
-            self.project_context().with("project_name", self.root_name().clone().into());
-        base_context.usage = usage;
+        let mut base_context = BaseContext::new(&self.invocation, usage)
+            .with("target", self.target_value.clone())
+            .with("project_name", self.root_name().clone().into());
         base_context.vars = self.vars[package].clone();
         base_context
     }
@@ -115,7 +114,7 @@ pub fn declared_vars<'p>(
     package: &'p Package,
     root: &'p Package,
 ) -> impl Iterator<Item = &'p Entry> {
-    let files = [package, root].into_iter().filter_map(|package| package.spec.get("vars"));
+    let files = [package, root].into_iter().filter_map(Package::vars);
     files.flat_map(|declared| {
         let scoped = declared.get(&package.name).map_or(&[][..], Yaml::entries);
         declared.entries().iter().chain(scoped)
@@ -182,6 +181,7 @@ impl Runtime {
                 "sources",
                 "semantic_models",
                 "saved_queries",
+                "unit_tests",
             ];
             let groups = Value::dict(
                 self.manifest.groups.iter().map(|(id, group)| (id, Value::from_json(group))),

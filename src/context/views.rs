@@ -230,7 +230,7 @@ pub(super) fn project_config(globals: &Globals) -> Value {
         let spec = |key| {
             package.spec.get(key).map_or_else(|| Dict::default().into(), |value| value.to_value())
         };
-        let vars = spec("vars");
+        let vars = package.vars().map_or_else(|| Dict::default().into(), |vars| vars.to_value());
         Value::dict([
             ("project_name", package.name.clone().into()),
             ("project_root", package.root.to_string_lossy().into_owned().into()),

@@ -147,7 +147,7 @@ impl Release {
     fn runs_here(&self) -> bool {
         let mut ranges = text_list(&self.require_dbt_version);
         ranges.retain(|range| !range.is_empty());
-        Requirement::parse(&ranges).is_ok_and(|required| required.allows_text(DBT_VERSION))
+        Requirement::parse(&ranges).is_ok_and(|required| required.allows_our_dbt())
     }
 }
 

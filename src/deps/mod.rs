@@ -62,7 +62,7 @@ fn stage_and_commit(
         return Ok(());
     }
 
-    let settings = Arc::new(BaseContext::new(invocation, Usage::Yaml));
+    let settings = Arc::new(root.spec_context(invocation));
     let staging = match options.lock_only {
         true => Staging::without_installing()?,
         false => Staging::within(&folder, &project::install_path(root, &settings)?)?,

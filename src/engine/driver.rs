@@ -13,7 +13,7 @@ use super::statement::Effect;
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::Value;
-use crate::project::text_list;
+use crate::project::{Target, text_list};
 use crate::sql::{self, RelationName};
 
 /// What an engine can do. Materializations are written once, against these.
@@ -36,6 +36,9 @@ pub trait Driver:
     fn open_ahead(&self);
 
     fn open(&self) -> Result<()>;
+
+    /// Nothing is expected to be written, so if other programs are reading `target`, it may be opened read-only.
+    fn tolerate_readers(&self, _target: &Target) {}
 
     /// Why the database could not be opened, if that was tried.
     fn failure(&self) -> Option<Diagnostic>;

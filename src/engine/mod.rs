@@ -106,6 +106,11 @@ impl Engine {
         self.driver.capabilities()
     }
 
+    /// As far as its words tell, which may still have Jinja among them.
+    pub fn may_write(&self, script: &str) -> bool {
+        crate::sql::statements(script).iter().any(|it| self.driver.effect_of(it).is_write())
+    }
+
     /// For a `feature` that only an engine in our own process can have.
     pub fn embedded(&self, feature: &str) -> Result<&DuckDb> {
         match (self.driver() as &dyn Any).downcast_ref() {
@@ -146,7 +151,7 @@ pub fn ensure_it_has_an_engine(target: &Target, invocation: &Invocation) -> Resu
         return Ok(());
     }
     let name = &target.name;
-    let command = invocation.options.command_name;
+    let command = invocation.options.command_words;
     let error = target.error(
         "type",
         &format!("the target `{name}` is on {}, and pintail runs only DuckDB", target.adapter),

@@ -282,11 +282,11 @@ impl<'o> Ownership<'o> {
         theirs: &'p Parsed,
     ) -> impl Iterator<Item = RelationName> + 'p {
         let mut our_names = HashMap::default();
-        theirs.manifest.nodes().iter().filter(|node| node.has_relation()).filter_map(move |node| {
+        built(theirs).flat_map(|node| node.relations()).filter_map(move |name| {
             let database = our_names
-                .entry(&node.database)
-                .or_insert_with(|| self.our_name_for(&theirs.globals.target, &node.database));
-            Some(RelationName { database: database.clone()?, ..node.relation() })
+                .entry(name.database.clone())
+                .or_insert_with(|| self.our_name_for(&theirs.globals.target, &name.database));
+            Some(RelationName { database: database.clone()?, ..name })
         })
     }
 

@@ -56,7 +56,8 @@ impl Pruning<'_> {
             .nodes()
             .iter()
             .filter(|node| node.has_relation() || node.kind == Kind::Test)
-            .map(|node| node.relation().folded())
+            .flat_map(|node| node.relations())
+            .map(|name| name.folded())
             .collect();
         let databases: Vec<String> = session
             .driver()
@@ -197,10 +198,9 @@ impl Pruning<'_> {
                     && node.config.is_enabled()
                     && *is_here.entry(&node.database).or_insert_with(is_same)
                 {
-                    claimed.insert(
-                        node.relation().folded(),
-                        format!("the target `{target}` owns it too"),
-                    );
+                    for name in node.relations() {
+                        claimed.insert(name.folded(), format!("the target `{target}` owns it too"));
+                    }
                 }
             }
         }

@@ -14,7 +14,7 @@ use crate::project::Package;
 use crate::{Json, bail};
 
 const METHODS: &str = "fqn tag group access source path file package config test_name test_type resource_type state \
-    exposure metric result source_status version semantic_model saved_query unit_test";
+    exposure metric result source_status version semantic_model saved_query unit_test selector";
 
 impl Selector<'_> {
     pub(super) fn matching(&self, method: &str, value: &str) -> Result<NodeSet> {

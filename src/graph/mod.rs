@@ -21,7 +21,10 @@ pub use digests::{DIGESTS_MACRO, Digests};
 pub use draw::{Drawing, draw};
 pub use select::Selector;
 pub use spec::{Indirect, Spec};
-pub use state::{SavedNode, SavedState, UNFINISHED, read_artifact, read_run_results};
+pub use state::{
+    FOLLOWS_BUILD, LAST_BUILD, SavedNode, SavedState, UNFINISHED, read_artifact, read_last_build,
+    read_run_results,
+};
 
 use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Result};

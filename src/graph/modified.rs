@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::digests::{Digests, is_merged_and_compared};
 use super::edits::{Edits, Reach};
 use super::state::{SavedColumn, SavedManifest, SavedNode, SavedState};
+use crate::context::Globals;
 use crate::diagnostic::Result;
 use crate::manifest::{Compared, ConfigKey, KeySpec, Kind, Layer, Merging, Node, Setting};
 use crate::parse::Parsed;
@@ -17,9 +18,7 @@ pub(super) struct Comparison<'c> {
     digests: Digests,
     edited_macros: Reach<'c>,
     edited_vars: Reach<'c>,
-    secrets: &'c Secrets,
-    /// The names in `--vars`.
-    given_vars: &'c crate::jinja::Dict,
+    globals: &'c Globals,
     wanted: &'c str,
 }
 
@@ -46,8 +45,7 @@ impl<'c> Comparison<'c> {
         Ok(Comparison {
             edited_macros: Reach::new(globals, edited_macros(saved, parsed, &digests)),
             edited_vars: Reach::new(globals, edited_vars(saved, parsed, &digests)),
-            secrets: &globals.invocation.secrets,
-            given_vars: &globals.invocation.vars,
+            globals,
             saved,
             digests,
             wanted,
@@ -124,7 +122,7 @@ impl<'c> Comparison<'c> {
 
     /// dbt saves what `config()` came to, which shows an edit to a variable that it reads.
     fn has_other_value_from_vars(&self, node: &Node, old: &SavedNode) -> bool {
-        let is_declared_var = |input: &Input| matches!(input, Input::Var(name) if self.given_vars.get(name).is_none());
+        let is_declared_var = |input: &Input| matches!(input, Input::Var(name) if self.globals.invocation.vars.get(name).is_none());
         let reads_only_vars = |setting: &Setting| {
             setting.layer == Layer::Code
                 && !setting.inputs.is_empty()
@@ -147,6 +145,12 @@ impl<'c> Comparison<'c> {
                 .any(|setting| reads_only_vars(setting) && differs(setting))
     }
 
+    fn has_checksum(&self, seed: &Node, saved: &str) -> bool {
+        let package = &self.globals.project.packages[self.globals.package_index(&seed.package)];
+        seed.checksum.as_ref().is_some_and(|(_, sum)| sum == saved)
+            || package.seeds.iter().any(|it| it.found.path == seed.file && it.had_checksum(saved))
+    }
+
     fn differs(&self, node: &Node, old: &SavedNode, aspect: &str) -> bool {
         let persists = |part: &str| node.config.value(ConfigKey::PersistDocs)[part] == true;
         let has_changed_column =
@@ -160,7 +164,7 @@ impl<'c> Comparison<'c> {
         match aspect {
             "body" if node.kind == Kind::Seed => {
                 let large = |digests: &Digests| digests.large_seeds.get(&*node.id).copied();
-                node.checksum.as_ref().is_none_or(|(_, sum)| old.checksum["checksum"] != **sum)
+                !self.has_checksum(node, old.checksum["checksum"].as_str().unwrap_or_default())
                     || self
                         .saved
                         .digests
@@ -169,7 +173,11 @@ impl<'c> Comparison<'c> {
             }
             "body" => {
                 node.generic_test().is_none()
-                    && !is_same_code(node.code.text(), &old.raw_code, self.secrets)
+                    && !is_same_code(
+                        node.code.text(),
+                        &old.raw_code,
+                        &self.globals.invocation.secrets,
+                    )
                     || has_other_columns_to_read(node, old)
             }
             "configs" => {
@@ -389,9 +397,11 @@ fn has_other_config(node: &Node, old: &Json) -> bool {
 /// Equal, but for what one side spells out as a default and the other leaves unsaid.
 fn says_the_same(new: &Json, old: &Json) -> bool {
     match (new, old) {
-        (Json::Object(fields), Json::Object(_)) => fields
-            .iter()
-            .all(|(key, value)| key == "input_measures" || says_the_same(value, &old[key])),
+        (Json::Object(fields), Json::Object(_)) => fields.iter().all(|(key, value)| {
+            key == "input_measures"
+                || (*value == false && old[key].is_null())
+                || says_the_same(value, &old[key])
+        }),
         (Json::Array(new), Json::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| says_the_same(new, old))
         }

@@ -86,7 +86,10 @@ impl Selector<'_> {
     fn criterion(&self, criterion: &Criterion, on_no_match: OnNoMatch) -> Result<Chosen> {
         let dag = self.dag;
         let manifest = &self.parsed.manifest;
-        let matched = self.matching(&criterion.method, &criterion.value)?;
+        let matched = match &criterion.named {
+            Some(named) => self.evaluate(named, on_no_match)?.nodes,
+            None => self.matching(&criterion.method, &criterion.value)?,
+        };
         if on_no_match == OnNoMatch::Warn && matched.is_clear() {
             let warning = Diagnostic::warning(
                 "NoNodesForSelectionCriteria",
@@ -108,7 +111,11 @@ impl Selector<'_> {
                 &dag.with_ancestors(&dag.with_descendants(&matched, usize::MAX), usize::MAX),
             );
         }
-        let indirect = criterion.indirect.unwrap_or(self.indirect);
+        // A named selector has said which tests it takes.
+        let indirect = match criterion.named {
+            Some(_) => Indirect::Empty,
+            None => criterion.indirect.unwrap_or(self.indirect),
+        };
         let mut indirect_candidates = nodes.clone();
         if indirect != Indirect::Empty {
             let children = members(&nodes).flat_map(|id| dag.children(id));

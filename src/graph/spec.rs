@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::pattern::Pattern;
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::project::yaml::Yaml;
@@ -54,6 +55,8 @@ pub struct Criterion {
     /// `@`: the descendants, and all that they need.
     pub childrens_parents: bool,
     pub indirect: Option<Indirect>,
+    /// For the method `selector`, what the selectors of that name say.
+    pub named: Option<Box<Spec>>,
 }
 
 impl Spec {
@@ -75,17 +78,23 @@ impl Spec {
         Ok(Spec::Difference(Box::new(included), Box::new(union(exclude)?)))
     }
 
+    /// Looks up each `selector:NAME` in `selectors.yml`.
+    pub fn with_named(
+        mut self,
+        file: Option<&Yaml>,
+        base_context: &Arc<BaseContext>,
+    ) -> Result<Spec> {
+        Reader::new(file, base_context)?.look_up(&mut self, 0)?;
+        Ok(self)
+    }
+
     /// The selector of this name, or the default one if the file has one.
     pub fn from_file(
         file: Option<&Yaml>,
         name: Option<&str>,
         base_context: &Arc<BaseContext>,
     ) -> Result<Option<Spec>> {
-        let mut reader = Reader {
-            selectors: file.map_or(Ok(&[][..]), |file| file.list("selectors"))?,
-            base_context,
-            criteria: 0,
-        };
+        let mut reader = Reader::new(file, base_context)?;
         if let Some(name) = name {
             return reader.named(name, 0).map(Some);
         }
@@ -113,6 +122,7 @@ impl Spec {
             Spec::Union(parts) | Spec::Intersection(parts) => {
                 parts.iter().flat_map(Spec::exclusions).collect()
             }
+            Spec::One(Criterion { named: Some(named), .. }) => named.exclusions(),
             Spec::All | Spec::One(_) => Vec::new(),
         }
     }
@@ -159,6 +169,7 @@ impl Criterion {
             children,
             childrens_parents,
             indirect: None,
+            named: None,
         })
     }
 }
@@ -169,7 +180,44 @@ struct Reader<'r> {
     criteria: usize,
 }
 
-impl Reader<'_> {
+impl<'r> Reader<'r> {
+    fn new(file: Option<&'r Yaml>, base_context: &'r Arc<BaseContext>) -> Result<Reader<'r>> {
+        let selectors = file.map_or(Ok(&[][..]), |file| file.list("selectors"))?;
+        Ok(Reader { selectors, base_context, criteria: 0 })
+    }
+
+    fn look_up(&mut self, spec: &mut Spec, depth: usize) -> Result<()> {
+        match spec {
+            Spec::One(criterion) if criterion.method == "selector" => {
+                criterion.named = Some(Box::new(self.matching(&criterion.value, depth)?));
+                Ok(())
+            }
+            Spec::All | Spec::One(_) => Ok(()),
+            Spec::Union(parts) | Spec::Intersection(parts) => {
+                parts.iter_mut().try_for_each(|part| self.look_up(part, depth))
+            }
+            Spec::Difference(included, excluded) => {
+                self.look_up(included, depth).and_then(|()| self.look_up(excluded, depth))
+            }
+        }
+    }
+
+    /// All whose names fit the pattern, as one.
+    fn matching(&mut self, wanted: &str, depth: usize) -> Result<Spec> {
+        let pattern = Pattern::new(wanted);
+        let names = self.selectors.iter().filter_map(|selector| selector.get("name")?.as_str());
+        let names: Vec<&str> = names.filter(|name| pattern.matches(name)).collect();
+        match names[..] {
+            [] => self.named(wanted, depth),
+            [only] => self.named(only, depth),
+            _ => names
+                .iter()
+                .map(|name| self.named(name, depth))
+                .collect::<Result<_>>()
+                .map(Spec::Union),
+        }
+    }
+
     fn named(&mut self, name: &str, depth: usize) -> Result<Spec> {
         let names = || self.selectors.iter().filter_map(|selector| selector.get("name")?.as_str());
         let Some(found) = self
@@ -197,8 +245,9 @@ impl Reader<'_> {
             )));
         }
         if !yaml.is_map() {
-            return Spec::from_arguments(&[self.base_context.text(yaml)?], &[])
-                .map_err(|error| error.at(&yaml.place));
+            let spec = Spec::from_arguments(&[self.base_context.text(yaml)?], &[]);
+            let spec = spec.and_then(|mut spec| self.look_up(&mut spec, depth).map(|()| spec));
+            return spec.map_err(|error| error.at(&yaml.place));
         }
         let mut excluded: Vec<&Yaml> = yaml.list("exclude")?.iter().collect();
         let included =
@@ -239,9 +288,6 @@ impl Reader<'_> {
                     .error("a selector needs `method` and `value`, or `union` or `intersection`"));
             }
         };
-        if method == "selector" {
-            return self.named(&value, depth).map_err(|error| error.at(&yaml.place));
-        }
         let mut criterion = Criterion::parse(&format!("{method}:{value}"))?;
         let steps = |key: &str| {
             given[format!("{key}_depth")].as_u64().map_or(usize::MAX, |steps| steps as usize)
@@ -255,6 +301,14 @@ impl Reader<'_> {
             let unknown =
                 || yaml.error("`indirect_selection` is eager, cautious, buildable or empty");
             criterion.indirect = Some(Indirect::from_name(name).ok_or_else(unknown)?);
+        }
+        if method == "selector" {
+            let named =
+                self.matching(&criterion.value, depth).map_err(|error| error.at(&yaml.place))?;
+            if criterion.parents == 0 && criterion.children == 0 && !criterion.childrens_parents {
+                return Ok(named);
+            }
+            criterion.named = Some(Box::new(named));
         }
         Ok(Spec::One(criterion))
     }

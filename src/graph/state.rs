@@ -83,6 +83,7 @@ pub(super) struct SavedManifest {
     pub(super) macros: HashMap<String, SavedMacro>,
     /// None in a manifest of dbt's.
     pub(super) digests: Option<Digests>,
+    adapter: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +98,7 @@ pub(super) struct SavedMacro {
 struct Sections<'s> {
     #[serde(borrow)]
     nodes: Option<HashMap<String, &'s RawValue>>,
+    metadata: Json,
     macros: HashMap<String, SavedMacro>,
     sources: JsonMap,
     exposures: JsonMap,
@@ -124,10 +126,25 @@ pub fn read_artifact<T: DeserializeOwned>(path: &Path) -> Result<T> {
 /// Among the arguments in `run_results.json`, from when a command starts to write until it ends.
 pub const UNFINISHED: &str = "unfinished";
 
+/// Where `show` and `compile` put the results of the command before them, for `retry`.
+pub const LAST_BUILD: &str = "last_build_results.json";
+/// Among their arguments in `run_results.json`, if they have done so.
+pub const FOLLOWS_BUILD: &str = "follows_build";
+
 /// `if_missing` is the hint for a file that cannot be read.
 pub fn read_run_results(folder: &Path, if_missing: &str) -> Result<Json> {
-    let path = folder.join("run_results.json");
-    let results: Json = read_artifact(&path).map_err(|error| error.hint(if_missing))?;
+    read_results(&folder.join("run_results.json"), if_missing)
+}
+
+/// The results that `show` or `compile` set aside before it wrote `latest`.
+pub fn read_last_build(folder: &Path, latest: &Json) -> Result<Option<Json>> {
+    let path = folder.join(LAST_BUILD);
+    let is_there = latest["args"][FOLLOWS_BUILD] == true && path.exists();
+    is_there.then(|| read_results(&path, "run the command again")).transpose()
+}
+
+fn read_results(path: &Path, if_missing: &str) -> Result<Json> {
+    let results: Json = read_artifact(path).map_err(|error| error.hint(if_missing))?;
     if results["args"][UNFINISHED] == true {
         let which = results["args"]["which"].as_str().unwrap_or_default();
         let error = Diagnostic::error(format!(
@@ -174,6 +191,7 @@ impl SavedState {
                     .get(DIGESTS_MACRO)
                     .and_then(|it| Digests::deserialize(&it.meta).ok()),
                 macros: all.macros,
+                adapter: all.metadata["adapter_type"].as_str().map(String::from),
             })
         };
         self.manifest.get_or_init(read).as_ref().map_err(Diagnostic::clone)
@@ -181,6 +199,11 @@ impl SavedState {
 
     pub fn nodes(&self) -> Result<&HashMap<String, SavedNode>> {
         Ok(&self.manifest()?.nodes)
+    }
+
+    /// The `type` of the target that it was written for.
+    pub fn adapter(&self) -> Result<Option<&str>> {
+        Ok(self.manifest()?.adapter.as_deref())
     }
 
     pub(super) fn statuses(&self) -> Result<HashMap<String, String>> {

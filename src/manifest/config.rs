@@ -42,6 +42,14 @@ impl Setting {
     /// Checks the value, and gives hooks' keys their one spelling.
     pub fn new(key: &str, value: Json, layer: Layer, place: &Place) -> Result<Setting> {
         let key = canonical_key(key);
+        let value = match value {
+            Json::Bool(is_on) if key == ConfigKey::LatestVersionPointer.name() => {
+                json!({"enabled": is_on})
+            }
+            // YAML reads a bare `off` as false.
+            Json::Bool(false) if key == ConfigKey::StaticAnalysis.name() => "off".into(),
+            value => value,
+        };
         let KeySpec { value_type, is_required, .. } = *KeySpec::of(key);
         let is_unset = value.is_null() && !is_required;
         if !is_unset && !value_type.allows(&value) {

@@ -262,6 +262,10 @@ impl Serialize for ColumnInfo {
             "config": ColumnConfig { meta: &self.meta, tags: &self.tags }, "doc_blocks": self.doc_blocks,
             "granularity": self.granularity,
         );
+        for key in ["dimension", "entity"].into_iter().filter(|key| !self.extra.contains_key(*key))
+        {
+            map.serialize_entry(key, &NONE)?;
+        }
         self.extra.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
         map.end()
     }

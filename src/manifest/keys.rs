@@ -170,6 +170,8 @@ config_keys! {
     Indexes "indexes" ANY;
     Parameters "parameters" ANY;
     OnConfigurationChange "on_configuration_change" ANY.default(|_| json!("apply"));
+    OnError "on_error" takes(OneOf(&["skip_children", "continue"]));
+    LatestVersionPointer "latest_version_pointer" MERGED.default(|_| json!({"enabled": null, "alias": null}));
 
     // Incremental models.
     IncrementalStrategy "incremental_strategy" takes(Text);
@@ -305,11 +307,11 @@ impl ConfigKey {
 
     /// Those that may stand among a generic test's arguments, in the order that its code lists them.
     #[rustfmt::skip]
-    pub const AMONG_TEST_ARGUMENTS: [ConfigKey; 14] = {
+    pub const AMONG_TEST_ARGUMENTS: [ConfigKey; 15] = {
         use ConfigKey::*;
         [
             Severity, Tags, Enabled, Where, Limit, WarnIf, ErrorIf, FailCalc, StoreFailures,
-            StoreFailuresAs, Meta, Database, Schema, Alias,
+            StoreFailuresAs, Meta, Database, Schema, Alias, SqlHeader,
         ]
     };
 
@@ -325,14 +327,14 @@ impl ConfigKey {
         ];
         match kind {
             Kind::Analysis | Kind::Operation | Kind::Inline => [NAMED, BUILT].concat(),
-            Kind::Model => [NAMED, BUILT, &[Access, Freshness]].concat(),
+            Kind::Model => [NAMED, BUILT, &[Access, Freshness, OnError, LatestVersionPointer]].concat(),
             Kind::Seed => [NAMED, BUILT, &[Delimiter, QuoteColumns]].concat(),
             Kind::Snapshot => [NAMED, BUILT, &[
                 Strategy, TargetSchema, TargetDatabase, UpdatedAt, CheckCols, DbtValidToCurrent,
                 SnapshotMetaColumnNames,
             ]].concat(),
             Kind::Test => [NAMED, &[
-                Materialized, Severity, StoreFailures, StoreFailuresAs, Where, Limit, FailCalc, WarnIf, ErrorIf,
+                Materialized, Severity, StoreFailures, StoreFailuresAs, SqlHeader, Where, Limit, FailCalc, WarnIf, ErrorIf,
             ]].concat(),
             Kind::Source => vec![
                 Enabled, EventTime, Freshness, LoadedAtField, LoadedAtQuery, Meta, Tags, StaticAnalysis,

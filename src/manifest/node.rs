@@ -100,6 +100,8 @@ pub struct Node {
     /// The name of its relation.
     pub alias: String,
     pub relation_name: Option<String>,
+    /// For a model's latest version, the name of the view that points to it.
+    pub pointer_alias: Option<String>,
     /// What the naming macros read, each with the part of the name that was being made.
     pub naming_inputs: Vec<(ConfigKey, Input)>,
     pub description: String,
@@ -256,6 +258,7 @@ impl Node {
             schema: String::new(),
             alias: name.to_owned(),
             relation_name: None,
+            pointer_alias: None,
             naming_inputs: Vec::new(),
             description: String::new(),
             doc_blocks: Vec::new(),
@@ -330,6 +333,31 @@ impl Node {
 
     pub fn relation(&self) -> RelationName {
         RelationName::new(&self.database, &self.schema, &self.alias)
+    }
+
+    /// The view that points to it, as a model of its own with no hooks.
+    pub fn pointer(&self) -> Option<Node> {
+        let alias = self.pointer_alias.clone()?;
+        let mut config = Config::new(Kind::Model);
+        for key in [ConfigKey::Quoting, ConfigKey::Grants] {
+            config.set(key, self.config.value(key).clone());
+        }
+        Some(Node { alias, config, pointer_alias: None, code: Code::None, ..self.clone() })
+    }
+
+    /// Its own, and its pointer's.
+    pub fn relations(&self) -> impl Iterator<Item = RelationName> {
+        let aliases = [&self.alias].into_iter().chain(&self.pointer_alias);
+        aliases.map(|alias| RelationName::new(&self.database, &self.schema, alias))
+    }
+
+    /// Whether what lies below it is still run after it has failed.
+    pub fn continues_on_error(&self) -> bool {
+        self.kind == Kind::Model
+            && self
+                .config
+                .text(ConfigKey::OnError)
+                .is_some_and(|it| it.eq_ignore_ascii_case("continue"))
     }
 
     pub fn version(&self) -> Option<&Version> {

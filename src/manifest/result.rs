@@ -91,7 +91,7 @@ pub struct NodeResult {
     pub compiled: Option<Arc<Compiled>>,
     pub batches: Option<Batches>,
     pub freshness: Option<Freshness>,
-    /// The rows that `show` fetched.
+    /// The rows that `show` fetched, or a few of a failing test's.
     pub preview: Option<Arc<Rows>>,
 }
 
@@ -122,6 +122,11 @@ impl NodeResult {
             freshness: None,
             preview: None,
         }
+    }
+
+    /// A node that is skipped for a broken ephemeral parent carries that one's error.
+    pub fn is_failure(&self) -> bool {
+        self.status.is_failure() || (self.status == Status::Skipped && self.problem.is_some())
     }
 
     pub fn saying(mut self, message: impl Into<String>) -> NodeResult {

@@ -47,7 +47,7 @@ impl<'p> Parser<'p> {
         let trimmed = whole.narrowed_to(whole.text().trim());
         let node = |name: &str, place: &Place| -> Result<Node> {
             let mut node = self.node_in_file(kind, package, name, found, place);
-            node.checksum = Some(sha256(trimmed.text()));
+            node.checksum = Some(checksum_of_file(trimmed.text()));
             node.code = match found.has_extension("py") {
                 true => Code::Python(place.text().into()),
                 false => sql_code(place.text(), place)?,
@@ -82,8 +82,9 @@ impl<'p> Parser<'p> {
         place: &Place,
     ) -> Node {
         let package = &self.globals.project.packages[package].name;
+        let behaviours = &self.globals.invocation.options.behaviours;
         match kind {
-            Kind::Analysis => Node::new(
+            Kind::Analysis if !behaviours.require_corrected_analysis_fqns => Node::new(
                 kind,
                 package,
                 name,
@@ -125,7 +126,7 @@ impl<'p> Parser<'p> {
         let name =
             self.yaml_context(entry.package).text(entry.yaml.require("name", "a snapshot")?)?;
         let mut node = entry.node(Kind::Snapshot, &name, self.globals);
-        node.path = format!("{}/{name}.sql", node.path);
+        node.path = format!("{name}.sql");
         node.checksum = Some(sha256(entry.yaml.place.file.text.trim()));
         node.code = sql_code(
             &format!("select * from {{{{ {} }}}}", plain_text(&relation.to_json())),
@@ -169,7 +170,12 @@ impl<'p> Parser<'p> {
     }
 
     pub(super) fn inline(&self, sql: &str) -> Result<Node> {
-        let place = Place::whole(&SourceFile::new("--inline", sql));
+        let given_as = match self.globals.invocation.options.command_name {
+            "run-operation" => "--sql",
+            "shell" => "statement",
+            _ => "--inline",
+        };
+        let place = Place::whole(&SourceFile::new(given_as, sql));
         let node = Node::new(
             Kind::Inline,
             self.globals.root_name(),
@@ -351,6 +357,11 @@ fn model_details(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<ModelDe
 
 fn sql_code(text: &str, place: &Place) -> Result<Code> {
     Ok(Code::Sql { text: text.into(), template: Arc::new(Template::compile(text, place)?) })
+}
+
+/// As dbt sums a file: with each run of white space as one space.
+fn checksum_of_file(text: &str) -> (&'static str, String) {
+    sha256(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 pub(super) fn sha256(text: &str) -> (&'static str, String) {

@@ -1,4 +1,4 @@
-//! What a project says about itself and its readers: exposures, groups, and its macros' properties.
+//! What a project says about itself and its readers: exposures and groups.
 
 use std::sync::Arc;
 
@@ -86,12 +86,10 @@ impl Parser<'_> {
         manifest.groups.extend(
             self.patches.section("groups").iter().filter_map(|entry| notes.keep(self.group(entry))),
         );
-        let described = self
-            .patches
-            .section("macros")
-            .iter()
-            .filter_map(|entry| notes.keep(self.macro_properties(entry)));
-        manifest.macro_properties.extend(described);
+        for entry in self.patches.section("macros") {
+            let described = self.macro_properties(entry, notes);
+            manifest.macro_properties.extend(notes.keep(described));
+        }
     }
 
     fn group(&self, entry: &Listed) -> Result<(String, Json)> {
@@ -105,31 +103,6 @@ impl Parser<'_> {
             "description": base_context.field(entry.yaml, "description")?, "config": {"meta": describe::meta_of(entry.yaml, &base_context)?},
         });
         Ok((id, group))
-    }
-
-    fn macro_properties(&self, entry: &Listed) -> Result<(String, Json)> {
-        let base_context = self.yaml_context(entry.package);
-        let package = &self.globals.project.packages[entry.package].name;
-        let argument = |yaml: &Yaml| {
-            let name = base_context.field(yaml, "name")?.unwrap_or_default();
-            let kind = base_context.field(yaml, "type")?;
-            Ok(
-                json!({"name": name, "type": kind, "description": describe::description(yaml, &base_context)?}),
-            )
-        };
-        let described = json!({
-            "description": describe::description(entry.yaml, &base_context)?,
-            "meta": describe::meta_of(entry.yaml, &base_context)?,
-            "arguments": entry.yaml.list("arguments")?.iter().map(argument).collect::<Result<Json>>()?,
-            "patch_path": entry.patch_path(self.globals),
-        });
-        Ok((
-            format!(
-                "macro.{package}.{}",
-                base_context.text(entry.yaml.require("name", "a macro's entry")?)?
-            ),
-            described,
-        ))
     }
 }
 

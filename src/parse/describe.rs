@@ -120,9 +120,20 @@ pub fn columns<'y>(
                 .map(|entry| Ok((entry.name.to_string(), base_context.render(&entry.value)?)))
                 .collect::<Result<_>>()?,
         };
-        by_name.insert(column.name.clone(), column);
+        by_name.insert(column.name.clone(), with_semantic_defaults(column));
     }
     Ok(by_name.into_values().collect())
+}
+
+/// The manifest's schema wants a name for a column's `dimension` or `entity`.
+fn with_semantic_defaults(mut column: ColumnInfo) -> ColumnInfo {
+    for key in ["dimension", "entity"] {
+        if let Some(Json::Object(declared)) = column.extra.get_mut(key) {
+            declared.entry("name").or_insert(column.name.as_str().into());
+            declared.entry("description").or_insert(column.description.as_str().into());
+        }
+    }
+    column
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -14,8 +14,9 @@ use crate::project::{BaseContext, PackageId, Rendered, text_list};
 pub const UNUSED_CONFIG: &str = "UnusedResourceConfigPath";
 
 /// Each section of `dbt_project.yml`, with the kinds that it configures.
-const SECTIONS: [(&str, &[Kind]); 11] = [
+const SECTIONS: [(&str, &[Kind]); 12] = [
     ("models", &[Kind::Model, Kind::Analysis, Kind::Operation, Kind::Inline]),
+    ("analyses", &[Kind::Analysis]),
     ("seeds", &[Kind::Seed]),
     ("snapshots", &[Kind::Snapshot]),
     ("tests", &[Kind::Test]),
@@ -42,8 +43,15 @@ pub struct Layers(Vec<Vec<(&'static str, &'static [Kind], Folder)>>);
 impl Layers {
     pub fn read(globals: &Globals, notes: &mut Diagnostics) -> Layers {
         let base_context = Arc::new(globals.project_context());
+        let has_section_for_analyses =
+            globals.invocation.options.behaviours.require_corrected_analysis_fqns;
         let of_package = |package: &crate::project::Package| {
             let section = |(name, kinds): (&'static str, &'static [Kind])| {
+                let kinds = match (name, has_section_for_analyses) {
+                    ("analyses", false) => return None,
+                    ("models", true) => &[Kind::Model, Kind::Operation, Kind::Inline],
+                    _ => kinds,
+                };
                 notes.keep(package.spec.map(name))?;
                 Some((name, kinds, Folder::read(package.spec.entry(name)?, &base_context, notes)))
             };

@@ -9,6 +9,7 @@ mod describe;
 mod docs;
 mod layers;
 mod link;
+mod macros;
 mod naming;
 mod properties;
 mod python;
@@ -24,6 +25,7 @@ use rayon::prelude::*;
 
 use broken::{Broken, Losses, Lost, ParsedNode};
 pub use layers::UNUSED_CONFIG;
+pub use macros::undescribed_arguments;
 
 use crate::context::{Globals, Macros};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -142,7 +144,8 @@ fn manifest(globals: &Arc<Globals>, inline: Option<&str>, notes: &mut Diagnostic
     let unit_tests = parser.unit_tests(&manifest, losses);
     link::add_all(&mut manifest, unit_tests, notes, losses);
     link::add_all(&mut manifest, parser.exposures(), notes, losses);
-    link::add_all(&mut manifest, parser.semantic_layer(), notes, losses);
+    let semantic_layer = parser.semantic_layer(&manifest);
+    link::add_all(&mut manifest, semantic_layer, notes, losses);
     notes.append(source_notes);
     parser.describe_project(&mut manifest, notes);
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::context::{Globals, NodeView, Relation, Scope, hide_built_in_frames};
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Value};
-use crate::manifest::{ConfigKey, Kind, Node};
+use crate::manifest::{ConfigKey, Kind, Node, compare_versions};
 use crate::project::PackageId;
 
 const PARTS: [(ConfigKey, &str); 3] = [
@@ -58,9 +58,25 @@ pub fn name(node: Node, package: PackageId, globals: &Arc<Globals>) -> Result<No
         }
         current = Some(scope);
     }
-    let mut node = Arc::unwrap_or_clone(node);
+    let pointer_alias = pointer_alias(&node, globals)?;
+    let mut node = Node { pointer_alias, ..Arc::unwrap_or_clone(node) };
     if node.writes_relation(&globals.invocation.options) {
         node.relation_name = Some(Relation::of(&node, globals).render());
     }
     Ok(node)
+}
+
+fn pointer_alias(node: &Arc<Node>, globals: &Arc<Globals>) -> Result<Option<String>> {
+    let Some(version) = node.version() else { return Ok(None) };
+    let asked = node.config.value(ConfigKey::LatestVersionPointer);
+    let usually = globals.invocation.options.behaviours.latest_version_pointer_enabled_by_default;
+    let is_latest = compare_versions(&version.this, &version.latest).is_eq();
+    if !(is_latest && node.has_relation() && asked["enabled"].as_bool().unwrap_or(usually)) {
+        return Ok(None);
+    }
+    let args = Args::of([Value::from_json(&asked["alias"]), Value::object(NodeView::new(node))]);
+    let named =
+        Scope::naming(globals, PackageId::ROOT).call("generate_latest_version_pointer_alias", args);
+    let named = named.map_err(|error| hide_built_in_frames(error, &node.place))?;
+    Ok(Some(named.to_string().trim().to_owned()))
 }

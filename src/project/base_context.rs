@@ -208,6 +208,9 @@ impl Host for Arc<BaseContext> {
             "invocation_id" => Some((&self.invocation.id).into()),
             "run_started_at" => Some(Value::utc_datetime(self.invocation.started)),
             "thread_id" => Some(std::thread::current().name().unwrap_or("MainThread").into()),
+            // What dbt gives while it traces nothing.
+            "otel_trace_id" => function(|_, _| Ok("0".repeat(32).into())),
+            "otel_span_id" => function(|_, _| Ok("0".repeat(16).into())),
             "modules" => Some(jinja::modules()),
             "flags" => Some(Value::object(Flags(self.invocation.clone()))),
             "invocation_args_dict" => {
@@ -288,7 +291,12 @@ impl Object for Flags {
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
-        self.0.args.get(&name.to_lowercase()).map(Value::from_json)
+        let key = name.to_lowercase();
+        self.0.args.get(&key).map(Value::from_json).or_else(|| match key.as_str() {
+            "indirect_selection" => Some("eager".into()),
+            "log_format" => Some("default".into()),
+            _ => None,
+        })
     }
 }
 

@@ -14,6 +14,8 @@ pub struct FoundFile {
     pub path: String,
     /// Where in `path` the part below the searched folder starts.
     below_folder: usize,
+    /// Where in `path` the extension ends that tells its kind.
+    extension_end: usize,
 }
 
 impl FoundFile {
@@ -22,12 +24,21 @@ impl FoundFile {
     }
 
     pub fn stem(&self) -> &str {
-        let name = self.path.rsplit('/').next().unwrap_or_default();
+        let name = self.path[..self.extension_end].rsplit('/').next().unwrap_or_default();
         name.rsplit_once('.').map_or(name, |(stem, _)| stem)
     }
 
+    /// From now on `orders.sql.j2` has the stem and the extension of `orders.sql`.
+    pub(super) fn overlook_jinja_extension(&mut self) {
+        if let Some((inner, "j2" | "jinja" | "jinja2")) = self.path.rsplit_once('.')
+            && (inner.ends_with(".sql") || inner.ends_with(".md"))
+        {
+            self.extension_end = inner.len();
+        }
+    }
+
     pub fn has_extension(&self, wanted: &str) -> bool {
-        self.path
+        self.path[..self.extension_end]
             .rsplit_once('.')
             .is_some_and(|(_, extension)| extension.eq_ignore_ascii_case(wanted))
     }
@@ -75,7 +86,11 @@ impl<'f> Finder<'f> {
                 relative.rsplit('/').next().is_some_and(|name| name.starts_with(['.', '#', '~']));
             let path = format!("{prefix}{relative}");
             if !is_editor_litter && !self.is_ignored(path.trim_start_matches('/')) {
-                found.push(FoundFile { path, below_folder: prefix.len() });
+                found.push(FoundFile {
+                    extension_end: path.len(),
+                    path,
+                    below_folder: prefix.len(),
+                });
             }
         }
         Ok(found)

@@ -22,7 +22,9 @@ use std::sync::Arc;
 pub use base_context::{BaseContext, Input, Usage, compile_scalar, render_text};
 pub use files::Files;
 pub use finder::FoundFile;
-pub use package::{FOLDERS, PROJECT_FILE, Package, PackageId, PropertiesFile, Role, TextFile};
+pub use package::{
+    FOLDERS, PROJECT_FILE, Package, PackageId, PropertiesFile, Role, TextFile, VARS_FILE,
+};
 pub use profile::{PROFILES_FILE, Profile};
 pub use rendered::Rendered;
 pub use seed::SeedFile;
@@ -111,7 +113,7 @@ fn read_packages(
     invocation: &Arc<Invocation>,
     notes: &mut Diagnostics,
 ) -> Result<Vec<Package>> {
-    let mut base_context = BaseContext::new(invocation, Usage::Yaml);
+    let mut base_context = root.spec_context(invocation);
     if let Some(target) = target {
         base_context = base_context.with("target", target.to_value());
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::base_context::BaseContext;
+use super::base_context::{BaseContext, Usage};
 use super::files::Files;
 use super::finder::{Finder, FoundFile};
 use super::seed::SeedFile;
@@ -13,12 +13,14 @@ use super::text::text_list;
 use super::version::Requirement;
 use super::yaml::Yaml;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, SourceFile};
+use crate::invocation::Invocation;
 use crate::{DBT_VERSION, HashSet};
 
 pub const PROJECT_FILE: &str = "dbt_project.yml";
+pub const VARS_FILE: &str = "vars.yml";
 
 const KNOWN_KEYS: &str = "name version config-version profile model-paths source-paths seed-paths data-paths \
-    test-paths analysis-paths macro-paths snapshot-paths docs-paths asset-paths function-paths target-path log-path \
+    test-paths analysis-paths macro-paths snapshot-paths docs-paths asset-paths function-paths osi-paths target-path log-path \
     packages-install-path clean-targets query-comment require-dbt-version quoting on-run-start on-run-end dispatch \
     models seeds snapshots analyses sources tests data_tests unit_tests metrics semantic-models saved-queries \
     exposures functions vars flags restrict-access dbt-cloud packages project-root groups anchors";
@@ -89,6 +91,8 @@ pub struct Package {
     pub root: PathBuf,
     /// `dbt_project.yml`, not rendered.
     pub spec: Yaml,
+    /// The variables of `vars.yml`, which only the root project can have.
+    vars_from_file: Option<Yaml>,
     pub files: Vec<TextFile>,
     pub properties: Vec<PropertiesFile>,
     pub seeds: Vec<SeedFile>,
@@ -127,18 +131,53 @@ impl Package {
             files.read_text(&root.join(PROJECT_FILE), &format!("{shown_as}{PROJECT_FILE}"))?;
         let spec = Yaml::parse(&file, notes)?;
         let name = spec.require("name", PROJECT_FILE)?.as_str().unwrap_or_default().into();
-        Ok(Package::empty(name, files, root, spec, shown_as))
+        let mut package = Package::empty(name, files, root, spec, shown_as);
+        if shown_as.is_empty() {
+            package.vars_from_file = package.read_vars_file(notes)?;
+        }
+        Ok(package)
+    }
+
+    fn read_vars_file(&self, notes: &mut Diagnostics) -> Result<Option<Yaml>> {
+        let Some(file) = self.file_system.read_optional(&self.root, VARS_FILE, notes)? else {
+            return Ok(None);
+        };
+        if file.map("vars")?.is_empty() {
+            if let Some(first) = file.entries().iter().find(|entry| &*entry.name != "vars") {
+                let message = format!("{VARS_FILE} has no effect: its variables go under `vars:`");
+                notes.push(Diagnostic::info(message).at(&first.place));
+            }
+            return Ok(None);
+        }
+        let here = self.spec.entry("vars").filter(|entry| !entry.value.entries().is_empty());
+        if let Some((here, there)) = here.zip(file.entry("vars")) {
+            let message = format!("variables stand in both {VARS_FILE} and {PROJECT_FILE}");
+            let error = Diagnostic::error(message).at(&here.place).also("the others", &there.place);
+            return Err(error.hint("move them all to one of the two"));
+        }
+        Ok(file.get("vars").cloned())
+    }
+
+    /// The variables that it declares, in either file.
+    pub fn vars(&self) -> Option<&Yaml> {
+        self.vars_from_file.as_ref().or(self.spec.get("vars"))
+    }
+
+    /// For the root project: what a `dbt_project.yml` sees, which is not the variables in itself.
+    pub fn spec_context(&self, invocation: &Arc<Invocation>) -> BaseContext {
+        let mut base_context = BaseContext::new(invocation, Usage::Yaml);
+        if let Some(from_file) = self.vars_from_file.as_ref().and_then(|it| it.to_value().entries())
+        {
+            base_context.vars = from_file.into_iter().chain(invocation.vars.entries()).collect();
+        }
+        base_context
     }
 
     /// The package as it was when it had just been opened.
     pub fn unread(&self) -> Package {
-        Package::empty(
-            self.name.clone(),
-            &self.file_system,
-            &self.root,
-            self.spec.clone(),
-            &self.shown_as,
-        )
+        let Package { name, file_system, root, spec, shown_as, .. } = self;
+        let empty = Package::empty(name.clone(), file_system, root, spec.clone(), shown_as);
+        Package { vars_from_file: self.vars_from_file.clone(), ..empty }
     }
 
     fn empty(name: Arc<str>, files: &Files, root: &Path, spec: Yaml, shown_as: &str) -> Package {
@@ -146,6 +185,7 @@ impl Package {
             name,
             root: root.to_owned(),
             spec,
+            vars_from_file: None,
             files: Vec::new(),
             properties: Vec::new(),
             seeds: Vec::new(),
@@ -243,7 +283,12 @@ impl Package {
             ));
         }
         for entry in self.spec.entries() {
-            if !KNOWN_KEYS.split(' ').any(|key| key == &*entry.name) && !entry.value.is_null() {
+            if ["info_schema", "check-paths", "checks"].contains(&&*entry.name) {
+                let message = format!("`{}` is for dbt 2, and has no effect", entry.name);
+                notes.push(Diagnostic::info(message).at(&entry.place));
+            } else if !KNOWN_KEYS.split(' ').any(|key| key == &*entry.name)
+                && !entry.value.is_null()
+            {
                 let message =
                     format!("`{}` is not a key of {PROJECT_FILE}, and has no effect", entry.name);
                 let warning =
@@ -259,13 +304,21 @@ impl Package {
                     .at(&entry.place),
             );
         }
+        if self.shown_as.is_empty() {
+            let mut unread = self.paths(base_context, "osi-paths", "osi OSI")?;
+            unread.push("catalogs.yml".to_owned());
+            for path in unread.iter().filter(|path| self.file_system.exists(&self.root.join(path)))
+            {
+                notes.push(Diagnostic::info(format!("{path} is not read by pintail")));
+            }
+        }
         if let Some(required) = self.spec.get("require-dbt-version")
             && base_context.invocation.options.version_check
         {
             let ranges = text_list(&base_context.render(required)?);
             if !Requirement::parse(&ranges)
                 .map_err(|error| error.at(&required.place))?
-                .allows_text(DBT_VERSION)
+                .allows_our_dbt()
             {
                 let wanted = ranges.join(", ");
                 let message = format!(
@@ -291,7 +344,10 @@ impl Package {
         let has_docs_paths = self.spec.get("docs-paths").is_some();
         for (key, kind) in FOLDERS {
             for folder in self.paths(base_context, key, kind)? {
-                for found in finder.below(&folder)? {
+                for mut found in finder.below(&folder)? {
+                    if base_context.invocation.options.behaviours.allow_jinja_file_extensions {
+                        found.overlook_jinja_extension();
+                    }
                     let is = |extension| found.has_extension(extension);
                     // Two kinds of folder may overlap, and a file of theirs is read once.
                     let mut is_new = || shared.insert(found.path.clone());
@@ -307,7 +363,7 @@ impl Package {
                             listing.seeds.push(found);
                             continue;
                         }
-                        "functions" if is("sql") || is("py") => {
+                        "functions" if is("sql") || is("py") || is("js") => {
                             let message = format!(
                                 "{} is not built: dbt-duckdb has no user-defined functions",
                                 found.path

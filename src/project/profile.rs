@@ -64,7 +64,7 @@ impl Profile {
     ) -> Result<Profile> {
         let name = match chosen {
             Some(name) => name.to_owned(),
-            None => Arc::new(BaseContext::new(invocation, Usage::Yaml))
+            None => Arc::new(root.spec_context(invocation))
                 .text(root.spec.require("profile", "the project")?)?,
         };
         let path = folder.join(PROFILES_FILE);

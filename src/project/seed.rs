@@ -41,6 +41,11 @@ impl SeedFile {
         })
     }
 
+    /// Before 1.12, dbt summed a file with the line endings that it has.
+    pub fn had_checksum(&self, sum: &str) -> bool {
+        matches!(&self.contents, Ok(Some(contents)) if sha256(&contents.text) == sum)
+    }
+
     pub fn text(&self, files: &Files) -> Result<Cow<'_, str>> {
         match self.contents.as_ref().map_err(Diagnostic::clone)? {
             // Another encoding's bytes were replaced, and reading it again gives the error.
@@ -65,5 +70,13 @@ fn read_if_small(files: &Files, path: &Path) -> std::io::Result<Option<Contents>
     files.open(path)?.read_to_end(&mut bytes)?;
     let text = String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    Ok(Some(Contents { sha256: hex::encode(Sha256::digest(text.trim())), text }))
+    let sha256 = match text.contains('\r') {
+        true => sha256(&text.replace("\r\n", "\n").replace('\r', "\n")),
+        false => sha256(&text),
+    };
+    Ok(Some(Contents { sha256, text }))
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text.trim()))
 }

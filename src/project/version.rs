@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use semver::Version;
 
+use crate::DBT_VERSION;
 use crate::diagnostic::{Diagnostic, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -38,7 +39,19 @@ impl Requirement {
         self.0.iter().all(|(orders, bound)| orders.contains(&version.cmp_precedence(bound)))
     }
 
-    pub fn allows_text(&self, version: &str) -> bool {
+    /// Whether it rules out our release of dbt, and takes one of the series before it.
+    pub fn allows_only_older_dbt(&self) -> bool {
+        const LAST_PATCH_OF_1_11: u64 = 17;
+        !self.allows_text(DBT_VERSION)
+            && (0..=LAST_PATCH_OF_1_11).any(|patch| self.allows(&Version::new(1, 11, patch)))
+    }
+
+    /// Whether pintail can stand in for a dbt that it allows.
+    pub fn allows_our_dbt(&self) -> bool {
+        self.allows_text(DBT_VERSION) || self.allows_only_older_dbt()
+    }
+
+    fn allows_text(&self, version: &str) -> bool {
         parse_version(version).is_some_and(|version| self.allows(&version))
     }
 }

@@ -24,6 +24,9 @@ pub fn clone(runner: &NodeRunner) -> Result<NodeResult> {
     if theirs.folded() == build.name.folded() {
         return left_alone("it is the same relation");
     }
+    if build.session.find(&theirs)?.is_none() {
+        return left_alone("nothing to clone: it has not been built there");
+    }
     let existing = build.existing()?;
     let is_history = runner.node.kind == Kind::Snapshot
         && existing.as_ref().is_some_and(|old| old.kind == RelationKind::Table);

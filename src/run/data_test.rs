@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::executor::NodeRunner;
 use super::materialize::{self, Build};
-use crate::context::Scope;
+use crate::compile::render;
+use crate::context::{Scope, Variation, constant_macro};
 use crate::diagnostic::{Diagnostic, Level, Result};
-use crate::engine::RelationKind;
+use crate::engine::{RelationKind, Rows};
 use crate::jinja::{Args, Value};
 use crate::manifest::{ConfigKey, Node, NodeResult, Status};
 use crate::{bail, counted};
@@ -56,19 +57,50 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
         .at(&first_line(runner.node));
     problem.level = if status == Status::Fail { Level::Error } else { Level::Warning };
     problem.hint = match (&runner.node.relation_name, &runner.executor.request.artifacts) {
-        (Some(stored), _) => Some(format!("they are kept in {stored}")),
-        (None, Some(artifacts)) => Some(format!(
+        (Some(stored), _) if !runner.scope.globals.target.is_in_memory(&runner.node.database) => {
+            Some(format!("they are kept in {stored}"))
+        }
+        (_, Some(artifacts)) => Some(format!(
             "its query is in {}/compiled/{}",
             artifacts.shown,
             runner.node.output_path()
         )),
-        (None, None) => None,
+        (_, None) => None,
     };
     Ok(NodeResult {
         failures: Some(failures),
+        // The verdict stands, whether or not the rows can be had again.
+        preview: failing_rows(runner).ok().filter(|found| !found.rows.is_empty()).map(Arc::new),
         problem: (status == Status::Fail || level.is_some()).then_some(problem),
         ..runner.result(status).saying(message)
     })
+}
+
+fn failing_rows(runner: &NodeRunner) -> Result<Rows> {
+    const MOST_ROWS: usize = 5;
+    let NodeRunner { executor, node, session, .. } = runner;
+    let is_not_null =
+        node.generic_test().is_some_and(|test| test.name == "not_null" && test.namespace.is_none());
+    let query = if node.stores_failures(&runner.scope.globals.invocation.options) {
+        format!("select * from {}", node.relation())
+    } else if is_not_null {
+        // A column of NULLs tells nothing. Told that its rows are stored, the test selects them whole.
+        let stand_ins = vec![("should_store_failures".into(), constant_macro(true.into()))];
+        let scope = Scope::varied(
+            &executor.runtime,
+            session,
+            node,
+            Variation { stand_ins, ..Variation::default() },
+        );
+        executor.compiler.with_ephemerals(render(node, &scope)?, &scope)?.sql().to_owned()
+    } else {
+        runner.compiled.as_ref().map(|compiled| compiled.sql().to_owned()).unwrap_or_default()
+    };
+    let limited = runner.scope.call(
+        "get_limit_subquery_sql",
+        Args::of([format!("select * from (\n{query}\n) failing").into(), MOST_ROWS.into()]),
+    )?;
+    session.query(&limited.to_string())
 }
 
 fn first_line(node: &Node) -> crate::diagnostic::Place {

@@ -1,6 +1,6 @@
 //! Relations that another environment built: reading them in place of our own, never writing them.
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::duckdb::Owners;
 use crate::engine::{Reached, Session};
 use crate::graph::SavedState;
@@ -14,6 +14,8 @@ pub struct DeferSource {
     /// Where each of our nodes stands in the other environment.
     pub names: HashMap<NodeId, RelationName>,
     owners: Owners,
+    /// The adapter of a saved state, if that is not ours.
+    other_adapter: Option<String>,
     /// `--favor-state`: read the other's relation even where we have our own.
     pub is_favoured: bool,
 }
@@ -46,6 +48,10 @@ impl DeferSource {
         Ok(DeferSource {
             names: names_of(&ours.manifest, name),
             owners: Owners::Possible(owners),
+            other_adapter: state
+                .adapter()?
+                .filter(|it| *it != ours.globals.target.adapter)
+                .map(String::from),
             is_favoured: false,
         })
     }
@@ -68,6 +74,7 @@ impl DeferSource {
         Ok(DeferSource {
             names: names_of(&ours.manifest, name),
             owners: Owners::Known(Box::new(target.clone())),
+            other_adapter: None,
             is_favoured: false,
         })
     }
@@ -81,7 +88,14 @@ impl DeferSource {
         session: &Session,
     ) -> Result<Reached> {
         let embedded = session.engine().embedded("reading another target's database")?;
-        embedded.reach(session, theirs, ours, own, &self.owners)
+        embedded.reach(session, theirs, ours, own, &self.owners).map_err(|error| match &self.other_adapter {
+            Some(adapter) => Diagnostic::error(format!(
+                "the saved state is of a target on {adapter}, and `{}` cannot read {theirs} from there",
+                own.name
+            ))
+            .hint("select the parents too, with `+`, or defer to a target on DuckDB"),
+            None => error,
+        })
     }
 }
 

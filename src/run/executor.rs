@@ -11,20 +11,21 @@ use super::outbox::Outbox;
 use super::plan::Plan;
 use super::shared_scan::{self, ScanTimes};
 use super::{
-    Request, Task, clone, data_test, freshness, materialize, microbatch, python, unit_test,
+    Request, Task, clone, data_test, freshness, materialize, microbatch, pointer, python, show,
+    unbuilt, unit_test,
 };
 use crate::compile::Compiler;
-use crate::context::{Relation, Runtime, Scope, hide_built_in_frames, run_sql_header};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Engine, Milestone, Rows, Session, Skip};
+use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
+use crate::diagnostic::{Cause, Diagnostic, Level, Result};
+use crate::engine::{Engine, Milestone, Session, Skip};
 use crate::event::{Event, Observer};
 use crate::graph::members;
 use crate::jinja::{Args, Value};
 use crate::manifest::{
-    Checkpoint, Compiled, Kind, Materialization, Node, NodeId, NodeResult, Status, Timing,
+    Checkpoint, Compiled, ConfigKey, Kind, Materialization, Node, NodeId, NodeResult, Status,
+    Timing,
 };
 use crate::project::PackageId;
-use crate::sql;
 use crate::sql::RelationName;
 
 pub struct Executor<'e> {
@@ -218,7 +219,8 @@ impl NodeRunner<'_> {
     fn perform(&mut self) -> Result<NodeResult> {
         if self.session.has_committed(&Milestone::Rows) {
             if !self.would_build_other_rows()? {
-                return self.finish_hooks();
+                let finished = self.finish_hooks()?;
+                return self.with_pointer(finished);
             }
             self.session.start_over();
         }
@@ -233,19 +235,55 @@ impl NodeRunner<'_> {
             (Task::Clone, _) => clone::clone(self),
             (Task::Compile, Kind::Seed | Kind::UnitTest) => Ok(self.result(Status::Success)),
             (Task::Compile, _) => self.compile().map(|_| self.result(Status::Success)),
-            (Task::Show(limit), _) => self.show(limit),
+            (Task::Show(limit), _) => show::show(self, limit),
             (Task::Execute, Kind::Test) => data_test::run(self),
             (Task::Execute, Kind::UnitTest) => unit_test::run(self),
-            (Task::Execute, _) if self.node.is_python() => python::build(self),
-            (Task::Execute, _) if self.node.is_microbatch() => microbatch::build(self),
-            (Task::Execute, kind) => {
-                if kind != Kind::Seed {
-                    self.compile()?;
-                }
-                self.warn_if_view_needs_another_file()?;
-                Ok(self.built(materialize::build(self, Part::WHOLE)?))
+            (Task::Execute, _) => {
+                pointer::ensure_name_is_free(self)?;
+                self.refuse_grants_if_strict()?;
+                let built = self.build()?;
+                self.with_pointer(built)
             }
         }
+    }
+
+    fn build(&mut self) -> Result<NodeResult> {
+        if self.node.is_python() {
+            return python::build(self);
+        }
+        if microbatch::applies(self) {
+            return microbatch::build(self);
+        }
+        if self.node.kind != Kind::Seed {
+            self.compile()?;
+        }
+        self.warn_if_view_needs_another_file()?;
+        Ok(self.built(materialize::build(self, Part::WHOLE)?))
+    }
+
+    fn with_pointer(&self, built: NodeResult) -> Result<NodeResult> {
+        if built.status == Status::Success {
+            pointer::build(self)?;
+        }
+        Ok(built)
+    }
+
+    /// dbt-duckdb warns of grants, and since dbt 1.12 `--warn-error` raises that.
+    fn refuse_grants_if_strict(&self) -> Result<()> {
+        let globals = &self.scope.globals;
+        let options = &globals.invocation.options;
+        let is_raised = !self.node.config.is_default(ConfigKey::Grants)
+            && options.behaviours.require_all_warnings_handled_by_warn_error
+            && options.warnings.level("AdapterEventWarning") == Some(Level::Error)
+            && globals.macros.is_ours(self.scope.package, "apply_grants");
+        if is_raised {
+            let error = self
+                .node
+                .config
+                .error(ConfigKey::Grants, "DuckDB has no grants, and warnings are errors");
+            return Err(error.hint("name AdapterEventWarning under `warn` in --warn-error-options"));
+        }
+        Ok(())
     }
 
     fn task_keeps_history(&self) -> bool {
@@ -309,12 +347,12 @@ impl NodeRunner<'_> {
             .iter()
             .chain(inlined)
             .find(|parent| self.executor.plan.parents.in_other_files.contains(parent));
-        if let Some(parent) = borrowed.filter(|_| {
-            matches!(
+        let is_queried_later = !self.scope.globals.target.is_in_memory(&self.node.database)
+            && matches!(
                 self.node.materialized(),
                 Materialization::View | Materialization::TableFunction
-            )
-        }) {
+            );
+        if is_queried_later && let Some(parent) = borrowed {
             let (name, parent) = (&self.node.name, &manifest[*parent].name);
             let message = format!(
                 "the view `{name}` reads `{parent}` from another file, and cannot be queried from this one alone"
@@ -324,30 +362,6 @@ impl NodeRunner<'_> {
             self.executor.runtime.globals.invocation.warn(warning)?;
         }
         Ok(())
-    }
-
-    fn show(&mut self, limit: Option<usize>) -> Result<NodeResult> {
-        if self.node.is_python() {
-            return Err(Diagnostic::error("a Python model cannot be previewed")
-                .hint("run it, then show it with --inline"));
-        }
-        let query = match self.node.kind {
-            Kind::Seed => {
-                return Ok(self.showing(materialize::seed_rows(&self.scope, limit)?));
-            }
-            _ => self.compile()?.sql().trim_end().trim_end_matches(';').to_owned(),
-        };
-        run_sql_header(self.node, &self.session)?;
-        let is_query = sql::statements(&query).len() == 1
-            && self.session.describe(&format!("(\n{query}\n)")).is_ok();
-        let limited = limit
-            .filter(|_| is_query)
-            .map_or(query.clone(), |limit| format!("select * from (\n{query}\n) limit {limit}"));
-        Ok(self.showing(self.session.query_script(&limited)?))
-    }
-
-    fn showing(&self, rows: Rows) -> NodeResult {
-        NodeResult { preview: Some(Arc::new(rows)), ..self.result(Status::Success) }
     }
 
     /// Adds the times and the SQL, notes the file for `target/run`, and turns an error into a result.
@@ -384,10 +398,14 @@ impl NodeRunner<'_> {
 
     pub fn failure(&self, error: Diagnostic) -> NodeResult {
         let error = hide_built_in_frames(self.scope.locate(error, None), &self.node.place);
+        let error = unbuilt::explain(self, error);
         let message =
             self.executor.runtime.globals.invocation.secrets.mask(&error.to_string()).into_owned();
-        let status =
-            if self.node.kind == Kind::Source { Status::RuntimeError } else { Status::Error };
+        let status = match self.executor.plan.task {
+            Task::Freshness if self.node.kind == Kind::Source => Status::RuntimeError,
+            Task::Execute if error.cause == Cause::BrokenParent => Status::Skipped,
+            _ => Status::Error,
+        };
         NodeResult { problem: Some(error), ..self.result(status).saying(message) }
     }
 }

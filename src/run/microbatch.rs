@@ -25,6 +25,18 @@ enum Course {
     Retry,
 }
 
+/// A project that has its own macro for the strategy may ask for one call in place of batches.
+pub fn applies(runner: &NodeRunner) -> bool {
+    let globals = &runner.scope.globals;
+    runner.node.is_microbatch()
+        && (globals
+            .invocation
+            .options
+            .behaviours
+            .require_batched_execution_for_custom_microbatch_strategy
+            || globals.macros.own(runner.scope.package, "get_incremental_microbatch_sql").is_none())
+}
+
 pub fn build(runner: &mut NodeRunner) -> Result<NodeResult> {
     let earlier = runner.checkpoint.and_then(|checkpoint| checkpoint.batches.clone());
     // Where none succeeded, the model starts over.

@@ -7,23 +7,27 @@ mod data_test;
 mod defer_source;
 mod executor;
 mod freshness;
+mod idle;
 mod materialize;
 mod microbatch;
 mod operation;
 mod outbox;
 mod plan;
+mod pointer;
 mod prepare;
 mod python;
 mod scheduler;
 mod seed;
 mod shared_scan;
+mod show;
+mod unbuilt;
 mod unit_test;
 
 use std::sync::Arc;
 
 pub use defer_source::DeferSource;
 pub use materialize::export_location;
-pub use operation::run_operation;
+pub use operation::{run_operation, run_statements};
 pub use plan::{Inventory, Plan};
 pub use seed::columns_unlike_dbts;
 
@@ -69,6 +73,8 @@ pub struct Request<'r> {
     pub checkpoints: HashMap<NodeId, Checkpoint>,
     /// On a retry, what the command has built already, which is never read from elsewhere.
     pub built: NodeSet,
+    /// Statements that set up the connection on which a node is shown.
+    pub preamble: &'r [String],
     /// Without these, no SQL files are written.
     pub artifacts: Option<Artifacts>,
 }
@@ -86,6 +92,7 @@ impl<'r> Request<'r> {
             redirects: HashMap::default(),
             checkpoints: HashMap::default(),
             built: dag.set_of([]),
+            preamble: &[],
             artifacts: None,
         }
     }
@@ -102,7 +109,7 @@ pub struct RunResult {
 
 impl RunResult {
     pub fn has_failures(&self) -> bool {
-        self.results.iter().any(|result| result.status.is_failure())
+        self.results.iter().any(NodeResult::is_failure)
     }
 }
 
@@ -120,6 +127,7 @@ pub fn execute(
         return Ok(RunResult::default());
     }
     request.artifacts.iter().try_for_each(Artifacts::ensure_writable)?;
+    idle::name_idle_flags(request);
     let plan = plan_for(request, engine)?;
     let executor = Executor::new(request, &plan, engine);
     let mut files = SqlFiles::new(request.artifacts.as_ref());

@@ -15,6 +15,7 @@ use crate::event::{Event, Observer};
 use crate::jinja::{Args, Value};
 use crate::manifest::{Kind, Node, NodeId, NodeResult, Status, Timing};
 use crate::project::PackageId;
+use crate::sql;
 
 /// They share a connection, and after one fails the rest are skipped. `so_far` is given at the end of a run.
 pub fn run_hooks(
@@ -86,6 +87,37 @@ fn closing_names(executor: &Executor, results: &[NodeResult]) -> Vec<(&'static s
                 .collect(),
         ),
     ]
+}
+
+/// For `run-operation --sql`, whose node is `id`. It commits, which dbt fails to do.
+pub fn run_statements(request: &Request, engine: &Arc<Engine>, id: NodeId) -> Result<NodeResult> {
+    let plan = plan_for(request, engine)?;
+    let executor = Executor::new(request, &plan, engine);
+    let session = executor.session();
+    request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;
+    let mut runner = executor.runner(id, &session);
+    let ran = runner.compile().and_then(|compiled| {
+        let controls_transaction = sql::statements(compiled.sql()).iter().any(|statement| {
+            sql::tokens(statement)
+                .next()
+                .is_some_and(|verb| verb.is_any(&["begin", "commit", "checkpoint", "vacuum"]))
+        });
+        if !controls_transaction {
+            session.begin()?;
+        }
+        let rows = session.execute_script(compiled.sql())?;
+        session.commit().map(|()| rows.changed)
+    });
+    session.close();
+    if let Some(error) = engine.driver().failure() {
+        return Err(error);
+    }
+    let result = ran.map(|rows_affected| NodeResult {
+        rows_affected,
+        ..runner.result(Status::Success).saying("OK")
+    });
+    let result = runner.conclude(result);
+    Ok(NodeResult { failures: Some(result.problem.is_some().into()), ..result })
 }
 
 /// `request` has nothing selected.

@@ -79,7 +79,7 @@ pub fn run(executor: &Executor, observer: &mut dyn Observer) -> Result<Vec<NodeR
             if let Ok((step, Answer { results, is_database_lost })) = answer {
                 running -= 1;
                 let fails_fast = globals.invocation.options.fail_fast
-                    && results.iter().any(|result| result.status.is_failure());
+                    && results.iter().any(NodeResult::is_failure);
                 executor.report_to(state.observer);
                 state.finish(step, results);
                 state.is_stopped |= is_database_lost || fails_fast;
@@ -212,7 +212,8 @@ impl<'s> State<'s> {
                 let skipped = NodeResult::new(&node, Status::Skipped).saying("interrupted");
                 result = NodeResult { batches, has_lasting_writes, ..skipped };
             }
-            blocks |= result.status.is_failure() || result.status == Status::Skipped;
+            blocks |= result.status == Status::Skipped
+                || (result.status.is_failure() && !result.node.continues_on_error());
             self.observer.observe(&Event::Finished(&result));
             self.results.push(result);
         }

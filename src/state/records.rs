@@ -87,6 +87,9 @@ impl Recorder {
         };
         if is_built && !globals.target.is_in_memory(&node.database) {
             self.built.push(node.clone());
+            if result.status == Status::Success {
+                self.built.extend(node.pointer().map(Arc::new));
+            }
         }
     }
 

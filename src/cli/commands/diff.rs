@@ -19,8 +19,20 @@ pub fn diff(app: &App) -> CommandResult {
     })?;
     let options = DiffOptions { models: &app.flags.names, against, key: app.flags.key.as_deref() };
     let show = if app.wants_json() { as_json } else { as_text };
-    diff::diff(app.job(), &options, |node, difference| show(app, node, against, difference))?;
+    diff::diff(app.job(), &options, |node, difference| match difference {
+        Some(difference) => show(app, node, against, difference),
+        None => as_new(app, node, against),
+    })?;
     Ok(Exit::Success)
+}
+
+fn as_new(app: &App, node: &Node, against: &str) {
+    app.console.answer(&match app.wants_json() {
+        true => json!({"unique_id": &*node.id, "against": against, "is_new": true}).to_string(),
+        false => {
+            format!("{} is new: {against} does not have it", app.console.paint(BOLD, &node.label()))
+        }
+    });
 }
 
 fn as_json(app: &App, node: &Node, against: &str, found: &Difference) {
@@ -42,6 +54,7 @@ fn as_json(app: &App, node: &Node, against: &str, found: &Difference) {
     let line = json!({
         "unique_id": &*node.id,
         "against": against,
+        "is_new": false,
         "key": found.key,
         "columns_added": names(&found.columns_added),
         "columns_removed": names(&found.columns_removed),

@@ -7,7 +7,9 @@ use crate::cli::app::App;
 use crate::cli::{CommandResult, Exit, progress};
 use crate::commands::execute::{self, ExecuteOptions, Executed, Narrowing};
 use crate::commands::{drop_in_background, operation};
+use crate::counted;
 use crate::diagnostic::Diagnostic;
+use crate::invocation::Listener;
 use crate::manifest::{NodeResult, Status};
 use crate::run::Task;
 
@@ -25,10 +27,15 @@ pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
 }
 
 pub fn run_operation(app: &App) -> CommandResult {
-    let name = app.flags.names.concat();
-    let called = operation::run_operation(app.job(), &name, &app.flags.macro_args)?;
+    let name = app.flags.names.first().map(String::as_str);
+    let called = operation::run_operation(app.job(), name, &app.flags.macro_args)?;
     progress::show_problems(&app.console, std::slice::from_ref(&called.result));
     called.written?;
+    if name.is_none() && !called.result.is_failure() {
+        let rows =
+            called.result.rows_affected.map(|rows| format!(": {}", counted(rows as usize, "row")));
+        app.console.info(&format!("Committed{}", rows.unwrap_or_default()));
+    }
     Ok(Exit::failing_if(called.result.status.is_failure()))
 }
 

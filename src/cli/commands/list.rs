@@ -7,10 +7,10 @@ use crate::cli::{CommandResult, Exit};
 use crate::commands::{drop_in_background, list};
 use crate::graph::Drawing;
 use crate::jinja::{self, Value};
-use crate::manifest::Node;
+use crate::manifest::{Kind, Node};
 use crate::project::plain_text;
 
-const USUAL_KEYS: [&str; 10] = [
+const USUAL_KEYS: [&str; 11] = [
     "name",
     "resource_type",
     "package_name",
@@ -21,6 +21,7 @@ const USUAL_KEYS: [&str; 10] = [
     "config",
     "tags",
     "depends_on",
+    "direct_parents",
 ];
 
 pub fn list(app: &App) -> CommandResult {
@@ -59,7 +60,10 @@ fn selector_of(node: &Node) -> String {
 }
 
 fn fields(node: &Node, keys: &[&str]) -> Json {
-    let all = node.to_json();
+    let mut all = node.to_json();
+    if node.kind == Kind::Model {
+        all["direct_parents"] = all["depends_on"]["nodes"].clone();
+    }
     let keys = if keys.is_empty() { &USUAL_KEYS } else { keys };
     let field = |key: &&str| {
         Some((

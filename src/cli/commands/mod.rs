@@ -13,6 +13,7 @@ mod preview;
 mod prune;
 mod rehearse;
 mod retry;
+mod shell;
 mod watch;
 
 use std::path::Path;
@@ -38,6 +39,7 @@ pub fn dispatch(app: &App) -> CommandResult {
         | Command::Freshness => execute::execute(app, Narrowing::None),
         Command::RunOperation => execute::run_operation(app),
         Command::Retry => retry::retry(app),
+        Command::Shell => shell::shell(app),
         Command::Parse => parse(app),
         Command::List => list::list(app),
         Command::Graph => list::graph(app),

@@ -5,12 +5,11 @@ use serde_json::json;
 use crate::cli::app::App;
 use crate::cli::console::LogLevel;
 use crate::cli::progress::BOLD;
+use crate::cli::resolve::Output;
+use crate::cli::rows::{self, LongValues};
 use crate::cli::{CommandResult, Exit};
-use crate::context::text_table;
-use crate::diagnostic::Diagnostics;
-use crate::engine::Rows;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::invocation::Listener;
-use crate::jinja::Value;
 use crate::manifest::{Kind, NodeResult};
 use crate::run::Task;
 use crate::{Json, counted};
@@ -18,7 +17,7 @@ use crate::{Json, counted};
 pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
     let problems: Vec<_> = results
         .iter()
-        .filter(|result| result.status.is_failure())
+        .filter(|result| result.is_failure())
         .filter_map(|result| result.problem.clone())
         .collect();
     if !problems.is_empty() {
@@ -58,10 +57,20 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
             app.loader.artifacts()?.shown
         ));
     }
+    if matches!(app.flags.output, Output::Csv) && shown.len() > 1 {
+        let message = format!("--output csv takes one node, and {} are selected", shown.len());
+        return Err(Diagnostic::error(message).into());
+    }
     for result in &shown {
         let node = &result.node;
         let (event, key, value, text) = match (&result.preview, &result.compiled) {
-            (Some(found), _) => ("ShowNode", "show", records(found), table(found)),
+            (Some(found), _) => {
+                let text = match app.flags.output {
+                    Output::Csv => rows::csv(found),
+                    _ => rows::text(found, LongValues::Cut),
+                };
+                ("ShowNode", "show", rows::records(found), text)
+            }
             (None, Some(compiled)) => (
                 "CompiledNode",
                 "compiled",
@@ -83,19 +92,4 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
         app.console.event(LogLevel::Answer, event, &text, data);
     }
     Ok(Exit::Success)
-}
-
-fn records(preview: &Rows) -> Json {
-    let cell = |value: &Value| match value.as_f64().filter(|_| value.type_name() == "Decimal") {
-        Some(number) if number.to_string().len() < 16 => Json::from(number),
-        _ => value.to_json(),
-    };
-    let record =
-        |row: &Vec<Value>| preview.names.iter().zip(row.iter().map(cell)).collect::<Json>();
-    preview.rows.iter().map(record).collect()
-}
-
-fn table(preview: &Rows) -> String {
-    let cell = |value: &Value| if value.is_none() { String::new() } else { value.to_string() };
-    text_table(preview.names.clone(), preview.rows.iter().map(|row| row.iter().map(cell).collect()))
 }

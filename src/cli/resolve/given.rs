@@ -1,7 +1,7 @@
 //! What was typed, before variables and the project have had their say.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{as_typed, variables_for};
 use crate::cli::flags::FLAGS;
@@ -14,10 +14,10 @@ use crate::{Json, JsonMap};
 
 /// The flags that decide what is built. How to print, and where the project is, are for now to say.
 #[rustfmt::skip]
-const REPLAYED: [&str; 22] = [
+const REPLAYED: [&str; 23] = [
     "target", "profile", "vars", "threads", "full_refresh", "empty", "sample", "event_time_start",
     "event_time_end", "store_failures", "defer", "defer_to", "defer_state", "favor_state", "state",
-    "from", "fail_fast", "warn_error", "warn_error_options", "args", "limit", "target_path",
+    "from", "fail_fast", "warn_error", "warn_error_options", "args", "limit", "target_path", "sql",
 ];
 
 #[derive(Clone)]
@@ -44,10 +44,20 @@ impl Given {
         self.folder("project_dir")
     }
 
-    /// For the two flags that say where the other flags' defaults are to be read.
-    pub(super) fn folder(&self, key: &str) -> Option<PathBuf> {
+    /// For the flags that are needed before the others are settled.
+    pub fn folder(&self, key: &str) -> Option<PathBuf> {
         let typed = self.flags.get(key).and_then(Json::as_str).map(PathBuf::from);
         typed.or_else(|| variables_for(key).next().map(PathBuf::from))
+    }
+
+    /// So that the paths that start at the working folder, `here`, outlast a change of it.
+    pub fn anchor_paths(&mut self, here: &Path) {
+        let output = (self.command == Command::Freshness).then_some("output");
+        for key in ["project_dir", "profiles_dir", "log_path"].into_iter().chain(output) {
+            if let Some(path) = self.folder(key) {
+                self.set(key, here.join(path).to_string_lossy());
+            }
+        }
     }
 
     pub fn has_full_refresh(&self) -> bool {
@@ -74,7 +84,7 @@ impl Given {
             }
             given.set(key, value.clone());
         }
-        if let Some(name) = saved.get("macro") {
+        if let Some(name) = saved.get("macro").filter(|name| name.is_string()) {
             given.set("names", vec![name.clone()]);
         }
         if let Some(started) = last.first_started() {
@@ -103,7 +113,7 @@ impl Given {
         }
     }
 
-    fn set(&mut self, key: &str, value: impl Into<Json>) {
+    pub fn set(&mut self, key: &str, value: impl Into<Json>) {
         self.flags.insert(key.to_owned(), value.into());
     }
 }

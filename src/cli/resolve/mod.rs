@@ -1,6 +1,9 @@
-//! Settles each flag: the command line beats `DBT_*` variables, which beat the project's `flags:`.
+//! Settles each flag: the command line beats `DBT_*` variables, which beat the project's `flags:`
+//! and then the user's.
 
+mod behaviours;
 mod given;
+mod idle;
 mod options;
 mod typed;
 
@@ -13,13 +16,13 @@ use serde::de::DeserializeOwned;
 pub use given::Given;
 pub use typed::{Flags, Output};
 
-use super::flags::{BEHAVIOURS, FLAGS, Flag, Takes};
+use super::flags::{FLAGS, Flag, Takes};
 use crate::commands::{Command, words};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::diagnostic::{Diagnostic, Diagnostics, Level, Result};
 use crate::invocation::Options;
 use crate::jinja::{Dict, Value};
 use crate::project::yaml::Yaml;
-use crate::project::{Package, Profile, plain_text, text_list};
+use crate::project::{Files, Package, Profile, plain_text, text_list};
 use crate::{Json, JsonMap, bail};
 
 /// Where a mapping is kept as it was typed, if JSON has lost its dates or the types of its keys.
@@ -45,12 +48,14 @@ pub fn resolve(
     let in_project = root.and_then(|root| root.spec.get("flags").cloned()).or_else(|| {
         Profile::flags_in(&Profile::folder(given.folder("profiles_dir").as_deref()), notes)
     });
+    let user_settings = user_settings(notes);
+    let of_user = user_settings.as_ref().and_then(|settings| settings.get("flags"));
     let mut args = JsonMap::from_iter([("which".to_owned(), given.command.name().into())]);
     args.extend(given.flags.clone());
     respell_models(&mut args)?;
     for flag in FLAGS {
         if flag.is_for(given.command) {
-            settle(flag, &mut args, in_project.as_ref(), notes)?;
+            settle(flag, &mut args, [in_project.as_ref(), of_user], notes)?;
         }
         if let Takes::Switch(default) = flag.takes {
             args.entry(flag.key()).or_insert(default.into());
@@ -65,7 +70,8 @@ pub fn resolve(
     if let Some(sql) = args.get("inline_direct").map(plain_text) {
         args.insert("inline".into(), format!("{{% raw %}}{sql}{{% endraw %}}").into());
     }
-    add_behaviours(&mut args, in_project.as_ref(), notes);
+    behaviours::add(&mut args, root, in_project.as_ref(), notes);
+    idle::name_idle_flags(given, Args(&args), notes);
     let flags = typed::flags(given, Args(&args), macro_args)?;
     let options = options::options(given.command, Args(&args), started)?;
 
@@ -75,8 +81,8 @@ pub fn resolve(
     let profiles_dir = Profile::folder(flags.project.profiles_dir.as_deref());
     args.insert("profiles_dir".into(), profiles_dir.to_string_lossy().into());
     args.insert("invocation_command".into(), given.command_line.as_str().into());
-    if given.command == Command::RunOperation {
-        args.insert("macro".into(), flags.names.concat().into());
+    if let (Command::RunOperation, Some(name)) = (given.command, flags.names.first()) {
+        args.insert("macro".into(), name.as_str().into());
     }
     Ok(Resolved { args, vars, options, flags })
 }
@@ -91,17 +97,28 @@ fn respell_models(args: &mut JsonMap) -> Result<()> {
     Ok(())
 }
 
+/// What is wrong with this file is nothing to stop for, as in dbt.
+fn user_settings(notes: &mut Diagnostics) -> Option<Yaml> {
+    let folder = std::env::home_dir()?.join(".dbt");
+    let read = Files::on_disk().read_optional(&folder, "user_settings.yml", notes);
+    read.unwrap_or_else(|mut error| {
+        error.level = Level::Info;
+        notes.push(error);
+        None
+    })
+}
+
+/// `blocks` are the `flags:` of the project and of the user.
 fn settle(
     flag: &Flag,
     args: &mut JsonMap,
-    in_project: Option<&Yaml>,
+    blocks: [Option<&Yaml>; 2],
     notes: &mut Diagnostics,
 ) -> Result<()> {
     let key = flag.key();
     let mut found = args.get(&key).cloned().or_else(|| from_environment(flag));
-    // Consent to write or drop is given for one command, never for a project.
-    if found.is_none() && flag.is_global() && key != "yes" {
-        found = in_project.and_then(|flags| flags.get(&key)).map(Yaml::to_json);
+    if found.is_none() && flag.may_stand_in_project() {
+        found = blocks.into_iter().flatten().find_map(|flags| flags.get(&key)).map(Yaml::to_json);
     }
     let Some(written) = found.filter(|value| !value.is_null()) else { return Ok(()) };
     let value = normalized(flag, written.clone())?;
@@ -120,27 +137,6 @@ fn settled_dict(args: &JsonMap, key: &str) -> Result<Dict> {
     match args.get(&as_typed(key)).or(args.get(key)) {
         Some(mapping) => dict(key, mapping),
         None => Ok(Dict::default()),
-    }
-}
-
-fn add_behaviours(args: &mut JsonMap, in_project: Option<&Yaml>, notes: &mut Diagnostics) {
-    for behaviour in BEHAVIOURS {
-        args.insert(behaviour.key.into(), behaviour.default.into());
-    }
-    for entry in in_project.map_or(&[][..], Yaml::entries) {
-        if FLAGS.iter().any(|flag| flag.key() == *entry.name) {
-            continue;
-        }
-        let value = entry.value.to_json();
-        let is_ignored = match BEHAVIOURS.iter().find(|known| *known.key == *entry.name) {
-            Some(known) => !known.is_honoured && value != known.default,
-            None => value != false,
-        };
-        if is_ignored {
-            let message = format!("the flag `{}` has no effect in pintail", entry.name);
-            notes.push(Diagnostic::info(message).at(&entry.place));
-        }
-        args.insert(entry.name.to_string(), value);
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) fn options(command: Command, args: Args, started: Timestamp) -> Resul
     let timeout = args.number("lock_timeout")?.unwrap_or(DEFAULT_LOCK_TIMEOUT_SECONDS);
     Ok(Options {
         command_name: command.name(),
+        command_words: command.spelled(),
         write_json: args.is_on("write_json"),
         full_refresh: args.is_on("full_refresh"),
         empty: args.is_on("empty"),
@@ -44,6 +45,17 @@ pub(super) fn options(command: Command, args: Args, started: Timestamp) -> Resul
         behaviours: Behaviours {
             skip_nodes_if_on_run_start_fails: args.is_on("skip_nodes_if_on_run_start_fails"),
             source_freshness_run_project_hooks: args.is_on("source_freshness_run_project_hooks"),
+            require_batched_execution_for_custom_microbatch_strategy: args
+                .is_on("require_batched_execution_for_custom_microbatch_strategy"),
+            require_nested_cumulative_type_params: args
+                .is_on("require_nested_cumulative_type_params"),
+            require_all_warnings_handled_by_warn_error: args
+                .is_on("require_all_warnings_handled_by_warn_error"),
+            validate_macro_args: args.is_on("validate_macro_args"),
+            allow_jinja_file_extensions: args.is_on("allow_jinja_file_extensions"),
+            latest_version_pointer_enabled_by_default: args
+                .is_on("latest_version_pointer_enabled_by_default"),
+            require_corrected_analysis_fqns: args.is_on("require_corrected_analysis_fqns"),
             duckdb_float_as_double: args.is_on("duckdb_float_as_double"),
             require_ref_searches_node_package_before_root: args
                 .is_on("require_ref_searches_node_package_before_root"),

@@ -1,5 +1,6 @@
 //! The settled flags as the values that commands take.
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use super::{Args, Given};
@@ -8,7 +9,7 @@ use crate::commands::debug::Checks;
 use crate::commands::docs::DocsOptions;
 use crate::commands::matrix::MatrixOptions;
 use crate::commands::retry::ALREADY_BUILT;
-use crate::commands::{Deferral, ProjectOptions, Selection};
+use crate::commands::{Command, Deferral, ProjectOptions, Selection};
 use crate::deps::InstallOptions;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Drawing, Indirect};
@@ -16,6 +17,7 @@ use crate::jinja::Dict;
 use crate::project::text_list;
 
 const DEFAULT_LIMIT: i64 = 5;
+const ROWS_ON_A_SCREEN: i64 = 40;
 const DEFAULT_PORT: u16 = 8080;
 
 /// A mistake in one that is a `Result` is told when its command comes to it, and so in the form
@@ -59,6 +61,7 @@ pub enum Output {
     /// Text for people; for `ls`, selectors.
     Usual,
     Json,
+    Csv,
     Markdown,
     Github,
     Name,
@@ -70,6 +73,7 @@ impl Output {
     fn from_name(name: &str) -> Output {
         match name {
             "json" => Output::Json,
+            "csv" => Output::Csv,
             "markdown" => Output::Markdown,
             "github" => Output::Github,
             "name" => Output::Name,
@@ -82,7 +86,12 @@ impl Output {
 pub(super) fn flags(given: &Given, args: Args, macro_args: Dict) -> Result<Flags> {
     let output_name: String = args.get("output")?;
     let output = Output::from_name(&output_name);
-    let limit = args.number::<i64>("limit").map(|limit| limit.unwrap_or(DEFAULT_LIMIT));
+    let usual_limit = match given.command {
+        Command::Shell if std::io::stdout().is_terminal() => ROWS_ON_A_SCREEN,
+        Command::Shell => -1,
+        _ => DEFAULT_LIMIT,
+    };
+    let limit = args.number::<i64>("limit").map(|limit| limit.unwrap_or(usual_limit));
     Ok(Flags {
         project: ProjectOptions {
             profiles_dir: args.get("profiles_dir")?,
@@ -145,7 +154,7 @@ fn selection(args: Args) -> Result<Selection> {
         exclude_resource_types: args.words("exclude_resource_types")?.unwrap_or_default(),
         indirect: Indirect::from_name(&indirect).unwrap_or_default(),
         state: args.get("state")?,
-        inline: args.get("inline")?,
+        inline: args.text("inline")?.or(args.text("sql")?),
     })
 }
 

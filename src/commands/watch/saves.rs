@@ -99,7 +99,7 @@ fn source_file(root: &Path, path: &Path) -> Option<String> {
     let is_hidden = relative.split('/').any(|part| part.starts_with(['.', '#']));
     let is_read = [
         "sql", "yml", "yaml", "py", "csv", "md", "json", "parquet", "tsv", "txt", "jsonl",
-        "ndjson", "xlsx", "gz", "zst",
+        "ndjson", "xlsx", "gz", "zst", "j2", "jinja", "jinja2",
     ]
     .contains(&path.extension()?.to_str()?);
     (is_read && !is_hidden).then(|| relative.to_owned())

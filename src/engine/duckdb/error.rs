@@ -38,6 +38,7 @@ fn cause(message: &str) -> Cause {
         _ if says("failed to pin block") || says("could not allocate block") => Cause::Contention,
         "Parser" => Cause::UnknownSql,
         _ if lacks_a_name => Cause::UnknownSql,
+        "Catalog" if says("does not exist") => Cause::Missing,
         "Binder" => Cause::Binding,
         _ => Cause::Other,
     }
@@ -98,7 +99,7 @@ fn hint(message: &str) -> Option<&'static str> {
         Some("the file was left as it is; upgrade pintail, or move the file away to start afresh")
     } else if says("attached in read-only mode") {
         Some(
-            "a command that seldom writes opens a protected target read-only, unless it has --yes; an attachment is read-only if the profile says so",
+            "a command that seldom writes opens a target read-only while another program reads it, and a protected one unless it has --yes; an attachment is read-only if the profile says so",
         )
     } else if says("Permission denied") || says("Read-only file system") {
         Some("check that you may write to the file and to its folder")

@@ -20,7 +20,7 @@ mod sandbox;
 mod setup;
 mod tables;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -53,6 +53,8 @@ const CAPABILITIES: Capabilities = Capabilities {
 
 pub struct DuckDb {
     setup: Setup,
+    /// The target, if it may be opened read-only beside other readers.
+    to_read: OnceLock<Target>,
     invocation: Arc<Invocation>,
     /// A failure to open is kept, so that it is waited for once.
     instance: Mutex<Option<Result<Arc<Instance>>>>,
@@ -95,6 +97,7 @@ impl DuckDb {
     fn new(setup: Setup, invocation: &Arc<Invocation>) -> DuckDb {
         DuckDb {
             setup,
+            to_read: OnceLock::new(),
             invocation: invocation.clone(),
             instance: Mutex::default(),
             connections: OpenConnections::default(),
@@ -164,7 +167,17 @@ impl DuckDb {
     }
 
     fn try_open(&self) -> Result<Arc<Instance>> {
-        Instance::open(&self.setup, &self.invocation.secrets, &self.connections).map(Arc::new)
+        let open = |setup: &Setup| {
+            Instance::open(setup, &self.invocation.secrets, &self.connections).map(Arc::new)
+        };
+        match (open(&self.setup), self.to_read.get()) {
+            (Err(error), Some(target)) if error.cause == Cause::Locked => {
+                let mut setup = Setup::of(target, &self.invocation)?;
+                setup.make_read_only(target);
+                open(&setup)
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     fn run_all(&self, statements: &[String]) -> Result<()> {
@@ -188,6 +201,10 @@ impl Driver for DuckDb {
 
     fn open(&self) -> Result<()> {
         self.opened().map(drop)
+    }
+
+    fn tolerate_readers(&self, target: &Target) {
+        self.to_read.get_or_init(|| target.clone());
     }
 
     fn failure(&self) -> Option<Diagnostic> {

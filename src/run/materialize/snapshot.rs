@@ -38,7 +38,13 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
     let (columns, stored) = match_columns(build, &strategy)?;
     let staging = build.call(
         "pintail_snapshot_changes",
-        [strategy.clone(), build.sql.clone(), build.this(Table), ColumnValue::list(&columns), ColumnValue::list(&stored)],
+        [
+            strategy.clone(),
+            build.sql.clone(),
+            build.this(Table),
+            ColumnValue::list(&columns),
+            ColumnValue::list(&stored),
+        ],
     )?;
     build.run_main(&staging.to_string())?;
     let part_count = strategy

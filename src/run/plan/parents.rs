@@ -56,13 +56,10 @@ impl Parents {
             }
             if node.is_ephemeral() {
                 waiting.extend(&node.parents);
-            } else if let Some((source, theirs)) = deferred(request, id) {
-                if source.is_favoured || !inventory.has(&node.relation())? {
-                    let reached = inventory.reach(source, theirs, &node.relation())?;
-                    parents.redirects.insert(id, Relation::named(&reached.name));
-                    if reached.is_foreign {
-                        parents.in_other_files.insert(id);
-                    }
+            } else if let Some(reached) = read_elsewhere(request, id, inventory)? {
+                parents.redirects.insert(id, Relation::named(&reached.name));
+                if reached.is_foreign {
+                    parents.in_other_files.insert(id);
                 }
             } else if is_needed_and_fleeting(request, mode, node)
                 && !request.excluded.contains(id.index())
@@ -91,6 +88,27 @@ fn read_directly(request: &Request) -> Vec<NodeId> {
         read.extend(hooks.flat_map(|hook| &hook.parents));
     }
     read
+}
+
+/// None if we read our own, or if the other environment has not built it either.
+fn read_elsewhere(
+    request: &Request,
+    id: NodeId,
+    inventory: &dyn Inventory,
+) -> Result<Option<Reached>> {
+    let node = &request.parsed.manifest[id];
+    let Some((source, theirs)) = deferred(request, id) else { return Ok(None) };
+    let has_own = || inventory.has(&node.relation());
+    if !source.is_favoured && has_own()? {
+        return Ok(None);
+    }
+    let reached = inventory.reach(source, theirs, &node.relation())?;
+    // SQL that is only compiled may be for a relation to come, and a table function is in no listing.
+    let is_taken_on_trust =
+        request.task == Task::Compile || node.materialized() == Materialization::TableFunction;
+    let is_there =
+        is_taken_on_trust || inventory.has(&reached.name)? || (source.is_favoured && has_own()?);
+    Ok(is_there.then_some(reached))
 }
 
 fn deferred<'r>(request: &'r Request, id: NodeId) -> Option<(&'r DeferSource, &'r RelationName)> {

@@ -14,7 +14,7 @@ use super::materialize::{Build, Part};
 use crate::context::{Globals, Scope};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{CsvFile, RelationKind, Rows, Session};
-use crate::manifest::{ConfigKey, Node};
+use crate::manifest::{ConfigKey, Layer, Node};
 use crate::project::plain_text;
 use crate::sql::identifier;
 use crate::{bail, counted};
@@ -64,6 +64,23 @@ impl Seed {
         for remark in &scan.remarks {
             globals.invocation.warn(remark.clone())?;
         }
+        let declared = build.node.config.value(ConfigKey::ColumnTypes).as_object();
+        let mut names = declared.into_iter().flat_map(|types| types.keys());
+        // A folder's types are for whichever of its seeds has the column.
+        let is_own = build
+            .node
+            .config
+            .origin(ConfigKey::ColumnTypes)
+            .is_some_and(|it| it.layer != Layer::Project);
+        if is_own && let Some(name) = names.find(|name| !scan.names.contains(name)) {
+            let message =
+                format!("`{}` has no column `{name}`, so its type is not used", build.node.name);
+            let mut warning =
+                Diagnostic::warning("JinjaLogWarning", message).suggest(name, &scan.names);
+            warning.place =
+                build.node.config.origin(ConfigKey::ColumnTypes).map(|it| it.place.clone());
+            globals.invocation.warn(warning)?;
+        }
         let guessed = scan.names.iter().zip(&scan.guesses);
         let columns = guessed.map(|(name, guess)| SeedColumn::new(name, guess, build)).collect();
         Ok(Seed { scan, columns })
@@ -91,6 +108,19 @@ impl Seed {
             has_local_dates: self.columns.iter().zip(&self.scan.guesses).any(is_local_time),
         };
         session.driver().load_csv(table, &file)
+    }
+
+    /// `emptied` is the statement that leaves the table without rows.
+    fn fill(&self, build: &Build, emptied: &str) -> Result<Option<u64>> {
+        let driver = build.session.driver();
+        let copy = self.copy_into(&build.name.to_string(), build.session);
+        let rows = build
+            .run_main(&format!("{emptied};\n{copy};"))
+            .map_err(|error| self.scan.explain(error, driver))?;
+        if let Some(remark) = self.scan.account_for(rows.unwrap_or(0), driver)? {
+            build.scope.globals.invocation.warn(remark)?;
+        }
+        Ok(rows)
     }
 
     /// Whether the table that is there holds these values unchanged. If so it is kept, with its
@@ -172,12 +202,10 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
         } else {
             format!("create or replace table {table} ({})", seed.definitions())
         };
-        let rows = build
-            .run_main(&format!("{emptied};\n{};", seed.copy_into(&table, build.session)))
-            .map_err(|error| seed.scan.explain(error, build.session.driver()))?;
-        if let Some(remark) = seed.scan.account_for(rows.unwrap_or(0), build.session.driver())? {
-            build.scope.globals.invocation.warn(remark)?;
-        }
+        let rows = match build.scope.globals.invocation.options.empty {
+            true => build.run_main(&emptied).map(|_| Some(0))?,
+            false => seed.fill(build, &emptied)?,
+        };
         build.session.cache_relation(&build.name, RelationKind::Table);
         if !is_kept && !build.node.config.list(ConfigKey::Indexes).is_empty() {
             build.call("create_indexes", [build.this(RelationKind::Table)])?;

@@ -20,7 +20,7 @@ type Printed = Result<Vec<String>, Exception>;
 
 /// One case's sandbox, and what its earlier commands left behind.
 pub struct Session {
-    /// The file name given to `hold`, and the connection that keeps its lock.
+    /// The file name given to `hold` or `read`, and the connection that keeps its lock.
     held: Option<(String, Database)>,
     last: Outcome,
     sandbox: Sandbox,
@@ -61,6 +61,7 @@ impl Session {
             "sql" => return self.sql(rest),
             "exec" => self.exec(rest)?,
             "hold" => self.held = Some((rest.to_owned(), self.open(rest, AccessMode::ReadWrite)?)),
+            "read" => self.held = Some((rest.to_owned(), self.open(rest, AccessMode::ReadOnly)?)),
             "release" => self.held = None,
             "env" => self.set_env(rest)?,
             "cd" => self.sandbox.change_dir(rest)?,

@@ -16,6 +16,10 @@
   {%- endif -%}
 {%- endmacro %}
 
+{% macro default__generate_latest_version_pointer_alias(custom_alias_name=none, node=none) -%}
+  {{ (custom_alias_name or node.name) | trim }}
+{%- endmacro %}
+
 {% macro generate_schema_name_for_env(custom_schema_name, node) -%}
   {{ custom_schema_name | trim if target.name == 'prod' and custom_schema_name is not none else target.schema }}
 {%- endmacro %}

@@ -1,6 +1,8 @@
 //! Semantic models, metrics and saved queries. Nothing is built from them: they take their place in
 //! the graph, and go into `manifest.json` in the shape that its schema asks for.
 
+mod inline;
+
 use std::sync::Arc;
 
 use serde_json::json;
@@ -9,20 +11,19 @@ use super::Parser;
 use super::broken::ParsedNode;
 use super::properties::Listed;
 use crate::Json;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::manifest::{ConfigKey, Details, Kind, Manifest, Node, Ref};
 use crate::project::yaml::{Shape, Yaml};
 use crate::project::{BaseContext, text_list};
 
 impl Parser<'_> {
-    pub(super) fn semantic_layer(&self) -> Vec<ParsedNode> {
+    /// `manifest` has the models.
+    pub(super) fn semantic_layer(&self, manifest: &Manifest) -> Vec<ParsedNode> {
         let mut nodes = self
             .each_entry("semantic_models", Kind::SemanticModel, |entry| self.semantic_model(entry));
-        let mut metrics = self.each_entry("metrics", Kind::Metric, |entry| {
-            let base_context = self.yaml_context(entry.package);
-            let node = self.declared(Kind::Metric, entry, &[], &base_context)?;
-            Ok(vec![Ok(metric(node, &rendered(entry.yaml, &base_context)?))])
-        });
+        nodes.extend(self.declared_under_models(manifest));
+        let mut metrics =
+            self.each_entry("metrics", Kind::Metric, |entry| Ok(vec![self.metric(entry, None)]));
         // A measure belongs to a semantic model, so a metric of it depends on that model.
         for metric in metrics.iter_mut().flatten() {
             for measure in field(metric, "type_params")["input_measures"]
@@ -44,6 +45,39 @@ impl Parser<'_> {
             self.each_entry("saved_queries", Kind::SavedQuery, |entry| self.saved_query(entry)),
         );
         nodes
+    }
+
+    fn metric(&self, entry: Listed, owner: Option<&inline::Owner>) -> Result<Node> {
+        let base_context = self.yaml_context(entry.package);
+        let mut node = self.declared(Kind::Metric, entry, &[], &base_context)?;
+        let mut given = rendered(entry.yaml, &base_context)?;
+        if given["type"].is_null() {
+            given["type"] = "simple".into();
+        }
+        let behaviours = &self.globals.invocation.options.behaviours;
+        match entry.yaml.get("type_params") {
+            Some(params) if behaviours.require_nested_cumulative_type_params => {
+                if let Some(old) = params
+                    .entry("window")
+                    .or(params.entry("grain_to_date"))
+                    .filter(|old| !old.value.is_null())
+                {
+                    let message =
+                        format!("a metric's `{}` goes under `cumulative_type_params`", old.name);
+                    return Err(Diagnostic::error(message).at(&old.place).hint(
+                        "move it there, or set the flag `require_nested_cumulative_type_params: false`",
+                    ));
+                }
+            }
+            Some(_) => {}
+            None => given["type_params"] = inline::type_params(&given, entry.yaml, owner)?,
+        }
+        if let Some(name) =
+            given["type_params"]["metric_aggregation_params"]["semantic_model"].as_str()
+        {
+            node.refs.push((Ref::SemanticModel { name: name.to_owned() }, node.place.clone()));
+        }
+        Ok(metric(node, &given))
     }
 
     /// With a metric for each measure that asks for one.
@@ -136,7 +170,10 @@ impl Parser<'_> {
 
 fn metric(mut node: Node, given: &Json) -> Node {
     let params = &given["type_params"];
-    let mut shaped = picked(params, "expr grain_to_date window measure conversion_type_params");
+    let mut shaped = picked(
+        params,
+        "expr grain_to_date window measure conversion_type_params metric_aggregation_params join_to_timespine is_private",
+    );
     let mut measures = Vec::new();
     let mut measure = |given: &Json| {
         measures.push(input(given, "alias join_to_timespine fill_nulls_with"));
@@ -149,7 +186,8 @@ fn metric(mut node: Node, given: &Json) -> Node {
         shaped["conversion_type_params"] =
             picked(given, "entity calculation window constant_properties");
         for key in ["base_measure", "conversion_measure"] {
-            shaped["conversion_type_params"][key] = measure(&given[key]);
+            shaped["conversion_type_params"][key] =
+                given.get(key).map(&mut measure).unwrap_or_default();
         }
     }
     let mut other_metric = |given: &Json| {
@@ -163,7 +201,12 @@ fn metric(mut node: Node, given: &Json) -> Node {
     for key in ["numerator", "denominator"] {
         shaped[key] = params.get(key).map(&mut other_metric).unwrap_or_default();
     }
-    shaped["metrics"] = items(params.get("metrics")).map(other_metric).collect();
+    shaped["metrics"] = items(params.get("metrics")).map(&mut other_metric).collect();
+    for key in ["base_metric", "conversion_metric"] {
+        if let Some(given) = params["conversion_type_params"].get(key) {
+            shaped["conversion_type_params"][key] = other_metric(given);
+        }
+    }
     shaped["cumulative_type_params"] = Json::Null;
     if picked(given, "type")["type"] == "cumulative" {
         let mut own = picked(&params["cumulative_type_params"], "window grain_to_date period_agg");
@@ -172,6 +215,9 @@ fn metric(mut node: Node, given: &Json) -> Node {
             if own[key].is_null() {
                 own[key] = shaped[key].clone();
             }
+        }
+        if let Some(given) = params["cumulative_type_params"].get("metric") {
+            own["metric"] = other_metric(given);
         }
         shaped["cumulative_type_params"] = own;
     }

@@ -1,0 +1,173 @@
+//! `shell`: statements on the target, each with the database open only while it runs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Job, ParsedProject, Unattended, defer, protect};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use crate::engine::{Engine, Mode, OwnedEngine, Rows, ensure_it_has_an_engine};
+use crate::envs::ownership::{Opens, keep_off_others};
+use crate::graph::Dag;
+use crate::manifest::Kind;
+use crate::parse::Workspace;
+use crate::project::Target;
+use crate::run::{self, Request, Task};
+use crate::sql::{self, Token};
+
+pub struct Shell<'j> {
+    job: Job<'j>,
+    /// As it last loaded.
+    workspace: Workspace,
+    pub target: Target,
+    pub mode: Mode,
+    /// A database in memory has no file to let go of, and would lose its tables.
+    in_memory: Option<OwnedEngine>,
+    /// The statements that set a connection up, which are run again before each later one.
+    preamble: Vec<String>,
+}
+
+/// What can be completed at the prompt.
+#[derive(Default)]
+pub struct Vocabulary {
+    pub refs: BTreeSet<String>,
+    /// Each as it stands between the quotes of a `source()` call.
+    pub sources: BTreeSet<String>,
+    /// Keywords, functions, and the database's names.
+    pub words: BTreeSet<String>,
+}
+
+impl<'j> Shell<'j> {
+    pub fn start(job: Job<'j>) -> Result<Shell<'j>, Diagnostics> {
+        let loader = job.loader;
+        let workspace = loader.load()?;
+        let target = loader.target(&workspace.profile)?;
+        ensure_it_has_an_engine(&target, &loader.invocation)?;
+        let mode = protect::mode(job, &target, &workspace.project.settings)?;
+        let is_all_in_memory = target.databases().all(|name| target.file_of(&name).is_none())
+            && target.is_in_memory(&target.database);
+        let in_memory = is_all_in_memory
+            .then(|| Engine::for_target(&target, mode.clone(), &loader.invocation))
+            .transpose()?;
+        Ok(Shell { job, workspace, target, mode, in_memory, preamble: Vec::new() })
+    }
+
+    /// Gives the last statement's rows. `script` may have Jinja in it.
+    pub fn run(&mut self, script: &str, limit: Option<usize>) -> Result<Arc<Rows>, Diagnostics> {
+        // A model may have been added since. A project that is half edited still has its last state.
+        if crate::jinja::has_jinja(script)
+            && let Ok(workspace) = self.job.loader.load()
+        {
+            self.workspace = workspace;
+        }
+        let project = self.parse(script)?;
+        let ParsedProject { workspace, parsed, dag } = &project;
+        let opened;
+        let engine = match &self.in_memory {
+            Some(engine) => engine,
+            None => {
+                opened = Engine::for_target(
+                    &self.target,
+                    self.mode.clone(),
+                    &parsed.globals.invocation,
+                )?;
+                &opened
+            }
+        };
+        if !engine.may_write(script) {
+            engine.driver().tolerate_readers(&self.target);
+        }
+        keep_off_others(workspace, parsed, engine, Opens::Perhaps)?;
+        let inline = parsed.manifest.iter().filter(|(_, node)| node.kind == Kind::Inline);
+        let request = Request {
+            defer_source: defer::source(self.job, &project)?,
+            preamble: &self.preamble,
+            ..Request::new(parsed, dag, Task::Show(limit), dag.set_of(inline.map(|(id, _)| id)))
+        };
+        let results = run::execute(&request, engine, &mut Unattended)?.results;
+        if let Some(problem) = results.iter().find_map(|result| result.problem.clone()) {
+            return Err(problem.into());
+        }
+        let shown = results.into_iter().find_map(|result| result.preview.zip(result.compiled));
+        let (rows, compiled) = shown.ok_or_else(Diagnostic::interrupted)?;
+        for statement in sql::statements(compiled.sql()) {
+            self.remember(statement);
+        }
+        Ok(rows)
+    }
+
+    /// An error elsewhere in the project matters only if it keeps the statement out of the manifest.
+    fn parse(&self, script: &str) -> Result<ParsedProject, Diagnostics> {
+        let parsed = self.workspace.parse_partially(self.target.clone(), Some(script))?;
+        let statement = parsed.manifest.nodes().iter().find(|node| node.kind == Kind::Inline);
+        if statement.is_none_or(|node| node.parents.is_empty() && !node.refs.is_empty()) {
+            return Err(Diagnostics(
+                parsed.notes.into_iter().filter(Diagnostic::is_error).collect(),
+            ));
+        }
+        let dag = Dag::new(&parsed.manifest)?;
+        Ok(ParsedProject { workspace: self.workspace.clone(), parsed, dag })
+    }
+
+    fn remember(&mut self, statement: &str) {
+        let opening: Vec<Token> = sql::tokens(statement).take(5).collect();
+        let Some(verb) = opening.first() else { return };
+        let has = |words: &[&str]| opening.iter().any(|token| token.is_any(words));
+        let is_temporary = verb.is("create") && has(&["temp", "temporary"]);
+        let sets_up_instance = verb.is_any(&["load", "attach", "detach"])
+            || (verb.is("create") && has(&["secret"]) && !has(&["persistent"]));
+        if is_temporary && has(&["table"]) {
+            let note = Diagnostic::info(
+                "a temporary table ends with the statements that were sent with it",
+            )
+            .hint("a temporary view lasts; or put the statements between `begin;` and `commit;`");
+            self.job.loader.invocation.listener.diagnostic(&note);
+        } else if is_temporary
+            || verb.is_any(&["set", "reset", "use"])
+            || (sets_up_instance && self.in_memory.is_none())
+        {
+            self.preamble.push(statement.to_owned());
+        }
+    }
+
+    /// Without the database's names, if that cannot be opened.
+    pub fn vocabulary(&mut self) -> Vocabulary {
+        const NAMES: &str = "select unnest([schema_name, table_name, column_name, schema_name || '.' || table_name]) \
+            from duckdb_columns() where not internal and schema_name <> '_pintail' \
+            union select keyword_name from duckdb_keywords() \
+            union select function_name from duckdb_functions() where function_name glob '[a-z]*'";
+        let mut vocabulary = Vocabulary::default();
+        if let Ok(found) = self.run(NAMES, None) {
+            vocabulary.words.extend(found.texts().map(|[word]| word));
+        }
+        let parsed = self.workspace.parse_partially(self.target.clone(), None);
+        for node in parsed.iter().flat_map(|parsed| parsed.manifest.nodes()) {
+            if let Some(source) = node.source() {
+                vocabulary.sources.insert(format!("{}', '{}", source.name, node.name));
+            } else if node.kind.is_refable() {
+                vocabulary.refs.insert(node.name.clone());
+            }
+        }
+        vocabulary
+    }
+}
+
+/// Whether it ends with a semicolon, outside any Jinja block and any transaction. A transaction is sent
+/// whole, since the database is not held in between.
+pub fn is_complete(script: &str) -> bool {
+    let mut is_in_transaction = false;
+    for verb in sql::statements(script).into_iter().filter_map(|it| sql::tokens(it).next()) {
+        if verb.is_any(&["begin", "start"]) {
+            is_in_transaction = true;
+        } else if verb.is_any(&["commit", "end", "rollback", "abort"]) {
+            is_in_transaction = false;
+        }
+    }
+    let tags = script.split("{%").skip(1).map(|tag| tag.trim_start_matches(['-', ' ']));
+    let count = |words: &[&str]| {
+        tags.clone().filter(|tag| words.iter().any(|it| tag.starts_with(it))).count()
+    };
+    let is_in_block = count(&["for ", "if "]) > count(&["endfor", "endif"]);
+    !is_in_transaction
+        && !is_in_block
+        && sql::tokens(script).last().is_some_and(|last| last.is(";"))
+}

@@ -1,0 +1,56 @@
+//! `show`: a node's rows, with nothing built.
+
+use std::sync::Arc;
+
+use super::executor::NodeRunner;
+use super::materialize;
+use crate::context::Relation;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::Rows;
+use crate::manifest::{ConfigKey, Kind, NodeResult, Status};
+use crate::sql;
+
+pub fn show(runner: &mut NodeRunner, limit: Option<usize>) -> Result<NodeResult> {
+    let rows = match runner.node.kind {
+        _ if runner.node.is_python() => {
+            return Err(Diagnostic::error("a Python model cannot be previewed")
+                .hint("run it, then show it with --inline"));
+        }
+        Kind::Seed => materialize::seed_rows(&runner.scope, limit)?,
+        Kind::Source => {
+            let source = Relation::readable(runner.node, &runner.scope.globals)?;
+            fetch(runner, &format!("select * from {}", source.render()), limit)?
+        }
+        _ => {
+            for statement in runner.executor.request.preamble {
+                runner.session.execute_script(statement)?;
+            }
+            let compiled = runner.compile()?;
+            fetch(runner, &after_header(runner, compiled.sql())?, limit)?
+        }
+    };
+    Ok(NodeResult { preview: Some(Arc::new(rows)), ..runner.result(Status::Success) })
+}
+
+/// Runs the `sql_header`. As in dbt, a `with` at its end that lacks a semicolon begins the query.
+fn after_header(runner: &NodeRunner, query: &str) -> Result<String> {
+    let header = runner.node.config.text(ConfigKey::SqlHeader).unwrap_or_default();
+    let mut statements = sql::statements(header);
+    let is_open = sql::tokens(header).last().is_some_and(|last| !last.is(";"));
+    let opening = statements
+        .pop_if(|last| is_open && sql::tokens(last).next().is_some_and(|it| it.is("with")));
+    for statement in statements {
+        runner.session.execute_script(statement)?;
+    }
+    Ok(opening.map_or_else(|| query.to_owned(), |opening| format!("{opening}\n{query}")))
+}
+
+fn fetch(runner: &NodeRunner, script: &str, limit: Option<usize>) -> Result<Rows> {
+    let session = &runner.session;
+    match (limit, &sql::statements(script)[..]) {
+        (Some(limit), [query]) if session.describe(&format!("(\n{query}\n)")).is_ok() => {
+            session.query_script(&format!("select * from (\n{query}\n) limit {limit}"))
+        }
+        _ => session.query_script(script),
+    }
+}
