@@ -12,12 +12,13 @@ use std::sync::Arc;
 use pintail::diagnostic::{Diagnostic, Place, Result, SourceFile};
 use pintail::jinja::{self, Args, Host, Interpreter, Macro, Object, Template, Value, limits};
 
-const RECORDED: [&str; 5] = [
+const RECORDED: [&str; 6] = [
     include_str!("../jinja/syntax.txt"),
     include_str!("../jinja/scoping.txt"),
     include_str!("../jinja/values.txt"),
     include_str!("../jinja/filters.txt"),
     include_str!("../jinja/modules.txt"),
+    include_str!("../jinja/members.txt"),
 ];
 const MACRO_KINDS: &[&str] = &["macro", "materialization", "test", "data_test"];
 

@@ -142,6 +142,9 @@ impl Object for Closure {
             "arguments" => Some(Value::tuple(
                 function.parameters.iter().map(|parameter| parameter.name.clone().into()),
             )),
+            "catch_varargs" => Some(function.implicit.varargs.is_some().into()),
+            "catch_kwargs" => Some(function.implicit.kwargs.is_some().into()),
+            "caller" => Some(function.implicit.caller.is_some().into()),
             _ => None,
         }
     }

@@ -242,6 +242,10 @@ impl Object for Loop {
         vm.call(body, Args::of([items, (self.depth + 1).into(), body.clone()]))
     }
 
+    fn is_callable(&self) -> bool {
+        true
+    }
+
     fn repr(&self) -> String {
         format!("<LoopContext {}/{}>", self.rounds.load(Relaxed), self.len().unwrap_or(0))
     }

@@ -6,16 +6,20 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::eval::return_function;
+use crate::jinja::python::class::Class;
 use crate::jinja::python::dicts;
 use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::view::Range;
-use crate::jinja::{Args, Dict, Interpreter, List, Object, Value};
+use crate::jinja::{Args, Dict, Interpreter, List, NativeFn, Object, Value};
 
 pub fn global(name: &str) -> Option<Value> {
     Some(Value::Function(match name {
         "return" => return_function,
         "range" => range,
-        "dict" => |vm, args| filled(vm, "dict", args).map(Value::Dict),
+        "dict" => {
+            let construct: NativeFn = |vm, args| filled(vm, "dict", args).map(Value::Dict);
+            return Some(Class::named("dict", construct, dicts::class_member));
+        }
         "namespace" => {
             |vm, args| Ok(Value::object(Namespace { attributes: filled(vm, "namespace", args)? }))
         }
@@ -120,6 +124,14 @@ struct Joiner {
 impl Object for Joiner {
     fn type_name(&self) -> &'static str {
         "joiner"
+    }
+
+    fn attr(&self, name: &str) -> Option<Value> {
+        match name {
+            "sep" => Some(self.separator.clone()),
+            "used" => Some(self.used.load(Relaxed).into()),
+            _ => None,
+        }
     }
 
     fn call(&self, _: &mut Interpreter, args: Args) -> Result<Value> {

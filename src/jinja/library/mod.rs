@@ -3,9 +3,12 @@
 mod conversions;
 mod generators;
 mod globals;
+mod html;
+mod pprint;
 mod sequences;
 mod tests;
 mod text;
+mod wordwrap;
 
 pub use conversions::{check_converted, is_conversion};
 pub use globals::{Namespace, global};
@@ -54,12 +57,12 @@ pub static FILTERS: Table<Filter> = Table {
         ("d", default),
         ("default", default),
         ("dictsort", sequences::dictsort),
-        ("e", text::escape),
-        ("escape", text::escape),
+        ("e", html::escape),
+        ("escape", html::escape),
         ("filesizeformat", text::filesizeformat),
         ("first", sequences::first),
         ("float", conversions::float),
-        ("forceescape", text::forceescape),
+        ("forceescape", html::forceescape),
         ("format", text::format),
         ("groupby", sequences::groupby),
         ("indent", text::indent),
@@ -76,20 +79,20 @@ pub static FILTERS: Table<Filter> = Table {
         ("map", generators::map),
         ("max", |vm, value, args| sequences::extreme(vm, value, args, "max")),
         ("min", |vm, value, args| sequences::extreme(vm, value, args, "min")),
-        ("pprint", text::pprint),
+        ("pprint", pprint::pprint),
         ("random", sequences::random),
         ("reject", |_, value, args| generators::select(value, args, "reject")),
         ("rejectattr", |_, value, args| generators::select(value, args, "rejectattr")),
         ("replace", text::replace),
         ("reverse", generators::reverse),
         ("round", conversions::round),
-        ("safe", text::safe),
+        ("safe", html::safe),
         ("select", |_, value, args| generators::select(value, args, "select")),
         ("selectattr", |_, value, args| generators::select(value, args, "selectattr")),
         ("slice", generators::slice),
         ("sort", sequences::sort),
         ("string", conversions::string),
-        ("striptags", text::striptags),
+        ("striptags", html::striptags),
         ("sum", sequences::sum),
         ("title", text::title),
         ("tojson", text::tojson),
@@ -98,8 +101,10 @@ pub static FILTERS: Table<Filter> = Table {
         ("unique", generators::unique),
         ("upper", |_, value, args| text::recased(value, args, "upper", str::to_uppercase)),
         ("urlencode", text::urlencode),
+        ("urlize", html::urlize),
         ("wordcount", text::wordcount),
-        ("wordwrap", text::wordwrap),
+        ("wordwrap", wordwrap::wordwrap),
+        ("xmlattr", html::xmlattr),
     ],
 };
 

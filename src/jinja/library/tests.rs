@@ -12,7 +12,8 @@ pub enum Test {
     Is(fn(&Value) -> bool),
     /// What is left when it is halved.
     Parity(i128),
-    Against(fn(&Value, &Value) -> Result<bool>),
+    /// With the name of its argument.
+    Against(&'static str, fn(&Value, &Value) -> Result<bool>),
     Compares(Comparison),
 }
 
@@ -23,8 +24,8 @@ impl Test {
             Test::Parity(left) => {
                 args.exactly(name, []).and_then(|[]| leaves(value, &Value::Int(2), left))
             }
-            Test::Against(test) => {
-                args.exactly(name, ["other"]).and_then(|[other]| test(value, &other))
+            Test::Against(argument, test) => {
+                args.exactly(name, [argument]).and_then(|[other]| test(value, &other))
             }
             Test::Compares(comparison) => {
                 args.exactly(name, ["other"]).and_then(|[other]| comparison.holds(value, &other))
@@ -57,9 +58,9 @@ pub static TESTS: Table<Test> = Table {
         ("test", Test::Is(|value| TESTS.get(&value.to_text()).is_some())),
         ("even", Test::Parity(0)),
         ("odd", Test::Parity(1)),
-        ("divisibleby", Test::Against(|value, divisor| leaves(value, divisor, 0))),
-        ("sameas", Test::Against(is_same)),
-        ("in", Test::Compares(Comparison::In)),
+        ("divisibleby", Test::Against("num", |value, divisor| leaves(value, divisor, 0))),
+        ("sameas", Test::Against("other", is_same)),
+        ("in", Test::Against("seq", |value, items| Comparison::In.holds(value, items))),
         ("==", Test::Compares(Comparison::Equal)),
         ("eq", Test::Compares(Comparison::Equal)),
         ("equalto", Test::Compares(Comparison::Equal)),

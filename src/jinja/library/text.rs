@@ -6,14 +6,13 @@ use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::python::dicts;
 use crate::jinja::python::json::to_indented_json;
-use crate::jinja::python::markup::{self, ENTITIES};
+use crate::jinja::python::markup;
 use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::numbers::to_float;
 use crate::jinja::python::operators::{Operator, operate};
 use crate::jinja::python::strings::{self, byte_offset};
 use crate::jinja::python::unicode::{is_space, is_word_part};
-use crate::jinja::value::{sort_by_key, walk};
-use crate::jinja::{Args, Interpreter, Keys, Order, Value, limits};
+use crate::jinja::{Args, Interpreter, Keys, Value, limits};
 
 pub fn replace(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let [old, new, count] = args.or_none("replace", 2, ["old", "new", "count"])?;
@@ -110,82 +109,6 @@ pub fn wordcount(_: &mut Interpreter, value: Value, args: Args) -> Result<Value>
     )
 }
 
-pub fn wordwrap(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let [width, cuts_words, newline, at_hyphens] = args.or_none(
-        "wordwrap",
-        0,
-        ["width", "break_long_words", "wrapstring", "break_on_hyphens"],
-    )?;
-    let is_on = |option: &Value| option.is_none() || option.is_true();
-    let text = value.to_text();
-    let width = width.size_or(79)?.max(1);
-    let mut wrapped = Vec::new();
-    for (mut rest, _) in strings::lines(&text) {
-        loop {
-            let (line, after) =
-                rest.split_at(wrap_point(rest, width, is_on(&cuts_words), is_on(&at_hyphens)));
-            wrapped.push(line.trim_end().into());
-            limits::check_items(wrapped.len())?;
-            rest = after.trim_start();
-            if rest.is_empty() {
-                break;
-            }
-        }
-    }
-    strings::join(&wrapped, newline.str_or("\n")?)
-}
-
-/// Where the first line of `text` ends.
-fn wrap_point(text: &str, width: usize, cuts_words: bool, at_hyphens: bool) -> usize {
-    let limit = byte_offset(text, width);
-    if limit == text.len() || text[limit..].starts_with(char::is_whitespace) {
-        return limit;
-    }
-    let last_break =
-        text[..limit].rfind(|c: char| c.is_ascii_whitespace() || (at_hyphens && c == '-'));
-    let word_start = last_break.map_or(0, |at| at + 1);
-    let fits_alone = || {
-        text[word_start..].chars().take(width + 1).take_while(|c| !c.is_whitespace()).count()
-            <= width
-    };
-    match word_start {
-        _ if cuts_words && !fits_alone() => limit,
-        0 => text[limit..].find(char::is_whitespace).map_or(text.len(), |at| limit + at),
-        _ => word_start,
-    }
-}
-
-pub fn escape(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    no_arguments("escape", args, markup::escape(&value))
-}
-
-pub fn forceescape(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    no_arguments("forceescape", args, markup::escape_text(&value.to_text()))
-}
-
-pub fn safe(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    no_arguments("safe", args, Value::Markup(value.to_text().into()))
-}
-
-pub fn striptags(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    let text = value.to_text();
-    let mut rest = &*text;
-    let mut kept = String::new();
-    while let Some((before, tag)) = rest.split_once('<')
-        && let Some((_, after)) = tag.split_once(if tag.starts_with("!--") { "-->" } else { ">" })
-    {
-        kept.push_str(before);
-        rest = after;
-    }
-    let words =
-        (kept + rest).split_whitespace().collect::<Vec<_>>().join(" ").replace("&quot;", "\"");
-    no_arguments(
-        "striptags",
-        args,
-        ENTITIES.iter().rfold(words, |text, (plain, entity)| text.replace(entity, plain)),
-    )
-}
-
 const ESCAPED_IN_QUERY: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
 const ESCAPED_IN_PATH: &AsciiSet = &ESCAPED_IN_QUERY.remove(b'/');
@@ -231,22 +154,4 @@ pub fn tojson(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
     let json = to_indented_json(&value, Keys::Sorted, indent.as_str())?;
     let escape = |json: String, c| json.replace(c, &format!("\\u{:04x}", c as u32));
     Ok(Value::Markup("<>&'".chars().fold(json, escape).into()))
-}
-
-/// On one line, however long.
-pub fn pprint(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {
-    no_arguments("pprint", args, with_sorted_keys(&value).repr())
-}
-
-fn with_sorted_keys(value: &Value) -> Value {
-    let sorted = || match value {
-        Value::List(list) => list.to_vec().iter().map(with_sorted_keys).collect(),
-        Value::Dict(dict) => {
-            let entries = sort_by_key(dict.entries(), Order::Ascending, |(key, _)| Ok(key.clone()))
-                .unwrap_or_else(|_| dict.entries());
-            Value::dict(entries.into_iter().map(|(key, value)| (key, with_sorted_keys(&value))))
-        }
-        other => other.clone(),
-    };
-    walk::inside(value, sorted).unwrap_or_else(|| value.clone())
 }

@@ -1,11 +1,13 @@
-//! `modules.itertools`. `chain`, `islice` and the endless ones are lazy. The rest read their
-//! arguments at once.
+//! `modules.itertools`.
+
+use std::sync::Arc;
 
 use super::Class;
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::python::iter::{Generator, Iter, zip};
 use crate::jinja::python::operators::{Operator, operate};
+use crate::jinja::value::Shared;
 use crate::jinja::{Args, Interpreter, NativeFn, Value, limits};
 
 pub fn member(name: &str) -> Option<Value> {
@@ -26,33 +28,11 @@ pub fn member(name: &str) -> Option<Value> {
         "zip_longest" => zip_longest,
         "accumulate" => accumulate,
         "islice" => islice,
-        "compress" => |vm, args| {
-            let pairs = vm.items_of(&zip(&args.exactly("compress", ["data", "selectors"])?)?)?;
-            let selected = |pair: &Value| match pair {
-                Value::Tuple(pair) if pair[1].is_true() => Some(pair[0].clone()),
-                _ => None,
-            };
-            Ok(Generator::over(pairs.iter().filter_map(selected)))
-        },
-        "starmap" => |vm, args| {
-            let [function, rows] = args.exactly("starmap", ["function", "iterable"])?;
-            let call =
-                |row: &Value| vm.nested("starmap", |vm| vm.call(&function, Args::of(row.items()?)));
-            Ok(Generator::over(rows.items()?.iter().map(call).collect::<Result<Vec<_>>>()?))
-        },
-        "tee" => |vm, args| {
-            let [items, copies] = args.or_none("tee", 1, ["iterable", "n"])?;
-            let items = vm.items_of(&items)?;
-            let copies = copies.size_or(2)?;
-            limits::check_items(copies.saturating_mul(items.len().max(1)))?;
-            Ok(Value::tuple((0..copies).map(|_| Generator::over(items.clone()))))
-        },
+        "compress" => compress,
+        "starmap" => starmap,
+        "tee" => tee,
         "count" => count,
-        "cycle" => |vm, args| {
-            let [items] = args.exactly("cycle", ["iterable"])?;
-            let mut items = vm.items_of(&items)?.into_iter().cycle();
-            Ok(Generator::of(move |_| Ok(items.next())))
-        },
+        "cycle" => cycle,
         "repeat" => |_, args| {
             let [item, times] = args.or_none("repeat", 1, ["object", "times"])?;
             let mut items = std::iter::repeat_n(item, times.size_or(usize::MAX)?);
@@ -61,6 +41,77 @@ pub fn member(name: &str) -> Option<Value> {
         _ => return None,
     };
     Some(Value::Function(function))
+}
+
+fn compress(_: &mut Interpreter, args: Args) -> Result<Value> {
+    let mut pairs = Iter::over(&zip(&args.exactly("compress", ["data", "selectors"])?)?)?;
+    Ok(Generator::of(move |vm| {
+        while let Some(Value::Tuple(pair)) = pairs.next(vm)? {
+            if pair[1].is_true() {
+                return Ok(Some(pair[0].clone()));
+            }
+        }
+        Ok(None)
+    }))
+}
+
+fn starmap(_: &mut Interpreter, args: Args) -> Result<Value> {
+    let [function, rows] = args.exactly("starmap", ["function", "iterable"])?;
+    let mut rows = Iter::over(&rows)?;
+    Ok(Generator::of(move |vm| {
+        let Some(row) = rows.next(vm)? else { return Ok(None) };
+        vm.nested("starmap", |vm| vm.call(&function, Args::of(row.items()?))).map(Some)
+    }))
+}
+
+/// Keeps what an iterator has given, so that it can be read again.
+#[derive(Default)]
+struct Replay {
+    source: Iter,
+    given: Vec<Value>,
+}
+
+impl Replay {
+    fn of(items: &Value) -> Result<Replay> {
+        Ok(Replay { source: Iter::over(items)?, given: Vec::new() })
+    }
+
+    /// `index` is at most one past the last that was asked for.
+    fn get(&mut self, vm: &mut Interpreter, index: usize) -> Result<Option<Value>> {
+        if index == self.given.len() {
+            limits::check_items(index)?;
+            self.given.extend(self.source.next(vm)?);
+        }
+        Ok(self.given.get(index).cloned())
+    }
+}
+
+fn tee(_: &mut Interpreter, args: Args) -> Result<Value> {
+    let [items, copies] = args.or_none("tee", 1, ["iterable", "n"])?;
+    let copies = copies.size_or(2)?;
+    limits::check_items(copies)?;
+    let replay = Arc::new(Shared::new(Replay::of(&items)?));
+    Ok(Value::tuple(std::iter::repeat_n(replay, copies).map(|replay| {
+        let mut given = 0;
+        Generator::of(move |vm| {
+            let Some(mut replay) = replay.try_write() else {
+                bail!("a generator cannot read itself")
+            };
+            given += 1;
+            replay.get(vm, given - 1)
+        })
+    })))
+}
+
+fn cycle(_: &mut Interpreter, args: Args) -> Result<Value> {
+    let [items] = args.exactly("cycle", ["iterable"])?;
+    let mut replay = Replay::of(&items)?;
+    let mut given = 0;
+    Ok(Generator::of(move |vm| {
+        let item = replay.get(vm, given)?;
+        given = if item.is_some() { given + 1 } else { 1 };
+        Ok(item.or_else(|| replay.given.first().cloned()))
+    }))
 }
 
 fn count(_: &mut Interpreter, args: Args) -> Result<Value> {
@@ -98,10 +149,6 @@ fn islice(_: &mut Interpreter, args: Args) -> Result<Value> {
     }))
 }
 
-fn lists(vm: &mut Interpreter, name: &str, args: Args) -> Result<Vec<Vec<Value>>> {
-    args.unnamed(name)?.iter().map(|items| vm.items_of(items)).collect()
-}
-
 fn chain(_: &mut Interpreter, args: Args) -> Result<Value> {
     flattened(&args.unnamed("chain")?.into())
 }
@@ -127,41 +174,44 @@ fn flattened(lists: &Value) -> Result<Value> {
     }))
 }
 
-fn zip_longest(vm: &mut Interpreter, mut args: Args) -> Result<Value> {
+fn zip_longest(_: &mut Interpreter, mut args: Args) -> Result<Value> {
     let filler = args.take("fillvalue").unwrap_or_default();
-    let lists = lists(vm, "zip_longest", args)?;
-    let longest = lists.iter().map(Vec::len).max().unwrap_or(0);
-    vm.spend(longest * lists.len())?;
-    let row = |index| {
-        Value::tuple(
-            lists.iter().map(|items: &Vec<Value>| items.get(index).unwrap_or(&filler)).cloned(),
-        )
-    };
-    Ok(Generator::over((0..longest).map(row)))
+    let sources = args.unnamed("zip_longest")?;
+    let mut sources = sources.iter().map(Iter::over).collect::<Result<Vec<_>>>()?;
+    Ok(Generator::of(move |vm| {
+        let row = sources.iter_mut().map(|source| source.next(vm)).collect::<Result<Vec<_>>>()?;
+        let has_item = row.iter().any(Option::is_some);
+        let filled = row.into_iter().map(|item| item.unwrap_or_else(|| filler.clone()));
+        Ok(has_item.then(|| Value::tuple(filled)))
+    }))
 }
 
-fn accumulate(vm: &mut Interpreter, args: Args) -> Result<Value> {
+fn accumulate(_: &mut Interpreter, args: Args) -> Result<Value> {
     let [items, function, initial] =
         args.or_none("accumulate", 1, ["iterable", "func", "initial"])?;
-    let mut totals: Vec<_> =
-        Some(initial).filter(|initial| !initial.is_none()).into_iter().collect();
-    for item in vm.items_of(&items)? {
-        let total = match totals.last() {
+    let mut items = Iter::over(&items)?;
+    let mut initial = Some(initial).filter(|initial| !initial.is_none());
+    let mut total = None;
+    Ok(Generator::of(move |vm| {
+        let item = if initial.is_some() { initial.take() } else { items.next(vm)? };
+        let Some(item) = item else { return Ok(None) };
+        let next = match total.take() {
             None => item,
-            Some(total) if function.is_none() => operate(total, Operator::Add, &item)?,
+            Some(total) if function.is_none() => operate(&total, Operator::Add, &item)?,
             Some(total) => {
-                vm.nested("accumulate", |vm| vm.call(&function, Args::of([total.clone(), item])))?
+                vm.nested("accumulate", |vm| vm.call(&function, Args::of([total, item])))?
             }
         };
-        vm.spend_on(&total)?;
-        totals.push(total);
-    }
-    Ok(Generator::over(totals))
+        vm.spend_on(&next)?;
+        total = Some(next);
+        Ok(total.clone())
+    }))
 }
 
 fn product(vm: &mut Interpreter, mut args: Args) -> Result<Value> {
     let repeat = args.take("repeat").unwrap_or_default().size_or(1)?;
-    let pools = lists(vm, "product", args)?;
+    let pools = args.unnamed("product")?;
+    let pools = pools.iter().map(|items| vm.items_of(items)).collect::<Result<Vec<_>>>()?;
     let width = pools.len().saturating_mul(repeat);
     limits::check_items(width)?;
     choose(vm, &pools.iter().cycle().take(width).collect::<Vec<_>>(), |_, _| true)

@@ -4,8 +4,8 @@ mod datetime;
 mod itertools;
 mod re;
 
-use super::{Args, Interpreter, NativeFn, Object, Value};
-use crate::diagnostic::Result;
+use super::python::class::{Class, Members};
+use super::{Object, Value};
 
 pub fn modules() -> Value {
     Module::named("modules", |name| {
@@ -18,8 +18,6 @@ pub fn modules() -> Value {
         })
     })
 }
-
-type Members = fn(&str) -> Option<Value>;
 
 struct Module {
     name: &'static str,
@@ -41,42 +39,11 @@ impl Object for Module {
         (self.members)(name)
     }
 
+    fn contains(&self, name: &Value) -> Option<bool> {
+        Some(name.as_str().and_then(self.members).is_some())
+    }
+
     fn repr(&self) -> String {
         format!("<module '{}'>", self.name)
-    }
-}
-
-/// Can be called, and has members too, as `date(...)` and `date.today()`.
-struct Class {
-    name: &'static str,
-    construct: NativeFn,
-    members: Members,
-}
-
-impl Class {
-    fn named(name: &'static str, construct: NativeFn, members: Members) -> Value {
-        Value::object(Class { name, construct, members })
-    }
-}
-
-impl Object for Class {
-    fn type_name(&self) -> &'static str {
-        "class"
-    }
-
-    fn attr(&self, name: &str) -> Option<Value> {
-        (self.members)(name)
-    }
-
-    fn call(&self, vm: &mut Interpreter, args: Args) -> Result<Value> {
-        (self.construct)(vm, args)
-    }
-
-    fn is_callable(&self) -> bool {
-        true
-    }
-
-    fn repr(&self) -> String {
-        format!("<class '{}'>", self.name)
     }
 }

@@ -1,5 +1,6 @@
 //! `a.name`, `a[key]` and `a[start:stop:step]`.
 
+use super::bytes::Bytes;
 use super::view::Range;
 use super::{markup, methods};
 use crate::bail;
@@ -52,6 +53,9 @@ pub fn slice(subject: &Value, bounds: &[Value; 3]) -> Result<Value> {
         _ if let Some(range) = subject.downcast::<Range>() => {
             let [start, stop, step] = indices(subject.length().unwrap_or(0), bounds)?;
             range.sliced(start, stop, step)?
+        }
+        _ if let Some(Bytes(bytes)) = subject.downcast() => {
+            Value::object(Bytes(pick(bytes, bounds)?.collect()))
         }
         Value::List(list) => pick(&list.to_vec(), bounds)?.collect(),
         Value::Tuple(_) | Value::Object(_) => Value::tuple(pick(&subject.items()?, bounds)?),

@@ -1,5 +1,6 @@
 //! The methods of dicts.
 
+use super::class::unbound_method;
 use super::methods::{MethodOf, no_arguments};
 use super::view::{Part, View};
 use crate::bail;
@@ -66,6 +67,14 @@ pub fn method(name: &str) -> Option<MethodOf<Dict>> {
         "fromkeys" => |vm, _, _, args| from_keys(vm, args),
         _ => return None,
     })
+}
+
+/// Those of the class `dict`.
+pub fn class_member(name: &str) -> Option<Value> {
+    match name {
+        "fromkeys" => Some(Value::Function(from_keys)),
+        _ => unbound_method(&Dict::default().into(), name),
+    }
 }
 
 fn from_keys(vm: &mut Interpreter, args: Args) -> Result<Value> {

@@ -21,7 +21,10 @@ pub enum Method {
 
 pub fn find(receiver: &Value, name: &str) -> Option<Method> {
     match receiver {
-        Value::Str(_) | Value::Markup(_) => strings::method(name).map(Method::Text),
+        Value::Str(_) => strings::method(name).map(Method::Text),
+        Value::Markup(_) => markup::method(name)
+            .map(Method::Any)
+            .or_else(|| strings::method(name).map(Method::Text)),
         Value::List(_) => lists::method(name)
             .map(Method::List)
             .or_else(|| lists::search_method(name).map(Method::Any)),

@@ -2,6 +2,9 @@
 
 pub mod access;
 mod arithmetic;
+pub mod bytes;
+pub mod class;
+mod decimals;
 pub mod dicts;
 pub mod format;
 pub mod iter;

@@ -3,12 +3,14 @@
 use num_bigint::{BigInt, Sign};
 use num_integer::Integer;
 
+use super::bytes::Bytes;
+use super::decimals;
 use super::methods::{MethodOf, no_arguments};
 use super::unicode::decimal_digit;
 use crate::bail;
 use crate::diagnostic::Result;
 use crate::jinja::value::Decimal;
-use crate::jinja::{Value, limits};
+use crate::jinja::{Args, Interpreter, Value, limits};
 
 pub fn method(number: &Value, name: &str) -> Option<MethodOf<Value>> {
     Some(match (number, name) {
@@ -21,15 +23,75 @@ pub fn method(number: &Value, name: &str) -> Option<MethodOf<Value>> {
             let ratio = [numerator / &common, denominator / common].map(Value::from);
             no_arguments(name, args, Value::tuple(ratio))
         },
-        (Value::Bool(_) | Value::Int(_) | Value::BigInt(_), "bit_length") => {
-            |_, number, name, args| no_arguments(name, args, fraction(number)?.0.bits())
+        (_, "conjugate") => {
+            |_, number, name, args| no_arguments(name, args, attribute(number, "real"))
         }
         (_, "normalize") => |_, number, name, args| {
             let normalized = number.as_decimal().map(|exact| exact.normalized().into());
             no_arguments(name, args, normalized.unwrap_or_else(|| number.clone()))
         },
+        (Value::Decimal(_), _) => return decimals::method(name),
+        (Value::Float(_), "hex") => {
+            |_, number, name, args| no_arguments(name, args, float_hex(number.need_float()?))
+        }
+        (Value::Float(_), _) => return None,
+        (_, "bit_length") => {
+            |_, number, name, args| no_arguments(name, args, fraction(number)?.0.bits())
+        }
+        (_, "bit_count") => |_, number, name, args| {
+            no_arguments(name, args, fraction(number)?.0.magnitude().count_ones())
+        },
+        (_, "to_bytes") => to_bytes,
+        (_, "from_bytes") => from_bytes,
         _ => return None,
     })
+}
+
+fn float_hex(number: f64) -> String {
+    let sign = if number.is_sign_negative() { "-" } else { "" };
+    let fraction = number.to_bits() & ((1 << 52) - 1);
+    match (number.abs().to_bits() >> 52) as i64 {
+        _ if !number.is_finite() => Value::Float(number).repr(),
+        0 if fraction == 0 => format!("{sign}0x0.0p+0"),
+        0 => format!("{sign}0x0.{fraction:013x}p-1022"),
+        exponent => format!("{sign}0x1.{fraction:013x}p{:+}", exponent - 1023),
+    }
+}
+
+/// Turns big-endian bytes into the given order, or back.
+fn reordered(mut bytes: Vec<u8>, order: &Value) -> Result<Vec<u8>> {
+    match order.str_or("big")? {
+        "big" => {}
+        "little" => bytes.reverse(),
+        other => bail!("the order of bytes is `big` or `little`, not `{other}`"),
+    }
+    Ok(bytes)
+}
+
+fn to_bytes(_: &mut Interpreter, number: &Value, name: &str, args: Args) -> Result<Value> {
+    let [length, order, signed] = args.or_none(name, 0, ["length", "byteorder", "signed"])?;
+    let length = length.size_or(1)?;
+    limits::check_text(length)?;
+    let (whole, _) = fraction(number)?;
+    let is_negative = whole.sign() == Sign::Minus;
+    let digits = if signed.is_true() { whole.to_signed_bytes_be() } else { whole.to_bytes_be().1 };
+    if digits.len() > length || (is_negative && !signed.is_true()) {
+        bail!("{number} does not fit in {length} such bytes");
+    }
+    let padding = vec![if is_negative { u8::MAX } else { 0 }; length - digits.len()];
+    Ok(Value::object(Bytes(reordered([padding, digits].concat(), &order)?)))
+}
+
+fn from_bytes(vm: &mut Interpreter, _: &Value, name: &str, args: Args) -> Result<Value> {
+    let [bytes, order, signed] = args.or_none(name, 1, ["bytes", "byteorder", "signed"])?;
+    let byte = |item: &Value| u8::try_from(item.need_int()?).map_err(|_| item.is_not("a byte"));
+    let bytes = reordered(vm.items_of(&bytes)?.iter().map(byte).collect::<Result<_>>()?, &order)?;
+    limits::check_integer(bytes.len() as u64 * 8)?;
+    Ok(Value::from(if signed.is_true() {
+        BigInt::from_signed_bytes_be(&bytes)
+    } else {
+        BigInt::from_bytes_be(Sign::Plus, &bytes)
+    }))
 }
 
 pub fn attribute(number: &Value, name: &str) -> Option<Value> {

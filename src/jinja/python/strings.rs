@@ -1,6 +1,7 @@
 //! The methods of strings. Positions and widths count characters, not bytes.
 
-use super::access::clamped;
+use super::access::{clamped, item_or_undefined};
+use super::bytes;
 use super::format::format_text;
 use super::methods::{MethodOf, no_arguments};
 use super::unicode::{self, is_cased, is_space, is_title_case, push_lower_case, push_title_case};
@@ -75,6 +76,7 @@ pub fn method(name: &str) -> Option<MethodOf<str>> {
             )
             .into())
         },
+        "encode" => bytes::encode,
         "expandtabs" => expand_tabs,
         "maketrans" => |_, _, name, args| translation_table(name, args),
         "translate" => translate,
@@ -166,16 +168,18 @@ fn translation_table(name: &str, args: Args) -> Result<Value> {
 
 fn translate(_: &mut Interpreter, text: &str, name: &str, args: Args) -> Result<Value> {
     let [table] = args.exactly(name, ["table"])?;
-    let table = table.as_dict().ok_or_else(|| table.is_not("a dict"))?;
+    if table.length().is_none() || table.is_undefined() {
+        return Err(table.is_not("a dict"));
+    }
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        match table.lookup(&code_of(c)) {
-            None => out.push(c),
-            Some(Value::Int(code)) => match u32::try_from(code).ok().and_then(char::from_u32) {
+        match item_or_undefined(&table, &code_of(c)) {
+            Value::Undefined(_) => out.push(c),
+            Value::Int(code) => match u32::try_from(code).ok().and_then(char::from_u32) {
                 Some(replacement) => out.push(replacement),
                 None => bail!("{code} is not a character"),
             },
-            Some(replacement) => out.push_str(replacement.str_or("")?),
+            replacement => out.push_str(replacement.str_or("")?),
         }
         limits::check_text(out.len())?;
     }

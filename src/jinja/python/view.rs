@@ -7,7 +7,7 @@ use super::operators::Operator;
 use super::set;
 use crate::bail;
 use crate::diagnostic::Result;
-use crate::jinja::{Dict, Object, Value, limits};
+use crate::jinja::{Args, Dict, Interpreter, Object, Value, limits};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
@@ -70,6 +70,19 @@ impl Object for View {
             Part::Keys => self.dict.lookup(needle).is_some(),
             _ => self.to_vec().contains(needle),
         })
+    }
+
+    fn attr(&self, name: &str) -> Option<Value> {
+        (name == "mapping").then(|| self.dict.clone().into())
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        name == "isdisjoint" && self.is_set_like()
+    }
+
+    fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
+        let [other] = args.exactly(name, ["other"])?;
+        Ok(vm.items_of(&other)?.iter().all(|item| self.contains(item) == Some(false)).into())
     }
 
     fn is_sequence(&self) -> bool {

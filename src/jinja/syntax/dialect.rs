@@ -25,7 +25,14 @@ const BLOCKS: &[&str] = &[
     "materialization",
     "docs",
 ];
-const OTHER_STATEMENTS: &[&str] = &["set", "do", "elif", "else", "break", "continue", "raw"];
+const OTHER_STATEMENTS: &[&str] =
+    &["set", "do", "elif", "else", "break", "continue", "raw", "print"];
+/// They fail when they are reached, as in dbt.
+pub const LOADING_STATEMENTS: &[&str] = &["import", "from", "include", "extends"];
+/// The filter that stands for a call of what the filter before it gives.
+pub const CALL_FILTER: &str = "__call__";
+/// Words that Jinja2 lets be the name of an argument, and the parser does not.
+const RESERVED_WORDS: &[&str] = &["not", "true", "false", "none", "True", "False", "None"];
 /// Words after which an operand must come.
 const OPERATOR_WORDS: &[&str] = &["and", "or", "not", "in", "if", "else"];
 
@@ -55,6 +62,7 @@ pub fn respell<'t>(text: &'t str, source: &'t Source) -> Result<Respelled<'t>> {
         pass.split_into_tokens(&tag)?;
         pass.match_blocks(&tag)?;
         pass.respell_tag(&tag);
+        pass.respell_expressions();
     }
     match pass.open_blocks.pop() {
         Some(open) => Err(source.unclosed(open.keyword, open.head)),
@@ -246,16 +254,9 @@ impl<'t> Pass<'t> {
                 }
                 _ => return Err(error(format!("`{keyword}` is not directly inside an `if`"))),
             }
-        } else if matches!(keyword, "import" | "from" | "include" | "extends") {
-            let error = error(format!(
-                "`{keyword}` is not supported, because a template cannot load other files"
-            ));
-            return Err(
-                error.hint("put the shared part in a macro, which any template can call by name")
-            );
         } else if keyword.is_empty() {
             return Err(error("expected the name of a tag, such as `if` or `set`".to_owned()));
-        } else if !OTHER_STATEMENTS.contains(&keyword) {
+        } else if !OTHER_STATEMENTS.contains(&keyword) && !LOADING_STATEMENTS.contains(&keyword) {
             return Err(error(format!("`{keyword}` is not a Jinja tag"))
                 .suggest(keyword, BLOCKS.iter().chain(OTHER_STATEMENTS)));
         }
@@ -272,6 +273,14 @@ impl<'t> Pass<'t> {
         match keyword {
             // The parser takes only a call here, so any expression becomes the argument of one.
             "do" if count > 0 => self.surround(0..count, " _(", ")"),
+            // Lowering tells these from `do` by the original text.
+            "print" if count > 0 => {
+                self.edits.push((keyword_range, "do"));
+                self.surround(0..count, " _(", ")");
+            }
+            _ if keyword == "print" || LOADING_STATEMENTS.contains(&keyword) => {
+                self.edits.push((keyword_range.start..tag.rest.end, "do _()"));
+            }
             "if" | "elif" => self.bracket_tuple(0..count),
             "for" => {
                 let start = self.position_of("in").map_or(count, |index| index + 1);
@@ -284,7 +293,7 @@ impl<'t> Pass<'t> {
                 0,
                 &["self", "loop"],
             ),
-            "with" => self.bracket_tuple(0..self.position_of("=").unwrap_or(0)),
+            "with" => self.bracket_targets(),
             "macro" => self.respell_signature(),
             "test" | "data_test" => {
                 self.edits.push((keyword_range, "macro"));
@@ -299,6 +308,64 @@ impl<'t> Pass<'t> {
                 self.edits.push((keyword_range, "endmacro"))
             }
             _ => {}
+        }
+    }
+
+    fn respell_expressions(&mut self) {
+        for index in 1..self.tokens.len() {
+            let previous = &self.tokens[index - 1];
+            match self.tokens[index].text {
+                "[" if previous.ends_operand() && !self.is_name_of_test(index - 1) => {
+                    self.bracket_subscript(index);
+                }
+                "(" if self.ends_filter(index - 1) => {
+                    let start = self.tokens[index].start;
+                    self.edits.extend([(start..start, "|"), (start..start, CALL_FILTER)]);
+                }
+                "=" if previous.depth > 0 && RESERVED_WORDS.contains(&previous.text) => {
+                    self.edits.push((previous.start..previous.start + 1, "_"));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn is_name_of_test(&self, index: usize) -> bool {
+        let mut before = self.tokens[..index].iter().rev().map(|token| token.text);
+        before.find(|word| *word != "not") == Some("is")
+    }
+
+    /// Whether this token closes the arguments of a filter, or of a call of its result.
+    fn ends_filter(&self, mut index: usize) -> bool {
+        let last = index;
+        while self.tokens[index].text == ")" {
+            let depth = self.tokens[index].depth;
+            match self.tokens[..index].iter().rposition(|token| token.depth == depth) {
+                Some(open @ 1..) => index = open - 1,
+                _ => return false,
+            }
+        }
+        (1..last).contains(&index) && self.tokens[index - 1].text == "|"
+    }
+
+    /// `x[1, 2]` has a tuple as its key.
+    fn bracket_subscript(&mut self, open: usize) {
+        let depth = self.tokens[open].depth + 1;
+        let inside = self.tokens[open + 1..].iter().take_while(|token| token.depth >= depth);
+        if inside.clone().any(|token| token.is(",", depth)) {
+            self.surround(open + 1..open + 1 + inside.count(), "(", ")");
+        }
+    }
+
+    /// In `with a = 1, b, c = pair`, a value ends at its first comma.
+    fn bracket_targets(&mut self) {
+        let mut start = Some(0);
+        for index in 0..self.tokens.len() {
+            if self.tokens[index].is("=", 0) {
+                self.bracket_tuple(start.take().unwrap_or(index)..index);
+            } else if self.tokens[index].is(",", 0) {
+                start.get_or_insert(index + 1);
+            }
         }
     }
 

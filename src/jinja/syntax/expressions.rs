@@ -4,6 +4,7 @@ use minijinja::machinery::ast::{self, BinOpKind, CompareOpKind};
 use minijinja::value::ValueKind;
 
 use super::Lowering;
+use super::dialect::CALL_FILTER;
 use super::statements::CAPTURED;
 use super::strings::decode_literals;
 use super::tree::{Applied, Argument, Expr, ExprKind, Passing, Span};
@@ -46,6 +47,11 @@ impl Lowering<'_> {
             ast::Expr::BinOp(binary) => self.binary(binary, &mut span)?,
             ast::Expr::Compare(chain) => self.comparisons(chain, &mut span)?,
             ast::Expr::IfExpr(choice) => self.choose(choice, &mut span)?,
+            ast::Expr::Filter(filter)
+                if let (CALL_FILTER, Some(callee)) = (filter.name, &filter.expr) =>
+            {
+                ExprKind::Call(self.leftmost(callee, &mut span)?, self.arguments(&filter.args)?)
+            }
             ast::Expr::Filter(filter) => self.applied(
                 &FILTERS,
                 filter.name,
@@ -98,6 +104,9 @@ impl Lowering<'_> {
                 self.written(span),
             )
             .ok_or_else(|| {
+                if self.written(span).contains("\\N{") {
+                    return invalid("a character cannot be given by name; use `\\u` and its code");
+                }
                 invalid("`\\x`, `\\u` and `\\U` must be followed by 2, 4 and 8 hexadecimal digits")
             })?
             .into(),
@@ -226,7 +235,9 @@ impl Lowering<'_> {
         let lower = |argument: &ast::CallArg| {
             let (passing, value) = match argument {
                 ast::CallArg::Pos(value) => (Passing::Position, value),
-                ast::CallArg::Kwarg(name, value) => (Passing::Name((*name).into()), value),
+                ast::CallArg::Kwarg(name, value) => {
+                    (Passing::Name(self.written(self.span_of_literal(name)).into()), value)
+                }
                 ast::CallArg::PosSplat(value) => (Passing::Spread, value),
                 ast::CallArg::KwargSplat(value) => (Passing::SpreadNames, value),
             };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use minijinja::machinery::ast;
 
 use super::Lowering;
+use super::dialect::LOADING_STATEMENTS;
 use super::scan::word_at;
 use super::strings::normalize_newlines;
 use super::tree::{
@@ -193,17 +194,29 @@ impl<'t> Lowering<'t> {
         })
     }
 
-    /// Respelling made `do x` into `do _(x)`.
+    /// Respelling made `do x` into `do _(x)`, and did the like to tags that the parser lacks.
     fn unwrap_do(&mut self, wrapper: &ast::Spanned<ast::Do>) -> Result<Stmt> {
         let span = self.span(wrapper.span());
+        let keyword_range = word_at(self.text, span.start as usize);
+        let keyword = &self.text[keyword_range.clone()];
+        if LOADING_STATEMENTS.contains(&keyword) {
+            let message =
+                format!("`{keyword}` is not supported, because a template cannot load other files");
+            let error = (self.source.error(message, keyword_range))
+                .hint("put the shared part in a macro, which any template can call by name");
+            return Ok(Stmt::Do(Expr { kind: ExprKind::Fail(error), span }));
+        }
         let mut parts = Vec::with_capacity(1);
         for argument in &wrapper.call.args {
             let ast::CallArg::Pos(part) = argument else {
-                return Err(self
-                    .source
-                    .error("`do` takes an expression; to assign, use `set`", span));
+                let message = format!("`{keyword}` takes an expression; to assign, use `set`");
+                return Err(self.source.error(message, span));
             };
             parts.push(self.expression(part)?);
+        }
+        if keyword == "print" {
+            let each = parts.into_iter().map(|part| return_or(Stmt::Emit, part));
+            return Ok(Stmt::If(Vec::new(), each.collect()));
         }
         Ok(match <[Expr; 1]>::try_from(parts) {
             Ok([only]) => return_or(Stmt::Do, only),

@@ -31,7 +31,7 @@ pub fn control_escape(letter: char) -> Option<char> {
     Some(b"\x07\x08\x0c\n\r\t\x0b\\"[index].into())
 }
 
-fn unescape(text: &str, out: &mut String) -> Option<()> {
+pub fn unescape(text: &str, out: &mut String) -> Option<()> {
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         if c != '\\' {
@@ -41,6 +41,7 @@ fn unescape(text: &str, out: &mut String) -> Option<()> {
         match chars.next()? {
             '\n' => {}
             quote @ ('\'' | '"') => out.push(quote),
+            'N' if chars.peek() == Some(&'{') => return None,
             'x' => out.push(hex_escape(&mut chars, 2)?),
             'u' => out.push(hex_escape(&mut chars, 4)?),
             'U' => out.push(hex_escape(&mut chars, 8)?),

@@ -29,6 +29,20 @@ pub struct Decimal {
     exponent: i64,
 }
 
+/// Up and down are away from zero and towards it.
+#[derive(Clone, Copy)]
+pub enum Rounding {
+    HalfEven,
+    HalfUp,
+    HalfDown,
+    Up,
+    Down,
+    Ceiling,
+    Floor,
+    /// Up only where the last digit would be 0 or 5.
+    ZeroFiveUp,
+}
+
 fn power_of_ten(exponent: i64) -> BigUint {
     BigUint::from(10u8).pow(exponent.max(0) as u32)
 }
@@ -89,6 +103,22 @@ impl Decimal {
         self.is_negative
     }
 
+    pub(in crate::jinja) fn with_sign(&self, is_negative: bool) -> Decimal {
+        Decimal { is_negative, ..self.clone() }
+    }
+
+    pub(in crate::jinja) fn exponent(&self) -> i64 {
+        self.exponent
+    }
+
+    pub(in crate::jinja) fn digits(&self) -> Vec<u8> {
+        self.coefficient.to_radix_be(10)
+    }
+
+    pub(in crate::jinja) fn fits_precision(&self) -> bool {
+        self.digit_count() <= PRECISION
+    }
+
     /// The nearest float.
     pub(in crate::jinja) fn to_f64(&self) -> f64 {
         self.to_string().parse().unwrap_or(f64::NAN)
@@ -116,9 +146,27 @@ impl Decimal {
 
     /// Rounded or padded to this many places after the point.
     pub(in crate::jinja) fn with_places(&self, places: i64) -> Decimal {
+        self.rounded(places, Rounding::HalfEven)
+    }
+
+    pub(in crate::jinja) fn rounded(&self, places: i64, rounding: Rounding) -> Decimal {
         let exponent = -places.clamp(-MAX_EXPONENT, MAX_EXPONENT);
         let coefficient = if exponent > self.exponent {
-            divide_to_even(&self.coefficient, &power_of_ten(exponent - self.exponent))
+            let unit = power_of_ten(exponent - self.exponent);
+            let (kept, dropped) = self.coefficient.div_rem(&unit);
+            let against_half = (&dropped * 2u8).cmp(&unit);
+            let goes_up = match rounding {
+                _ if dropped.is_zero() => false,
+                Rounding::HalfEven if against_half.is_eq() => kept.is_odd(),
+                Rounding::HalfEven | Rounding::HalfDown => against_half.is_gt(),
+                Rounding::HalfUp => against_half.is_ge(),
+                Rounding::Up => true,
+                Rounding::Down => false,
+                Rounding::Ceiling => !self.is_negative,
+                Rounding::Floor => self.is_negative,
+                Rounding::ZeroFiveUp => (&kept % 5u8).is_zero(),
+            };
+            kept + u8::from(goes_up)
         } else {
             &self.coefficient * power_of_ten(self.exponent - exponent)
         };
@@ -222,12 +270,29 @@ impl Decimal {
             (&self.coefficient * power_of_ten(extra)).div_rem(&other.coefficient);
         let is_negative = self.is_negative != other.is_negative;
         let quotient = Decimal { is_negative, coefficient, exponent: ideal - extra, ..*self };
-        if remainder.is_zero() {
-            return quotient.trimmed(ideal);
+        if remainder.is_zero() { quotient.trimmed(ideal) } else { quotient.and_a_little() }
+    }
+
+    /// A last digit of 1 stands for a remainder, so that rounding sees no false tie.
+    fn and_a_little(self) -> Decimal {
+        let coefficient = &self.coefficient * 10u8 + 1u8;
+        Decimal { coefficient, exponent: self.exponent - 1, ..self }
+    }
+
+    /// `None` of a negative number.
+    pub(in crate::jinja) fn square_root(&self) -> Option<Decimal> {
+        if self.is_negative && !self.is_zero() {
+            return None;
         }
-        // A last digit of 1 stands for the remainder, so that rounding sees no false tie.
-        let coefficient = &quotient.coefficient * 10u8 + 1u8;
-        Decimal { coefficient, exponent: quotient.exponent - 1, ..quotient }
+        let ideal = self.exponent.div_euclid(2);
+        let exponent = ideal - PRECISION - 1;
+        let (_, square) = self.scaled_to(2 * exponent).into_parts();
+        let root = Decimal { coefficient: square.sqrt(), exponent, ..*self };
+        let is_exact = root.coefficient.pow(2) == square;
+        Some(
+            if is_exact { root.trimmed(ideal) } else { root.and_a_little() }
+                .with_at_most(PRECISION),
+        )
     }
 
     /// Only whole powers.

@@ -18,7 +18,7 @@ use num_bigint::BigInt;
 pub use compare::{Keys, Order, sort_by_key};
 pub(super) use containers::Shared;
 pub use containers::{Dict, List};
-pub(super) use decimal::{Decimal, divide_to_even};
+pub(super) use decimal::{Decimal, Rounding, divide_to_even};
 pub(super) use named_tuple::NamedTuple;
 pub use object::Object;
 pub(super) use print::float_repr;

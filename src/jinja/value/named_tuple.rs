@@ -7,6 +7,7 @@ use super::{Object, Shared, Value};
 pub struct NamedTuple {
     /// The class that its `repr` names. Without one it looks like any tuple.
     class: Option<&'static str>,
+    /// Any beyond the items are attributes that hold `None`.
     names: &'static [&'static str],
     items: Shared<Arc<[Value]>>,
 }
@@ -14,7 +15,7 @@ pub struct NamedTuple {
 impl NamedTuple {
     pub fn of<const N: usize>(
         class: Option<&'static str>,
-        names: &'static [&'static str; N],
+        names: &'static [&'static str],
         items: [Value; N],
     ) -> Value {
         Value::object(NamedTuple { class, names, items: Shared::new(items.into()) })
@@ -31,12 +32,13 @@ impl Object for NamedTuple {
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
-        self.items.read().get(self.names.iter().position(|known| *known == name)?).cloned()
+        let index = self.names.iter().position(|known| *known == name)?;
+        Some(self.items.read().get(index).cloned().into())
     }
 
     fn item(&self, key: &Value) -> Option<Value> {
-        let index = crate::jinja::python::access::position(key.as_i64()?, self.names.len())?;
-        self.items.read().get(index).cloned()
+        let items = self.items.read();
+        items.get(crate::jinja::python::access::position(key.as_i64()?, items.len())?).cloned()
     }
 
     fn items(&self) -> Option<Vec<Value>> {

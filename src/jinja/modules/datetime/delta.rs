@@ -8,6 +8,7 @@ use num_integer::Integer;
 
 use crate::bail;
 use crate::diagnostic::Result;
+use crate::jinja::python::class::unbound_method;
 use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::numbers::{fraction, nearest_integer};
 use crate::jinja::python::operators::operate;
@@ -48,7 +49,7 @@ pub fn member(name: &str) -> Option<Value> {
         "min" => -MOST_DAYS * DAY,
         "max" => (MOST_DAYS + 1) * DAY - 1,
         "resolution" => 1,
-        _ => return None,
+        _ => return unbound_method(&Value::object(Delta { micros: 0 }), name),
     };
     Some(Value::object(Delta { micros }))
 }

@@ -2,10 +2,11 @@
 
 mod delta;
 mod moment;
+mod strptime;
 mod text;
 mod zone;
 
-use jiff::civil::{Date, DateTime, Time};
+use jiff::civil::{Date, DateTime, ISOWeekDate, Time, Weekday};
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
@@ -13,9 +14,11 @@ use self::delta::Delta;
 use self::moment::{Kind, Moment};
 use self::zone::Zone;
 use super::Class;
+use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::python::class::unbound_method;
 use crate::jinja::python::methods::no_arguments;
-use crate::jinja::{Args, Interpreter, NativeFn, Value};
+use crate::jinja::{Args, Interpreter, NativeFn, Value, set_of};
 
 impl Value {
     pub fn date(date: Date) -> Value {
@@ -65,6 +68,17 @@ fn invalid(error: jiff::Error) -> Diagnostic {
     Diagnostic::error(format!("invalid date or time: {error}"))
 }
 
+fn iso_week_date(year: i64, week: i64, weekday: i64) -> Result<Date> {
+    let date = || {
+        let weekday = Weekday::from_monday_one_offset(weekday.try_into().ok()?).ok()?;
+        ISOWeekDate::new(year.try_into().ok()?, week.try_into().ok()?, weekday).ok()
+    };
+    match date() {
+        Some(date) if year >= 1 => Ok(date.date()),
+        _ => bail!("the year {year} has no day {weekday} of a week {week}"),
+    }
+}
+
 pub fn member(name: &str) -> Option<Value> {
     Some(match name {
         "date" => Class::named(
@@ -84,7 +98,7 @@ pub fn member(name: &str) -> Option<Value> {
         ),
         "timedelta" => Class::named("datetime.timedelta", delta::construct, delta::member),
         "timezone" => Class::named("datetime.timezone", zone::construct, |name| {
-            (name == "utc").then(|| Zone::utc().into())
+            (name == "utc").then(|| Zone::of_offset(Offset::UTC).into())
         }),
         "tzinfo" => Class::named("datetime.tzinfo", zone::construct, |_| None),
         _ => return None,
@@ -100,10 +114,11 @@ pub fn pytz_member(name: &str) -> Option<Value> {
         }),
         "FixedOffset" => Value::Function(|_, args| {
             let [minutes] = args.exactly("FixedOffset", ["offset"])?;
-            Zone::fixed(minutes.need_int()?.saturating_mul(60)).map(Value::from)
+            Zone::fixed_in_pytz(minutes.need_int()?).map(Value::from)
         }),
-        "all_timezones" | "common_timezones" => {
-            jiff::tz::db().available().map(|name| name.to_string()).collect()
+        "all_timezones" | "common_timezones" => zone::names().into_iter().collect(),
+        "all_timezones_set" | "common_timezones_set" => {
+            set_of(&zone::names().into_iter().collect()).ok()?
         }
         _ => return None,
     })
@@ -117,6 +132,12 @@ fn date_member(name: &str) -> Option<Value> {
         "fromisoformat" => |_, args| from_iso(Kind::Date, args),
         "fromtimestamp" => |_, args| Ok(from_timestamp(args)?.only(Kind::Date).into()),
         "fromordinal" => |_, args| Ok(from_ordinal(args)?.only(Kind::Date).into()),
+        "fromisocalendar" => |_, args| from_iso_calendar(Kind::Date, args),
+        // Unlike a datetime's own, it leaves the time out.
+        "isoformat" => |_, args| {
+            let [date] = args.exactly("isoformat", ["self"])?;
+            Ok(Moment::of(&date)?.civil.date().to_string().into())
+        },
         _ => return shared_member(Kind::Date, name),
     };
     Some(Value::Function(function))
@@ -146,8 +167,9 @@ fn datetime_member(name: &str) -> Option<Value> {
         "fromordinal" => |_, args| from_ordinal(args).map(Value::from),
         "strptime" => |_, args| {
             let [given, format] = args.exactly("strptime", ["date_string", "format"])?;
-            text::strptime(given.need_str()?, format.need_str()?).map(Value::from)
+            strptime::strptime(given.need_str()?, format.need_str()?).map(Value::from)
         },
+        "fromisocalendar" => |_, args| from_iso_calendar(Kind::DateTime, args),
         "combine" => combine,
         _ => return shared_member(Kind::DateTime, name),
     };
@@ -161,11 +183,7 @@ fn shared_member(kind: Kind, name: &str) -> Option<Value> {
         "resolution" => {
             Some(Value::object(Delta { micros: if kind == Kind::Date { delta::DAY } else { 1 } }))
         }
-        "strftime" => Some(Value::Function(|_, args| {
-            let [moment, format] = args.exactly("strftime", ["self", "format"])?;
-            text::strftime(Moment::of(&moment)?, format.need_str()?).map(Value::from)
-        })),
-        _ => None,
+        _ => unbound_method(&Moment::naive(kind, moment::DEFAULT_DATE.into()).into(), name),
     }
 }
 
@@ -174,10 +192,22 @@ fn from_iso(kind: Kind, args: Args) -> Result<Value> {
     text::parse_iso(kind, given.need_str()?).map(Value::from)
 }
 
+fn from_iso_calendar(kind: Kind, args: Args) -> Result<Value> {
+    let [year, week, day] = args.exactly("fromisocalendar", ["year", "week", "day"])?;
+    let date = iso_week_date(year.need_int()?, week.need_int()?, day.need_int()?)?;
+    Ok(Moment::naive(kind, date.into()).into())
+}
+
 fn from_timestamp(args: Args) -> Result<Moment> {
-    let [seconds, zone] = args.or_none("fromtimestamp", 1, ["timestamp", "tz"])?;
-    let micros = (seconds.need_float()? * 1e6).round_ties_even() as i64;
-    Ok(Moment::at(Timestamp::from_microsecond(micros).map_err(invalid)?, Zone::optional(&zone)?))
+    /// From the start of the year 1 to the end of 9999.
+    const SECONDS: std::ops::Range<f64> = -62_135_596_800.0..253_402_300_800.0;
+    let [given, zone] = args.or_none("fromtimestamp", 1, ["timestamp", "tz"])?;
+    let seconds = given.need_float()?;
+    if !SECONDS.contains(&seconds) {
+        bail!("{given} seconds after 1970 is outside the years 1 to 9999");
+    }
+    let micros = seconds as i64 * 1_000_000 + (seconds.fract() * 1e6).round_ties_even() as i64;
+    Ok(Moment::after_epoch(SignedDuration::from_micros(micros), Zone::optional(&zone)?))
 }
 
 fn from_ordinal(args: Args) -> Result<Moment> {
@@ -187,14 +217,10 @@ fn from_ordinal(args: Args) -> Result<Moment> {
 }
 
 fn combine(_: &mut Interpreter, args: Args) -> Result<Value> {
-    let [date, time, zone] = args.or_none("combine", 2, ["date", "time", "tzinfo"])?;
-    let date = Moment::of(&date)?;
-    let time = Moment::of(&time)?;
-    let zone = Zone::optional(&zone)?.or(time.zone.as_ref()).cloned();
-    Ok(Moment {
-        kind: Kind::DateTime,
-        civil: date.civil.date().to_datetime(time.civil.time()),
-        zone,
-    }
-    .into())
+    let [date, time, zone] = args.bind("combine", 2, ["date", "time", "tzinfo"])?;
+    let [date, time] = [date, time].map(Option::unwrap_or_default);
+    let (date, time) = (Moment::of(&date)?, Moment::of(&time)?);
+    let zone = zone.as_ref().map_or(Ok(time.zone.as_ref()), Zone::optional)?.cloned();
+    let civil = date.civil.date().to_datetime(time.civil.time());
+    Ok(Moment { kind: Kind::DateTime, civil, zone, fold: time.fold }.into())
 }

@@ -7,6 +7,7 @@ use jiff::civil::{Date, DateTime, Time, date};
 use jiff::{SignedDuration, Timestamp};
 
 use super::delta::{DAY, Delta};
+use super::text::Precision;
 use super::zone::{Season, Zone};
 use super::{invalid, text};
 use crate::bail;
@@ -43,6 +44,8 @@ pub struct Moment {
     pub kind: Kind,
     pub civil: DateTime,
     pub zone: Option<Zone>,
+    /// Whether it is the second time that the clocks show this.
+    pub fold: bool,
 }
 
 impl From<Moment> for Value {
@@ -60,6 +63,7 @@ impl Moment {
             kind,
             civil: date.to_datetime(if kind == Kind::Date { Time::midnight() } else { time }),
             zone: None,
+            fold: false,
         }
     }
 
@@ -117,7 +121,7 @@ impl Moment {
         let zone = zone.map_or(Ok(self.zone.clone()), |zone| {
             Zone::optional(&zone).map(|zone| zone.cloned())
         })?;
-        args.take("fold");
+        let fold = args.take("fold").map_or(self.fold, |fold| fold.is_true());
         let names: [&str; 7] =
             std::array::from_fn(|index| FIELDS[(own.start + index) % FIELDS.len()]);
         for (index, given) in args.bind(function, required, names)?.iter().enumerate() {
@@ -153,6 +157,7 @@ impl Moment {
             kind: self.kind,
             civil: civil.map_err(invalid)?,
             zone: if self.kind == Kind::Date { None } else { zone },
+            fold,
         })
     }
 
@@ -164,24 +169,26 @@ impl Moment {
 
     /// Since the epoch. Counts one with no zone as this machine's time, as Python does.
     pub fn elapsed(&self) -> Result<SignedDuration> {
-        let zone = self
-            .zone
-            .clone()
-            .map_or_else(|| Zone::system().showing(self.civil, Season::Summer), Ok)?;
+        let season = if self.fold { Season::Winter } else { Season::Summer };
+        let zone =
+            self.zone.clone().map_or_else(|| Zone::system().showing(self.civil, season), Ok)?;
         Ok(Moment { zone: Some(zone), ..self.clone() }.since_epoch())
     }
 
     /// As `at`, for any time up to the end of the year 9999. A `Timestamp` stops a day short of
     /// that, and 9999-12-31 is what people write for "no end".
     pub fn after_epoch(elapsed: SignedDuration, zone: Option<&Zone>) -> Moment {
-        let within = elapsed.clamp(Timestamp::MIN.as_duration(), Timestamp::MAX.as_duration());
+        let last = SignedDuration::from_secs(Timestamp::MAX.as_second());
+        let within = elapsed.clamp(Timestamp::MIN.as_duration(), last);
         let moment = Moment::at(Timestamp::from_duration(within).unwrap_or_default(), zone);
         Moment { civil: moment.civil.saturating_add(elapsed.saturating_sub(within)), ..moment }
     }
 
     pub fn shifted(&self, by: Delta) -> Result<Moment> {
         match self.civil.checked_add(by.duration()) {
-            Ok(civil) if civil.date() >= FIRST_DATE => Ok(Moment { civil, ..self.clone() }),
+            Ok(civil) if civil.date() >= FIRST_DATE => {
+                Ok(Moment { civil, fold: false, ..self.clone() })
+            }
             _ => bail!("the result is outside the years 1 to 9999"),
         }
     }
@@ -196,6 +203,28 @@ impl Moment {
     /// Python lets a class method, such as `today`, be called on an instance too.
     fn class_member(&self, name: &str) -> Option<Value> {
         super::member(self.kind.name())?.attr(name)
+    }
+
+    /// `is_dst` is 1, 0, or -1 where that is unknown.
+    fn time_tuple(&self, is_dst: i64) -> Value {
+        const NAMES: [&str; 11] = [
+            "tm_year",
+            "tm_mon",
+            "tm_mday",
+            "tm_hour",
+            "tm_min",
+            "tm_sec",
+            "tm_wday",
+            "tm_yday",
+            "tm_isdst",
+            "tm_zone",
+            "tm_gmtoff",
+        ];
+        let [year, month, day, hour, minute, second, _] = self.fields();
+        let weekday = self.civil.weekday().to_monday_zero_offset().into();
+        let day_of_year = self.civil.day_of_year().into();
+        let parts = [year, month, day, hour, minute, second, weekday, day_of_year, is_dst];
+        NamedTuple::of(Some("time.struct_time"), &NAMES, parts.map(Value::from))
     }
 
     fn answer(&self, name: &str) -> Result<Value> {
@@ -218,6 +247,14 @@ impl Moment {
             "ctime" => text::strftime(self, "%a %b %e %H:%M:%S %Y")?.into(),
             "date" => self.only(Kind::Date).into(),
             "time" => self.only(Kind::Time).into(),
+            "timetz" => Moment { zone: self.zone.clone(), ..self.only(Kind::Time) }.into(),
+            "timetuple" => {
+                let saving = self.zone.as_ref().and_then(Zone::daylight_saving);
+                self.time_tuple(saving.map_or(-1, |saving| i64::from(!saving.is_zero())))
+            }
+            "utctimetuple" => {
+                Moment::after_epoch(self.since_epoch(), Some(&Zone::utc())).time_tuple(0)
+            }
             "timestamp" => (self.elapsed()?.as_micros() as f64 / 1e6).into(),
             _ => self.zone.as_ref().map(|zone| zone.describe(name)).into(),
         })
@@ -233,6 +270,9 @@ impl Object for Moment {
         if name == "tzinfo" && self.kind != Kind::Date {
             return Some(self.zone.clone().into());
         }
+        if name == "fold" && self.kind != Kind::Date {
+            return Some(Value::Int(self.fold.into()));
+        }
         match self.kind.fields().find(|index| FIELDS[*index] == name) {
             Some(index) => Some(self.fields()[index].into()),
             None if matches!(name, "min" | "max" | "resolution") => self.class_member(name),
@@ -243,13 +283,19 @@ impl Object for Moment {
     fn has_method(&self, name: &str) -> bool {
         match name {
             "strftime" | "isoformat" | "replace" => true,
-            "weekday" | "isoweekday" | "isocalendar" | "toordinal" | "ctime" => {
+            "weekday" | "isoweekday" | "isocalendar" | "toordinal" | "ctime" | "timetuple" => {
                 self.kind != Kind::Time
             }
             "utcoffset" | "tzname" | "dst" => self.kind != Kind::Date,
-            "date" | "time" | "timestamp" | "astimezone" => self.kind == Kind::DateTime,
-            "today" | "now" | "utcnow" | "strptime" | "fromisoformat" => {
-                self.class_member(name).is_some()
+            "date" | "time" | "timetz" | "timestamp" | "astimezone" | "utctimetuple" => {
+                self.kind == Kind::DateTime
+            }
+            "fromisoformat" => true,
+            "today" | "fromtimestamp" | "fromordinal" | "fromisocalendar" => {
+                self.kind != Kind::Time
+            }
+            "now" | "utcnow" | "strptime" | "utcfromtimestamp" | "combine" => {
+                self.kind == Kind::DateTime
             }
             _ => false,
         }
@@ -263,11 +309,14 @@ impl Object for Moment {
             }
             "isoformat" if self.kind == Kind::Time => {
                 let [precision] = args.or_none(name, 0, ["timespec"])?;
-                text::iso(self, "", precision.str_or("auto")?).into()
+                text::iso(self, 'T', Precision::named(&precision)?).into()
             }
             "isoformat" => {
                 let [separator, precision] = args.or_none(name, 0, ["sep", "timespec"])?;
-                text::iso(self, separator.str_or("T")?, precision.str_or("auto")?).into()
+                let Ok(separator) = separator.str_or("T")?.parse() else {
+                    bail!("the separator must be exactly one character")
+                };
+                text::iso(self, separator, Precision::named(&precision)?).into()
             }
             "replace" => self.replaced(name, 0, args)?.into(),
             "astimezone" => {
@@ -279,14 +328,14 @@ impl Object for Moment {
                 .into()
             }
             _ => match self.class_member(name) {
-                Some(function) => vm.call(&function, args)?,
-                None => no_arguments(name, args, self.answer(name)?)?,
+                Some(function @ Value::Function(_)) => vm.call(&function, args)?,
+                _ => no_arguments(name, args, self.answer(name)?)?,
             },
         })
     }
 
     fn write_str(&self, out: &mut String) {
-        out.push_str(&text::iso(self, " ", "auto"));
+        out.push_str(&text::iso(self, ' ', Precision::Auto));
     }
 
     fn repr(&self) -> String {
@@ -296,7 +345,9 @@ impl Object for Moment {
             shown.end -= 1;
         }
         let zone = self.zone.iter().map(|zone| format!("tzinfo={}", zone.repr()));
-        let parts: Vec<_> = self.fields()[shown].iter().map(i64::to_string).chain(zone).collect();
+        let numbers = self.fields().map(|field| field.to_string());
+        let fold = self.fold.then(|| "fold=1".to_owned());
+        let parts: Vec<_> = numbers[shown].iter().cloned().chain(fold).chain(zone).collect();
         format!("datetime.{}({})", self.kind.name(), parts.join(", "))
     }
 
@@ -329,6 +380,6 @@ impl Object for Moment {
     }
 
     fn to_json(&self) -> Option<serde_json::Value> {
-        Some(text::iso(self, "T", "auto").into())
+        Some(text::iso(self, 'T', Precision::Auto).into())
     }
 }

@@ -1,30 +1,59 @@
 //! Dates and times to and from text.
 
-use jiff::civil::{Date, Time};
-use jiff::fmt::strtime::{BrokenDownTime, Config, Meridiem, PosixCustom};
+use jiff::civil::Date;
+use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
+use jiff::fmt::temporal::Pieces;
 
-use super::invalid;
-use super::moment::{DEFAULT_DATE, Kind, Moment};
+use super::moment::{DEFAULT_DATE, FIRST_DATE, Kind, Moment};
 use super::zone::{Zone, offset_text};
+use super::{invalid, iso_week_date};
+use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::jinja::Value;
 
-/// `precision` is Python's `timespec`.
-pub fn iso(moment: &Moment, separator: &str, precision: &str) -> String {
+/// Python's `timespec`.
+#[derive(Clone, Copy)]
+pub enum Precision {
+    Auto,
+    Hours,
+    Minutes,
+    Seconds,
+    Milliseconds,
+    Microseconds,
+}
+
+impl Precision {
+    pub fn named(name: &Value) -> Result<Precision> {
+        Ok(match name.str_or("auto")? {
+            "auto" => Precision::Auto,
+            "hours" => Precision::Hours,
+            "minutes" => Precision::Minutes,
+            "seconds" => Precision::Seconds,
+            "milliseconds" => Precision::Milliseconds,
+            "microseconds" => Precision::Microseconds,
+            other => bail!("`{other}` is not a `timespec`, as `seconds` is"),
+        })
+    }
+}
+
+pub fn iso(moment: &Moment, separator: char, precision: Precision) -> String {
     let civil = moment.civil;
     let micros = civil.subsec_nanosecond() / 1000;
     let time =
         format!("{:02}:{:02}:{:02}.{micros:06}", civil.hour(), civil.minute(), civil.second());
     let time = match precision {
-        "hours" => &time[..2],
-        "minutes" => &time[..5],
-        "milliseconds" => &time[..12],
-        "seconds" => &time[..8],
-        "auto" if micros == 0 => &time[..8],
-        _ => &time,
+        Precision::Hours => &time[..2],
+        Precision::Minutes => &time[..5],
+        Precision::Seconds => &time[..8],
+        Precision::Milliseconds => &time[..12],
+        Precision::Auto if micros == 0 => &time[..8],
+        Precision::Auto | Precision::Microseconds => &time,
     };
     let offset = moment.zone.as_ref().map(|zone| offset_text(zone.offset, ":")).unwrap_or_default();
     match moment.kind {
         Kind::Date => civil.date().to_string(),
+        // Without a date, such a zone has no one offset.
+        Kind::Time if moment.zone.as_ref().is_some_and(Zone::ever_changes) => time.to_owned(),
         Kind::Time => format!("{time}{offset}"),
         Kind::DateTime => format!("{}{separator}{time}{offset}", civil.date()),
     }
@@ -44,7 +73,10 @@ pub fn strftime(moment: &Moment, format: &str) -> Result<String> {
             "y" => format!("{:02}", moment.civil.year() % 100),
             "s" => moment.elapsed()?.as_secs().to_string(),
             "z" => zone.map(|zone| offset_text(zone.offset, "")).unwrap_or_default(),
-            "Z" => zone.map(|zone| zone.abbreviation.replace('%', "%%")).unwrap_or_default(),
+            "Z" => zone.and_then(Zone::abbreviation).unwrap_or_default().replace('%', "%%"),
+            "q" | "Q" | "N" | "." | ":" => format!("%%{directive}"),
+            // These ask for a locale's other digits or era, and C's has none.
+            "E" | "O" if rest.starts_with(char::is_alphabetic) => "%".to_owned(),
             _ => format!("%{directive}"),
         });
     }
@@ -54,58 +86,53 @@ pub fn strftime(moment: &Moment, format: &str) -> Result<String> {
         .map_err(invalid)
 }
 
-pub fn strptime(text: &str, format: &str) -> Result<Moment> {
-    // Python's `%z` takes `Z` and a colon too, and its `%Z` takes UTC's name but sets no zone.
-    let zulu = match text.strip_suffix('Z') {
-        Some(local) if format.ends_with("%z") => Some(format!("{local}+0000")),
-        _ => None,
-    };
-    let parse = |format: &str| {
-        let parse = |format| BrokenDownTime::parse(format, zulu.as_deref().unwrap_or(text)).ok();
-        parse(format.replace("%Z", "UTC"))
-            .or_else(|| parse(format.replace("%z", "%:z").replace("%Z", "GMT")))
-    };
-    // Python heeds `%p` only beside `%I`, and takes `%I` without it to be before noon.
-    let has_twelve_hours = format.contains("%I");
-    let parsed = if format.contains("%p") && !has_twelve_hours {
-        ["AM", "PM", "am", "pm"].iter().find_map(|half| parse(&format.replace("%p", half)))
-    } else {
-        parse(format)
-    };
-    let mut parsed = parsed
-        .ok_or_else(|| Diagnostic::error(format!("'{text}' does not fit the format '{format}'")))?;
-    if has_twelve_hours && parsed.meridiem().is_none() {
-        parsed.set_meridiem(Some(Meridiem::AM));
-    }
-    let year = parsed.year().unwrap_or(DEFAULT_DATE.year());
-    let date = match (parsed.month(), parsed.to_date()) {
-        (None, Ok(by_week_or_day_of_year)) => by_week_or_day_of_year,
-        (month, _) => {
-            Date::new(year, month.unwrap_or(1), parsed.day().unwrap_or(1)).map_err(invalid)?
-        }
-    };
-    let [hour, minute, second] =
-        [parsed.hour(), parsed.minute(), parsed.second()].map(Option::unwrap_or_default);
-    let time = Time::new(hour, minute, second, parsed.subsec_nanosecond().unwrap_or(0))
-        .map_err(invalid)?;
-    let zone = parsed.offset().map(|offset| Zone::fixed(offset.seconds().into())).transpose()?;
-    Ok(Moment { zone, ..Moment::naive(Kind::DateTime, date.to_datetime(time)) })
+pub fn parse_iso(kind: Kind, text: &str) -> Result<Moment> {
+    read_iso(kind, text)
+        .ok_or_else(|| Diagnostic::error(format!("'{text}' is not a date or time in ISO format")))
 }
 
-pub fn parse_iso(kind: Kind, text: &str) -> Result<Moment> {
-    let refuse = || Diagnostic::error(format!("'{text}' is not a date or time in ISO format"));
-    let with_date =
-        if kind == Kind::Time { format!("{DEFAULT_DATE}T{text}") } else { text.to_owned() };
-    let pieces = jiff::fmt::temporal::Pieces::parse(&with_date).map_err(|_| refuse())?;
-    if kind == Kind::Date && pieces.time().is_some() {
-        return Err(refuse());
+fn read_iso(kind: Kind, text: &str) -> Option<Moment> {
+    if kind == Kind::Time {
+        return read_iso_time(kind, DEFAULT_DATE, text.strip_prefix('T').unwrap_or(text));
     }
-    let zone = pieces
-        .to_numeric_offset()
-        .map(|offset| Zone::fixed(offset.seconds().into()))
-        .transpose()?;
-    Ok(Moment {
-        zone,
-        ..Moment::naive(kind, pieces.date().to_datetime(pieces.time().unwrap_or_default()))
-    })
+    let (date, rest) = read_iso_date(text)?;
+    // Any one character may stand between the date and the time.
+    let mut rest = rest.chars();
+    match rest.next() {
+        None => Some(Moment::naive(kind, date.into())),
+        Some(_) if kind == Kind::Date => None,
+        Some(_) => read_iso_time(kind, date, rest.as_str()),
+    }
+}
+
+/// A date by month or by week, with or without hyphens, and the text after it.
+fn read_iso_date(text: &str) -> Option<(Date, &str)> {
+    let length = match text.as_bytes().get(4..)? {
+        [b'-', b'W', _, _, b'-', ..] => 10,
+        [b'-', b'W', ..] | [b'W', _, _, b'0'..=b'9', ..] => 8,
+        [b'W', ..] => 7,
+        [b'-', ..] => 10,
+        _ => 8,
+    };
+    let (written, rest) = text.split_at_checked(length)?;
+    let date = match written.replace('-', "").split_once('W') {
+        None => written.parse().ok()?,
+        Some((year, week)) => {
+            let (week, day) = week.split_at_checked(2)?;
+            let day = if day.is_empty() { 1 } else { day.parse().ok()? };
+            iso_week_date(year.parse().ok()?, week.parse().ok()?, day).ok()?
+        }
+    };
+    (date >= FIRST_DATE).then_some((date, rest))
+}
+
+fn read_iso_time(kind: Kind, date: Date, time: &str) -> Option<Moment> {
+    // jiff takes a leap second and a zone's name in brackets, and Python neither.
+    if time.replace(':', "").get(4..6) == Some("60") || time.contains('[') {
+        return None;
+    }
+    let whole = format!("{date}T{time}");
+    let pieces = Pieces::parse(&whole).ok()?;
+    let zone = pieces.to_numeric_offset().map(Zone::of_offset);
+    Some(Moment { zone, ..Moment::naive(kind, date.to_datetime(pieces.time()?)) })
 }

@@ -1,18 +1,16 @@
 //! Python's match object.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use fancy_regex::Regex;
-
+use super::{Pattern, Subject};
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::syntax::strings::control_escape;
 use crate::jinja::{Args, Interpreter, Object, Value, limits};
 
-pub struct Match {
-    pub regex: Arc<Regex>,
-    pub subject: Arc<str>,
+pub(super) struct Match {
+    pub pattern: Pattern,
+    pub subject: Subject,
     /// The whole match, then each group that took part.
     pub groups: Vec<Option<Range<usize>>>,
 }
@@ -27,7 +25,7 @@ impl Match {
     }
 
     fn text(&self, index: usize) -> Option<&str> {
-        self.subject.get(self.groups[index].clone()?)
+        self.subject.text.get(self.groups[index].clone()?)
     }
 
     fn text_or(&self, index: usize, default: &Value) -> Value {
@@ -46,9 +44,25 @@ impl Match {
         }
     }
 
+    fn group_names(&self) -> impl Iterator<Item = Option<&str>> {
+        self.pattern.compiled.regex.capture_names()
+    }
+
+    /// The group that was the last to close.
+    fn last_index(&self) -> Option<usize> {
+        let indices = self.pattern.compiled.closing_order.iter();
+        let ends =
+            indices.filter_map(|index| Some((*index, self.groups.get(*index)?.clone()?.end)));
+        ends.max_by_key(|(_, end)| *end).map(|(index, _)| index)
+    }
+
+    fn position(&self, offset: usize) -> Value {
+        self.subject.text[..offset].chars().count().into()
+    }
+
     fn index_of(&self, group: &Value) -> Result<usize> {
         let index = match group {
-            Value::Str(name) => self.regex.capture_names().position(|known| known == Some(name)),
+            Value::Str(name) => self.group_names().position(|known| known == Some(name)),
             number => {
                 usize::try_from(number.int_or(0)?).ok().filter(|index| *index < self.groups.len())
             }
@@ -58,9 +72,8 @@ impl Match {
 
     /// In characters, and -1 for a group that took no part.
     fn span(&self, index: usize) -> [Value; 2] {
-        let position = |offset| self.subject[..offset].chars().count().into();
         self.groups[index].as_ref().map_or([Value::Int(-1), Value::Int(-1)], |range| {
-            [range.start, range.end].map(position)
+            [range.start, range.end].map(|offset| self.position(offset))
         })
     }
 
@@ -111,7 +124,16 @@ impl Object for Match {
     }
 
     fn attr(&self, name: &str) -> Option<Value> {
-        (name == "string").then(|| self.subject.clone().into())
+        Some(match name {
+            "string" => self.subject.text.clone().into(),
+            "re" => Value::object(self.pattern.clone()),
+            "pos" => self.position(self.subject.window.start),
+            "endpos" => self.position(self.subject.window.end),
+            "lastindex" => self.last_index().into(),
+            "lastgroup" => self.last_index().and_then(|last| self.group_names().nth(last)?).into(),
+            "regs" => Value::tuple((0..self.groups.len()).map(|at| Value::tuple(self.span(at)))),
+            _ => return None,
+        })
     }
 
     fn item(&self, group: &Value) -> Option<Value> {
@@ -134,7 +156,7 @@ impl Object for Match {
             "group" => group(&given)?,
             "groups" => Value::tuple(self.inner_groups(&given)),
             "groupdict" => {
-                let names = self.regex.capture_names().enumerate();
+                let names = self.group_names().enumerate();
                 Value::dict(
                     names.filter_map(|(index, name)| Some((name?, self.text_or(index, &given)))),
                 )

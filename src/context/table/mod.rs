@@ -1,16 +1,21 @@
 //! A query's result as dbt gives it to templates: an agate table, with rows and columns that
 //! answer to positions and to names.
 
-use std::path::Path;
+mod output;
+mod reshape;
+
 use std::sync::{Arc, OnceLock};
 
-use indexmap::IndexMap;
-
-use super::{is_set, text};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Admission, Rows};
+use crate::engine::Rows;
 use crate::jinja::{self, Args, Interpreter, Keys, Object, Order, Value};
-use crate::{HashSet, Json};
+use crate::{HashSet, Json, bail};
+
+type Method = fn(&Table, &mut Interpreter, Args) -> Result<Value>;
+
+fn method(name: &str) -> Option<Method> {
+    reshape::method(name).or_else(|| output::method(name))
+}
 
 pub(super) struct Table {
     names: Arc<[Value]>,
@@ -36,11 +41,15 @@ impl Table {
     }
 
     fn with_rows(names: Vec<Value>, rows: impl Iterator<Item = Vec<Value>>) -> Value {
+        Value::object(Table::new(names, rows))
+    }
+
+    fn new(names: Vec<Value>, rows: impl Iterator<Item = Vec<Value>>) -> Table {
         let names: Arc<[Value]> = names.into();
         let rows = rows.map(|cells| {
             Value::object(Keyed { keys: names.clone(), values: cells.into(), name: None })
         });
-        Value::object(Table { rows: rows.collect(), names, columns: OnceLock::new() })
+        Table { rows: rows.collect(), names, columns: OnceLock::new() }
     }
 
     fn cells(&self) -> impl Iterator<Item = &[Value]> {
@@ -54,133 +63,6 @@ impl Table {
         };
         self.columns.get_or_init(|| self.names.iter().enumerate().map(column).collect())
     }
-
-    fn position(&self, name: &Value) -> Result<usize> {
-        self.names
-            .iter()
-            .position(|known| known == name)
-            .ok_or_else(|| Diagnostic::error(format!("the table has no column {}", name.repr())))
-    }
-
-    /// Of one name, or of a list of names.
-    fn positions(&self, names: &Value) -> Result<Vec<usize>> {
-        if names.as_str().is_some() {
-            return Ok(vec![self.position(names)?]);
-        }
-        names.items()?.iter().map(|name| self.position(name)).collect()
-    }
-
-    fn with_columns(&self, positions: &[usize]) -> Value {
-        let pick = |row: &[Value]| positions.iter().map(|at| row[*at].clone()).collect();
-        Table::with_rows(pick(&self.names), self.cells().map(pick))
-    }
-
-    /// A table with the same columns.
-    fn keeping<'r>(&self, rows: impl IntoIterator<Item = &'r [Value]>) -> Value {
-        Table::with_rows(self.names.to_vec(), rows.into_iter().map(<[Value]>::to_vec))
-    }
-
-    fn exclude(&self, names: &Value) -> Result<Value> {
-        let excluded = self.positions(names)?;
-        let kept: Vec<_> = (0..self.names.len()).filter(|at| !excluded.contains(at)).collect();
-        Ok(self.with_columns(&kept))
-    }
-
-    /// By a dict from old names to new, or by a list in the order of the columns.
-    fn rename(&self, names: &Value) -> Result<Value> {
-        let mut renamed = self.names.to_vec();
-        if let Some(new_names) = names.as_dict() {
-            for name in &mut renamed {
-                if let Some(new) = new_names.get(&name.to_string()) {
-                    *name = new;
-                }
-            }
-        } else {
-            renamed.iter_mut().zip(names.items()?).for_each(|(name, new)| *name = new);
-        }
-        Ok(Table::with_rows(renamed, self.cells().map(<[Value]>::to_vec)))
-    }
-
-    /// With one bound or two, as a slice takes them.
-    fn limit(&self, first: &Value, second: Option<&Value>) -> Value {
-        let bound = |value: &Value| value.as_i64().unwrap_or(0).max(0) as usize;
-        match second {
-            Some(end) => self.keeping(self.cells().take(bound(end)).skip(bound(first))),
-            None => self.keeping(self.cells().take(bound(first))),
-        }
-    }
-
-    fn order_by(&self, key: &Value, args: Args) -> Result<Value> {
-        let key = self.positions(key)?;
-        let [_, reverse] = args.bind("order_by", 1, ["key", "reverse"])?;
-        let order = Order::descending_if(is_set(reverse));
-        let sorted = jinja::sort_by_key(self.cells().collect(), order, |row| {
-            Ok(Value::tuple(key.iter().map(|at| nulls_last(&row[*at]))))
-        })?;
-        Ok(self.keeping(sorted))
-    }
-
-    fn group_by(&self, key: &Value) -> Result<Value> {
-        let at = self.position(key)?;
-        let mut groups: IndexMap<String, Vec<&[Value]>> = IndexMap::new();
-        for row in self.cells() {
-            groups.entry(row[at].repr()).or_default().push(row);
-        }
-        let keys = groups.values().map(|rows| rows[0][at].clone()).collect();
-        let values = groups.into_values().map(|rows| self.keeping(rows)).collect();
-        Ok(Value::object(Keyed { keys, values, name: None }))
-    }
-
-    fn distinct(&self, key: &Value) -> Result<Value> {
-        let key =
-            if key.is_none() { (0..self.names.len()).collect() } else { self.positions(key)? };
-        let mut seen = HashSet::default();
-        Ok(self.keeping(
-            self.cells().filter(|row| {
-                seen.insert(Value::tuple(key.iter().map(|at| row[*at].clone())).repr())
-            }),
-        ))
-    }
-
-    fn json_text(&self) -> Result<String> {
-        jinja::to_json_text(&Value::from_json(&self.to_json().unwrap_or_default()), Keys::AsGiven)
-    }
-
-    fn csv_text(&self) -> Result<String> {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        for row in std::iter::once(&*self.names).chain(self.cells()) {
-            writer
-                .write_record(texts(row))
-                .map_err(|error| Diagnostic::error(error.to_string()))?;
-        }
-        Ok(String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).trim_end().to_owned())
-    }
-}
-
-fn texts(row: &[Value]) -> Vec<String> {
-    row.iter().map(|cell| text(Some(cell.clone()))).collect()
-}
-
-/// Where there is nothing to print to, the text is the result.
-fn print(vm: &Interpreter, text: String) -> Value {
-    let Some(scope) = vm.host::<Arc<super::Scope>>() else { return text.into() };
-    scope.globals.invocation.listener.print(&text);
-    Value::None
-}
-
-fn write_file(vm: &Interpreter, path: &str, text: &str) -> Result<()> {
-    // As a project is parsed, its queries have no rows to write.
-    let session = vm.host::<Arc<super::Scope>>().and_then(|scope| scope.session().ok().cloned());
-    let Some(session) = session else { return Ok(()) };
-    if session.engine().gate.admit_file(path)? == Admission::Skipped {
-        return Ok(());
-    }
-    session.note_lasting_write();
-    let path = Path::new(path);
-    path.parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(path, text))
-        .map_err(|error| Diagnostic::io("write", path, &error))
 }
 
 /// agate has no floats, no times of day, no intervals and no nested values.
@@ -262,46 +144,12 @@ impl Object for Table {
     }
 
     fn has_method(&self, name: &str) -> bool {
-        matches!(
-            name,
-            "print_table"
-                | "print_csv"
-                | "print_json"
-                | "select"
-                | "exclude"
-                | "rename"
-                | "limit"
-                | "distinct"
-                | "order_by"
-                | "group_by"
-                | "to_csv"
-                | "to_json"
-        )
+        method(name).is_some()
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
-        let first = args
-            .positional
-            .first()
-            .or(args.named.first().map(|(_, value)| value))
-            .cloned()
-            .unwrap_or_default();
-        match name {
-            "select" => Ok(self.with_columns(&self.positions(&first)?)),
-            "exclude" => self.exclude(&first),
-            "rename" => self.rename(&first),
-            "limit" => Ok(self.limit(&first, args.positional.get(1))),
-            "order_by" => self.order_by(&first, args),
-            "group_by" => self.group_by(&first),
-            "distinct" => self.distinct(&first),
-            "to_json" => write_file(vm, &first.to_text(), &self.json_text()?).map(|()| Value::None),
-            "to_csv" => {
-                write_file(vm, &first.to_text(), &(self.csv_text()? + "\n")).map(|()| Value::None)
-            }
-            "print_json" => Ok(print(vm, self.json_text()?)),
-            "print_csv" => Ok(print(vm, self.csv_text()?)),
-            _ => Ok(print(vm, text_table(texts(&self.names), self.cells().map(texts)))),
-        }
+        let Some(method) = method(name) else { bail!("a table has no method `{name}`") };
+        method(self, vm, args)
     }
 
     fn repr(&self) -> String {
@@ -339,20 +187,27 @@ struct Keyed {
 }
 
 impl Keyed {
-    fn by_key(&self, key: &str) -> Option<Value> {
-        self.values.get(self.keys.iter().position(|known| known.as_str() == Some(key))?).cloned()
+    fn by_name(&self, name: &str) -> Option<Value> {
+        self.values.get(self.keys.iter().position(|known| known.as_str() == Some(name))?).cloned()
+    }
+
+    fn by_key(&self, key: &Value) -> Option<Value> {
+        self.values.get(self.keys.iter().position(|known| known == key)?).cloned()
     }
 
     fn data_type(&self) -> Value {
-        let name = match self.values.iter().find(|value| !value.is_none()).map(Value::type_name) {
+        format!("<agate.data_types.{}>", self.agate_type()).into()
+    }
+
+    fn agate_type(&self) -> &'static str {
+        match self.values.iter().find(|value| !value.is_none()).map(Value::type_name) {
             Some("int") | None => "Integer",
             Some("Decimal" | "float") => "Number",
             Some("bool") => "Boolean",
             Some("date") => "Date",
             Some("datetime") => "DateTime",
             _ => "Text",
-        };
-        format!("<agate.data_types.{name}>").into()
+        }
     }
 }
 
@@ -365,12 +220,12 @@ impl Object for Keyed {
         match (name, &self.name) {
             ("name", Some(own)) => Some(own.clone()),
             ("data_type", Some(_)) => Some(self.data_type()),
-            _ => self.by_key(name),
+            _ => self.by_name(name),
         }
     }
 
     fn item(&self, key: &Value) -> Option<Value> {
-        key.as_str().map_or_else(|| at_index(&self.values, key.as_i64()?), |key| self.by_key(key))
+        key.as_i64().map_or_else(|| self.by_key(key), |index| at_index(&self.values, index))
     }
 
     fn items(&self) -> Option<Vec<Value>> {
