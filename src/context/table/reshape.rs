@@ -48,7 +48,6 @@ fn is_macro(key: &Value) -> bool {
 }
 
 /// The numbers of the rows that have each key, in the order in which the keys first appear.
-#[expect(clippy::mutable_key_type, reason = "no template runs while the keys are held")]
 fn grouped(keys: Vec<Value>) -> IndexMap<Value, Vec<usize>> {
     let mut groups = IndexMap::<Value, Vec<usize>>::new();
     for (number, key) in keys.into_iter().enumerate() {
