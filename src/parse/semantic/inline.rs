@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{element, extend, items, picked, rendered};
+use super::{element, extend, inherit_meta, items, picked, rendered};
 use crate::Json;
 use crate::diagnostic::Result;
 use crate::manifest::{ConfigKey, Kind, Layer, Manifest, Node, Ref, Setting};
@@ -51,7 +51,9 @@ impl Parser<'_> {
         let mut node = entry.node(Kind::SemanticModel, name, self.globals);
         node.refs.push((Ref::node(&model.name, None), node.place.clone()));
         node.description.clone_from(&model.description);
+        let is_enabled = Json::from(settings["config"].is_object().then_some(true));
         let given = [
+            (ConfigKey::Enabled, &is_enabled),
             (ConfigKey::Group, &settings["group"]),
             (ConfigKey::Meta, &settings["config"]["meta"]),
         ];
@@ -103,6 +105,7 @@ impl Parser<'_> {
             "dimensions": all("dimension", "dimensions").map(dimension).collect::<Json>(),
         });
         extend(&mut node, fields);
+        inherit_meta(&mut node);
         Ok(node)
     }
 }

@@ -98,6 +98,7 @@ impl Parser<'_> {
             "dimensions": each("dimensions", "type is_partition type_params"),
         });
         extend(&mut node, lists);
+        inherit_meta(&mut node);
         let mut nodes = Vec::new();
         for measure in
             items(given.get("measures")).filter(|measure| measure["create_metric"] == true)
@@ -252,6 +253,18 @@ fn rendered(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Json> {
                 .collect()
         }
         Shape::Scalar(_) => base_context.render(yaml),
+    }
+}
+
+/// Each element of a semantic model has that model's `meta` under its own.
+fn inherit_meta(model: &mut Node) {
+    let shared = model.config.value(ConfigKey::Meta).as_object().cloned().unwrap_or_default();
+    let Details::Semantic(body) = &mut model.details else { return };
+    let lists = body.iter_mut().filter(|(key, _)| ["entities", "measures", "dimensions"].contains(&key.as_str()));
+    for element in lists.filter_map(|(_, list)| list.as_array_mut()).flatten() {
+        let mut meta = shared.clone();
+        meta.extend(element["config"]["meta"].as_object().cloned().unwrap_or_default());
+        element["config"]["meta"] = meta.into();
     }
 }
 
