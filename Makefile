@@ -1,6 +1,6 @@
-.PHONY: build release demo test lint bench dist wheel portable
+.PHONY: build release demo test browser lint bench dist wheel portable
 
-# DuckDB's prebuilt library saves a 20-minute compile. Without npm, or on a platform that has
+# DuckDB's prebuilt library saves an hour of compiling. Without npm, or on a platform that has
 # no such library, Cargo's default feature builds DuckDB from source.
 PLATFORM := $(shell uname -sm | tr 'A-Z ' 'a-z-')
 PREBUILT := $(and $(shell command -v npm),$(shell grep -w -e '$(PLATFORM)' tools/duckdb-checksums.txt))
@@ -21,8 +21,11 @@ release: $(DUCKDB)
 demo: $(DUCKDB)
 	cd example_project && cargo run $(FEATURES) -- build --target dev
 
-test: $(DUCKDB) .venv/test-installed
+test: $(DUCKDB) .venv/test-installed .venv/wheel-installed browser
 	cargo test $(FEATURES) $(ARGS)
+
+browser:
+	tools/install-browser.sh
 
 lint: $(DUCKDB) .venv/lint-installed tools/node_modules/installed
 	cargo fmt --check

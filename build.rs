@@ -5,7 +5,8 @@ use std::error::Error;
 use std::path::Path;
 
 /// Where the archive and the wheel put the library, from the folder that holds the program.
-const PACKAGED_LIBRARY_DIR: &str = "../lib/pintail";
+/// `pip install --target` would drop a folder named `lib`.
+const PACKAGED_LIBRARY_DIR: &str = "../libexec/pintail";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=DUCKDB_LIB_DIR");

@@ -1,5 +1,10 @@
 //! What happens in a run, as one stream. The terminal, the logs, `target/` and the records read it.
 
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
 use crate::manifest::{Node, NodeResult};
 
 pub enum Event<'e> {
@@ -31,5 +36,40 @@ impl<A: Observer + ?Sized, B: Observer + ?Sized> Observer for (&mut A, &mut B) {
     fn observe(&mut self, event: &Event) {
         self.0.observe(event);
         self.1.observe(event);
+    }
+}
+
+/// What a thread is doing. The engine and Jinja know no nodes, so this is how a `Listener` learns
+/// whose statement or `log()` it hears.
+#[derive(Clone)]
+pub enum Work {
+    Node {
+        node: Arc<Node>,
+        started: Timestamp,
+    },
+    /// Writing pintail's own records, which are no part of the project.
+    Records,
+    Other,
+}
+
+thread_local! {
+    static CURRENT_WORK: RefCell<Work> = const { RefCell::new(Work::Other) };
+}
+
+impl Work {
+    pub fn on(node: &Arc<Node>) -> Work {
+        Work::Node { node: node.clone(), started: Timestamp::now() }
+    }
+
+    pub fn current() -> Work {
+        CURRENT_WORK.with_borrow(Clone::clone)
+    }
+
+    /// Makes this the thread's current work during `act`.
+    pub fn during<T>(self, act: impl FnOnce() -> T) -> T {
+        let outer = CURRENT_WORK.replace(self);
+        let done = act();
+        CURRENT_WORK.set(outer);
+        done
     }
 }

@@ -104,12 +104,35 @@ impl WarningPolicy {
 /// What the library has to say while it works. Only the command line prints.
 pub trait Listener: Send + Sync {
     fn diagnostic(&self, diagnostic: &Diagnostic);
-    /// From `log(..., info=true)`, or about the run's progress.
+    /// About the command's progress.
     fn info(&self, text: &str);
     /// For the log file and `--debug`.
     fn debug(&self, text: &str);
     /// From `print()`: shown even under `--quiet`.
     fn print(&self, text: &str);
+
+    /// From `log(..., info=true)`.
+    fn template_info(&self, text: &str) {
+        self.info(text);
+    }
+
+    /// From `log()`.
+    fn template_debug(&self, text: &str) {
+        self.debug(text);
+    }
+
+    fn statement_sent(&self, sql: &str) {
+        self.debug(sql);
+    }
+
+    /// Of the statement that this thread sent last.
+    fn statement_ended(&self, _elapsed: Duration, _error: Option<&Diagnostic>) {}
+
+    /// Whether a program may be reading along. It opens the manifest and a node's SQL as soon as it
+    /// hears of the node, so these cannot wait for the end of the run.
+    fn is_followed(&self) -> bool {
+        false
+    }
 }
 
 impl Invocation {

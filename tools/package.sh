@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: package.sh archive|wheel BINARY
 # Packs BINARY into dist/, with the library from DUCKDB_LIB_DIR if that is set. Both formats
-# install it as lib/pintail/ beside bin/, which is where build.rs tells the binary to look.
+# install it as libexec/pintail/ beside bin/, which is where build.rs tells the binary to look.
 set -euo pipefail
 
 format=$1
@@ -19,8 +19,8 @@ stage() {
     cp "$binary" "$1"
     cp LICENSE "$3"
     if [[ -n ${DUCKDB_LIB_DIR:-} ]]; then
-        mkdir -p "$2/lib/pintail"
-        cp "$DUCKDB_LIB_DIR"/libduckdb.* "$2/lib/pintail"
+        mkdir -p "$2/libexec/pintail"
+        cp "$DUCKDB_LIB_DIR"/libduckdb.* "$2/libexec/pintail"
         cp "$DUCKDB_LIB_DIR/LICENSE" "$3/LICENSE-duckdb"
     fi
 }
@@ -34,19 +34,29 @@ archive() {
     echo "dist/$name.tar.gz"
 }
 
-# The binary is only known to run on a system at least as new as the one that linked it.
+# The newest version of glibc that a staged file asks for. Packed relocations came with 2.36.
+glibc_needed() {
+    find "$scratch"/*.data -type f -exec readelf --version-info --wide {} + |
+        sed -n 's/GLIBC_ABI_DT_RELR/GLIBC_2.36/; s/.*Name: GLIBC_\([0-9]*\)\.\([0-9]*\).*/\1_\2/p' |
+        sort --version-sort | tail -n 1 | grep . ||
+        { echo "error: cannot tell which glibc $binary needs" >&2 && false; }
+}
+
+# On macOS, the binary is only known to run on a system as new as the one that linked it.
 wheel_platform() {
+    local glibc
     if [[ $(uname -s) == Darwin ]]; then
         echo "macosx_$(sw_vers -productVersion | cut -d. -f1)_0_$(uname -m)"
     else
-        echo "manylinux_$(getconf GNU_LIBC_VERSION | cut -d' ' -f2 | tr . _)_$(uname -m)"
+        glibc=$(glibc_needed) && echo "manylinux_${glibc}_$(uname -m)"
     fi
 }
 
 # Installers copy a wheel's scripts as they are, so the command is the binary and starts no Python.
 wheel() {
-    local base=$scratch/pintail_dbt-$version
+    local base=$scratch/pintail_dbt-$version platform
     stage "$base.data/scripts" "$base.data/data" "$base.dist-info/licenses"
+    platform=$(wheel_platform)
     cat - README.md >"$base.dist-info/METADATA" <<END
 Metadata-Version: 2.4
 Name: pintail-dbt
@@ -60,7 +70,7 @@ END
 Wheel-Version: 1.0
 Generator: wheel
 Root-Is-Purelib: false
-Tag: py3-none-$(wheel_platform)
+Tag: py3-none-$platform
 END
     .venv/bin/wheel pack --dest-dir dist "$scratch"
 }

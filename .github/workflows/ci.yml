@@ -10,7 +10,7 @@ permissions:
 
 jobs:
   test:
-    # This image comes with Chromium, Node.js and rustup.
+    # This image comes with Google Chrome, Node.js and rustup.
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:

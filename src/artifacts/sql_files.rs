@@ -64,9 +64,13 @@ impl<'a> SqlFiles<'a> {
     fn write_long_running(&mut self, artifacts: &Artifacts) {
         while self.running.first().is_some_and(|oldest| oldest.since.elapsed() > LONG_RUNNING) {
             let file = self.running.remove(0).file;
-            if artifacts.write_sql(&file).is_err() {
-                self.keep(file);
-            }
+            self.write_now(artifacts, file);
+        }
+    }
+
+    fn write_now(&mut self, artifacts: &Artifacts, file: SqlFile) {
+        if artifacts.write_sql(&file).is_err() {
+            self.keep(file);
         }
     }
 }
@@ -80,6 +84,9 @@ impl Observer for SqlFiles<'_> {
             sql: sql.to_owned(),
         };
         match *event {
+            Event::Compiled { node, sql } if artifacts.invocation.listener.is_followed() => {
+                self.write_now(artifacts, file("compiled", node, sql));
+            }
             Event::Compiled { node, sql } if node.has_relation() => {
                 self.running.retain(|earlier| earlier.node != node.id);
                 let file = file("compiled", node, sql);

@@ -4,16 +4,19 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde_json::json;
 
-use super::console::{Console, ConsoleOptions};
+use super::console::{Console, ConsoleOptions, LogLevel};
+use super::log_event::LogEvent;
 use super::resolve::{self, Flags, Given, Output, Resolved};
 use super::signals::SignalHandler;
 use super::{CommandResult, Exit};
 use crate::commands::{Job, Loader, RootProject};
-use crate::counted;
 use crate::diagnostic::{Diagnostic, Diagnostics, Level, Result};
 use crate::invocation::{Invocation, Listener};
+use crate::manifest::iso_time;
 use crate::secrets::Secrets;
+use crate::{DBT_VERSION, counted};
 
 const MOST_ERRORS_SHOWN: usize = 25;
 
@@ -35,14 +38,24 @@ impl App {
     ) -> Exit {
         let secrets = Arc::new(Secrets::from_environment());
         match App::start(given, &secrets, signals) {
-            Ok(app) => finish(&app.console, command(&app).map_err(|all| app.without_silenced(all))),
+            Ok((app, notes)) => {
+                let outcome = app.begin(notes).map_err(Into::into).and_then(|()| command(&app));
+                let exit = conclude(&app.console, outcome.map_err(|all| app.without_silenced(all)));
+                app.end(exit);
+                exit
+            }
             Err(error) => {
-                finish(&Console::new(&ConsoleOptions::default(), &secrets, ""), Err(error.into()))
+                let console = Console::new(&ConsoleOptions::default(), &secrets, "");
+                conclude(&console, Err(error.into()))
             }
         }
     }
 
-    fn start(given: Given, secrets: &Arc<Secrets>, signals: &Rc<SignalHandler>) -> Result<App> {
+    fn start(
+        given: Given,
+        secrets: &Arc<Secrets>,
+        signals: &Rc<SignalHandler>,
+    ) -> Result<(App, Diagnostics)> {
         let started = Timestamp::now();
         let id = uuid::Uuid::new_v4().to_string();
         let mut notes = Diagnostics::default();
@@ -67,10 +80,30 @@ impl App {
         if app.loader.root.is_ok() && app.given.command.opens_log() {
             app.open_log()?;
         }
-        for note in notes.0 {
-            app.loader.invocation.warn(note)?;
-        }
-        Ok(app)
+        Ok((app, notes))
+    }
+
+    /// Tells that the command starts, and of the `notes` about its flags.
+    fn begin(&self, notes: Diagnostics) -> Result<()> {
+        self.console.record(LogLevel::Info, LogEvent::MainReportVersion, || {
+            let text = format!("pintail {}, for dbt-core {DBT_VERSION}", env!("CARGO_PKG_VERSION"));
+            (text, json!({"version": format!("={DBT_VERSION}"), "log_version": 3}))
+        });
+        notes.0.into_iter().try_for_each(|note| self.loader.invocation.warn(note))
+    }
+
+    fn end(&self, exit: Exit) {
+        self.console.record(LogLevel::Debug, LogEvent::CommandCompleted, || {
+            let (now, is_success) = (Timestamp::now(), exit == Exit::Success);
+            let command = format!("pintail {}", self.given.command.name());
+            let text = format!("`{command}` {}", if is_success { "succeeded" } else { "failed" });
+            let data = json!({
+                "command": command, "success": is_success, "completed_at": iso_time(now),
+                "elapsed": now.duration_since(self.loader.invocation.started).as_secs_f64(),
+            });
+            (text, data)
+        });
+        self.console.flush();
     }
 
     fn open_log(&self) -> Result<()> {
@@ -81,7 +114,8 @@ impl App {
         };
         self.console.open_log(&folder, &self.flags.console, self.flags.log_file_max_bytes.clone()?);
         let id = &self.loader.invocation.id;
-        self.console.debug(&format!("pintail {}, invocation {id}", env!("CARGO_PKG_VERSION")));
+        let version = env!("CARGO_PKG_VERSION");
+        self.console.line(LogLevel::Debug, &format!("pintail {version}, invocation {id}"));
         Ok(())
     }
 
@@ -107,7 +141,7 @@ impl App {
     }
 }
 
-fn finish(console: &Console, outcome: CommandResult) -> Exit {
+fn conclude(console: &Console, outcome: CommandResult) -> Exit {
     let exit = outcome.unwrap_or_else(|diagnostics| {
         show_errors(console, diagnostics);
         Exit::Error

@@ -35,7 +35,7 @@ const TOP_LEVEL: &[Description] = &[
     (Command::Diff, "Compare a model's columns and rows with another target's", "diff orders --against prod --key order_id"),
     (Command::Prune, "List, and with --yes drop, what was built and no model owns now", "prune --older-than 30d --yes"),
     (Command::Deps, "Install packages", "deps --upgrade"),
-    (Command::Init, "Start a project with dev, CI and prod targets", "init my_shop"),
+    (Command::Init, "Start a project, or give this one the dev and CI targets that it lacks", "init my_shop"),
     (Command::Debug, "Check the project, the profile and the connection", "debug --target prod"),
     (Command::Clean, "Delete the clean-targets", "clean"),
 ];
@@ -60,8 +60,9 @@ pub fn grammar() -> clap::Command {
     );
     let shells =
         clap::builder::PossibleValuesParser::new(["bash", "zsh", "fish", "elvish", "powershell"]);
+    // Dagster takes the first version that it finds for dbt's, and reads the events accordingly.
     let version = format!(
-        "{} (dbt-core {DBT_VERSION}, DuckDB {})",
+        "for dbt-core {DBT_VERSION} (version {}, DuckDB {})",
         env!("CARGO_PKG_VERSION"),
         crate::engine::duckdb::library_version()
     );
@@ -128,7 +129,10 @@ fn subcommand(&(command, about, example): &Description) -> clap::Command {
         Command::Freshness => level.alias("snapshot-freshness"),
         Command::RunOperation => level.arg(names("MACRO", "The macro to call")),
         Command::Explain => level.arg(names("MODEL", "A model, seed or snapshot")),
-        Command::Init => level.arg(names("NAME", "The project's name and folder")),
+        Command::Init => level.arg(
+            names("NAME", "The new project's name and folder; leave it out in a project")
+                .required(false),
+        ),
         Command::Diff => level.arg(names("MODEL", "The models to compare").num_args(1..)),
         Command::Prune => level.arg(
             names("NAME", "Only these, even if they would otherwise be kept")

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anstyle::Style;
 use indicatif::ProgressBar;
@@ -12,8 +14,11 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use super::log_event::LogEvent;
+use super::node_events::node_info;
 use super::snippet;
 use crate::diagnostic::{Diagnostic, Level};
+use crate::event::Work;
 use crate::invocation::Listener;
 use crate::manifest::iso_time;
 use crate::secrets::Secrets;
@@ -48,6 +53,16 @@ impl LogLevel {
     }
 }
 
+impl From<Level> for LogLevel {
+    fn from(level: Level) -> LogLevel {
+        match level {
+            Level::Error => LogLevel::Error,
+            Level::Warning => LogLevel::Warn,
+            Level::Info => LogLevel::Info,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum LogFormat {
     #[default]
@@ -74,6 +89,8 @@ pub struct Console {
     invocation_id: String,
     least: LogLevel,
     as_json: bool,
+    /// On the screen or in the log.
+    writes_json: AtomicBool,
     shows_prints: bool,
     keeps_stdout_clean: bool,
     pub in_colour: bool,
@@ -91,6 +108,12 @@ struct Screen {
     is_closed: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Stream {
+    Stdout,
+    Stderr,
+}
+
 struct Log {
     file: BufWriter<File>,
     least: LogLevel,
@@ -106,6 +129,7 @@ impl Console {
             invocation_id: invocation_id.to_owned(),
             least,
             as_json,
+            writes_json: as_json.into(),
             shows_prints: options.shows_prints,
             keeps_stdout_clean: options.keeps_stdout_clean,
             in_colour: options.use_colors
@@ -139,6 +163,7 @@ impl Console {
             Ok(file) => {
                 let file = BufWriter::with_capacity(1 << 16, file);
                 let as_json = options.file_format == LogFormat::Json;
+                self.writes_json.fetch_or(as_json, Ordering::Relaxed);
                 *lock(&self.log) = Some(Log { file, least, as_json });
             }
             Err(error) => self.diagnostic(&Diagnostic::info(format!(
@@ -154,40 +179,94 @@ impl Console {
 
     /// What the command was asked for.
     pub fn answer(&self, text: &str) {
-        self.event(LogLevel::Answer, "PrintEvent", text, || json!({"msg": text}));
+        self.event(LogLevel::Answer, LogEvent::PrintEvent, text, || json!({"msg": text}));
     }
 
-    /// `name` and `data` are for `--log-format json`, as dbt's event of that name has them.
-    /// The text may wait for the next `flush`.
-    pub fn event(&self, level: LogLevel, name: &str, text: &str, data: impl Fn() -> Json) {
-        let as_record = || {
-            self.secrets.mask_json(&self.record(level, name, text, data()).to_string()).into_owned()
-        };
-        if let Some(log) = lock(&self.log).as_mut().filter(|log| level >= log.least) {
+    /// A [`line`](Self::line), or in JSON an event with that text and the `data` that dbt gives it.
+    pub fn event(&self, level: LogLevel, event: LogEvent, text: &str, data: impl FnOnce() -> Json) {
+        self.line(level, text);
+        self.record(level, event, || (text.to_owned(), data()));
+    }
+
+    /// For whichever of the screen and the log is text. It may wait for the next `flush`.
+    pub fn line(&self, level: LogLevel, text: &str) {
+        let is_aside = self.keeps_stdout_clean && level != LogLevel::Answer;
+        self.write_text(level, if is_aside { Stream::Stderr } else { Stream::Stdout }, text);
+    }
+
+    fn write_text(&self, level: LogLevel, stream: Stream, text: &str) {
+        if let Some(log) = lock(&self.log).as_mut().filter(|log| !log.as_json && level >= log.least)
+        {
+            let now = iso_time(Timestamp::now());
+            let level_name = LogLevel::NAMES[level as usize];
+            let masked = self.masked(level, text);
+            let plain = anstream::adapter::strip_str(&masked);
             // A log that cannot be written must not stop a build.
-            if log.as_json {
-                writeln!(log.file, "{}", as_record()).ok();
-            } else {
-                let now = iso_time(Timestamp::now());
-                let level_name = LogLevel::NAMES[level as usize];
-                let masked = self.masked(level, text);
-                let plain = anstream::adapter::strip_str(&masked);
-                writeln!(log.file, "{now} [{level_name:5}] {plain}").ok();
-            }
+            writeln!(log.file, "{now} [{level_name:5}] {plain}").ok();
         }
-        if level < self.least {
+        if self.as_json || level < self.least {
             return;
         }
-        let line = if self.as_json { as_record().into() } else { self.masked(level, text) };
-        let is_problem = matches!(name, "MainEncounteredError" | "Note")
-            || (name.ends_with("Warning") && level == LogLevel::Warn);
+        let line = self.masked(level, text);
         let mut screen = lock(&self.screen);
-        if self.as_json || level == LogLevel::Answer || !(is_problem || self.keeps_stdout_clean) {
+        if stream == Stream::Stdout {
             screen.pending.extend([&line, "\n"]);
         } else {
             self.flush_screen(&mut screen);
             around_bar(&screen.bar, || writeln!(io::stderr(), "{line}")).ok();
         }
+    }
+
+    /// For whichever of the screen and the log is JSON. `describe` gives the event's text and its
+    /// `data`, and is called only if one of them takes it.
+    pub fn record(
+        &self,
+        level: LogLevel,
+        event: LogEvent,
+        describe: impl FnOnce() -> (String, Json),
+    ) {
+        if !self.writes_json.load(Ordering::Relaxed) {
+            return;
+        }
+        let is_shown = self.as_json && level >= self.least;
+        let is_logged =
+            lock(&self.log).as_ref().is_some_and(|log| log.as_json && level >= log.least);
+        if !is_shown && !is_logged {
+            return;
+        }
+        let (text, data) = describe();
+        let record = json!({"data": data, "info": self.info_of(level, event, &text)}).to_string();
+        let record = self.secrets.mask_json(&record);
+        if is_logged && let Some(log) = lock(&self.log).as_mut() {
+            writeln!(log.file, "{record}").ok();
+        }
+        if is_shown {
+            lock(&self.screen).pending.extend([&record, "\n"]);
+        }
+    }
+
+    /// Other tools take each statement for the project's.
+    fn records_statements(&self) -> bool {
+        self.is_followed() && !matches!(Work::current(), Work::Records)
+    }
+
+    /// With its secrets masked, and no colour.
+    pub fn render(&self, diagnostic: &Diagnostic) -> String {
+        snippet::render(&self.secrets.mask_diagnostic(diagnostic), false)
+    }
+
+    /// As text, and only once: a macro that 500 models call may warn in all of them. Says whether
+    /// it was new.
+    pub fn show_once(&self, diagnostic: &Diagnostic) -> bool {
+        let place = diagnostic.place.as_ref().map(|place| (&place.file.name, place.range()));
+        if !lock(&self.said).insert(format!("{}{place:?}", diagnostic.message)) {
+            return false;
+        }
+        let spacing = if diagnostic.level == Level::Info { "" } else { "\n" };
+        let text =
+            snippet::render(&self.secrets.mask_diagnostic(diagnostic), self.in_colour) + spacing;
+        self.write_text(diagnostic.level.into(), Stream::Stderr, &text);
+        true
     }
 
     fn masked<'t>(&self, level: LogLevel, text: &'t str) -> Cow<'t, str> {
@@ -202,13 +281,17 @@ impl Console {
         }
     }
 
-    fn record(&self, level: LogLevel, name: &str, text: &str, data: Json) -> Json {
-        let info = json!({
-            "category": "", "code": "", "extra": crate::invocation::custom_environment().collect::<Json>(),
-            "invocation_id": self.invocation_id, "level": LogLevel::NAMES[level as usize], "msg": text, "name": name,
-            "pid": std::process::id(), "thread": std::thread::current().name(), "ts": iso_time(Timestamp::now()),
-        });
-        json!({"data": data, "info": info})
+    fn info_of(&self, level: LogLevel, event: LogEvent, text: &str) -> Json {
+        // The screen's text may be painted while the log is JSON.
+        let text =
+            if self.in_colour { &anstream::adapter::strip_str(text).to_string() } else { text };
+        json!({
+            "category": "", "code": event.code(), "name": event.name(), "msg": text,
+            "extra": crate::invocation::custom_environment().collect::<Json>(),
+            "invocation_id": self.invocation_id, "level": LogLevel::NAMES[level as usize],
+            "pid": std::process::id(), "thread": std::thread::current().name(),
+            "ts": iso_time(Timestamp::now()),
+        })
     }
 
     pub fn flush(&self) {
@@ -247,36 +330,78 @@ fn around_bar<T>(bar: &Option<ProgressBar>, write: impl FnOnce() -> T) -> T {
     }
 }
 
+/// Adds the node that this thread is working on, if any.
+fn with_node(mut data: Json) -> Json {
+    if let Work::Node { node, started } = Work::current() {
+        data["node_info"] = node_info(&node, "executing", started);
+    }
+    data
+}
+
 impl Listener for Console {
-    /// Each is told once: a macro that 500 models call may warn in all of them.
     fn diagnostic(&self, diagnostic: &Diagnostic) {
-        let place = diagnostic.place.as_ref().map(|place| (&place.file.name, place.range()));
-        if !lock(&self.said).insert(format!("{}{place:?}", diagnostic.message)) {
+        if !self.show_once(diagnostic) {
             return;
         }
-        let (level, name) = match diagnostic.level {
-            Level::Error => (LogLevel::Error, "MainEncounteredError"),
-            Level::Warning => (LogLevel::Warn, "JinjaLogWarning"),
-            Level::Info => (LogLevel::Info, "Note"),
+        let event = match diagnostic.level {
+            Level::Error => LogEvent::MainEncounteredError,
+            Level::Warning => LogEvent::JinjaLogWarning,
+            Level::Info => LogEvent::Note,
         };
-        let spacing = if diagnostic.level == Level::Info || self.as_json { "" } else { "\n" };
-        let text =
-            snippet::render(&self.secrets.mask_diagnostic(diagnostic), self.in_colour) + spacing;
-        self.event(
-            level,
-            name,
-            &text,
-            || json!({"msg": diagnostic.message, "event": diagnostic.event}),
-        );
+        self.record(diagnostic.level.into(), event, || {
+            let data = json!({"msg": diagnostic.message, "event": diagnostic.event});
+            (self.render(diagnostic), with_node(data))
+        });
     }
 
     fn info(&self, text: &str) {
-        self.event(LogLevel::Info, "JinjaLogInfo", text, || json!({"msg": text}));
+        self.event(LogLevel::Info, LogEvent::Note, text, || json!({"msg": text}));
         self.flush_screen(&mut lock(&self.screen));
     }
 
     fn debug(&self, text: &str) {
-        self.event(LogLevel::Debug, "SQLQuery", text, || json!({"sql": text}));
+        self.event(LogLevel::Debug, LogEvent::Note, text, || json!({"msg": text}));
+    }
+
+    fn template_info(&self, text: &str) {
+        let data = || with_node(json!({"msg": text}));
+        self.event(LogLevel::Info, LogEvent::JinjaLogInfo, text, data);
+        self.flush_screen(&mut lock(&self.screen));
+    }
+
+    fn template_debug(&self, text: &str) {
+        let data = || with_node(json!({"msg": text}));
+        self.event(LogLevel::Debug, LogEvent::JinjaLogDebug, text, data);
+    }
+
+    fn statement_sent(&self, sql: &str) {
+        self.line(LogLevel::Debug, sql);
+        if self.records_statements() {
+            let describe = || (sql.to_owned(), with_node(json!({"sql": sql})));
+            self.record(LogLevel::Debug, LogEvent::SQLQuery, describe);
+        }
+    }
+
+    fn statement_ended(&self, elapsed: Duration, error: Option<&Diagnostic>) {
+        if !self.records_statements() {
+            return;
+        }
+        match error {
+            None => self.record(LogLevel::Debug, LogEvent::SQLQueryStatus, || {
+                let seconds = elapsed.as_secs_f64();
+                let data = json!({"status": "OK", "elapsed": seconds, "query_id": ""});
+                (format!("OK in {seconds:.3}s"), with_node(data))
+            }),
+            Some(error) => self.record(LogLevel::Debug, LogEvent::CatchableExceptionOnRun, || {
+                let message = self.secrets.mask_diagnostic(error).message.clone();
+                let data = json!({"exc": message, "exc_info": ""});
+                (message, with_node(data))
+            }),
+        }
+    }
+
+    fn is_followed(&self) -> bool {
+        self.writes_json.load(Ordering::Relaxed)
     }
 
     fn print(&self, text: &str) {

@@ -70,6 +70,7 @@ impl Flag {
     pub fn short(&self) -> Option<char> {
         let shorts = [
             ("select", 's'),
+            ("skip-profile-setup", 's'),
             ("models", 'm'),
             ("target", 't'),
             ("quiet", 'q'),
@@ -91,6 +92,7 @@ impl Flag {
             "inline-direct", "limit", "output", "output-keys", "yes", "key", "rule", "older-than",
             "targets", "against", "data", "from", "watch", "upgrade", "lock", "source", "add-package",
             "port", "browser", "compile", "static", "empty-catalog", "show", "connection", "config-dir",
+            "skip-profile-setup",
         ];
         !WITHOUT.contains(&self.name)
     }
@@ -164,7 +166,7 @@ pub const FLAGS: &[Flag] = &[
     flag("profile", One("NAME"), Any, "The profile to use in place of the project's"),
     flag("threads", Integer("COUNT"), Any, "How many nodes may run at once"),
     flag("fail-fast", Switch(false), Any, "Stop at the first failure"),
-    flag("yes", Switch(false), Any, "Write to a protected target, or let prune drop, without asking"),
+    flag("yes", Switch(false), Any, "Write to a protected target, let prune drop, or let init add targets, without asking"),
     flag("lock-timeout", One("SECONDS"), Any, "How long to wait for a database that another program has [default: 10]"),
     flag("state", One("FOLDER"), Any, "Saved artifacts, for state:, result:, --defer, clone and retry"),
     flag("defer", Switch(false), Any, "Read unbuilt parents from where the saved state has them"),
@@ -210,7 +212,7 @@ pub const FLAGS: &[Flag] = &[
     flag("show", Switch(false), Only(&[Seed, Build]), ""),
     flag("export-saved-queries", Switch(false), Only(&[Build]), ""),
     flag("include-saved-query", Switch(false), Only(&[Build]), ""),
-    flag("skip-profile-setup", Switch(false), Only(&[Init]), ""),
+    flag("skip-profile-setup", Switch(false), Only(&[Init]), "Write no profile and no target"),
 ];
 
 /// What a project may set under `flags:` that is no flag of the command line.

@@ -16,20 +16,30 @@ use crate::run::Task;
 const ANNOUNCED: [Kind; 6] =
     [Kind::Model, Kind::Seed, Kind::Snapshot, Kind::Source, Kind::Test, Kind::UnitTest];
 
+/// None without a terminal.
+pub fn ask(question: &str) -> Option<String> {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return None;
+    }
+    write!(io::stderr(), "{question} ").ok();
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).ok();
+    Some(answer.trim().to_owned())
+}
+
+pub fn confirm(question: &str) -> Consent {
+    match ask(&format!("{question} [y/N]")).map(|answer| answer.to_lowercase()).as_deref() {
+        Some("y" | "yes") => Consent::Given,
+        Some(_) => Consent::Refused,
+        None => Consent::NobodyToAsk,
+    }
+}
+
 impl Frontend for App {
     fn ask_to_write(&self, target: &Target) -> Consent {
-        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-            return Consent::NobodyToAsk;
-        }
         let name = &target.name;
         let place = self.loader.invocation.secrets.mask(target.path());
-        write!(io::stderr(), "The target `{name}` is protected. Write to {place}? [y/N] ").ok();
-        let mut answer = String::new();
-        io::stdin().read_line(&mut answer).ok();
-        match answer.trim().to_lowercase().as_str() {
-            "y" | "yes" => Consent::Given,
-            _ => Consent::Refused,
-        }
+        confirm(&format!("The target `{name}` is protected. Write to {place}?"))
     }
 
     fn work_begins(&self) {

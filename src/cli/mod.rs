@@ -1,11 +1,14 @@
 //! The command line: flags in, words out. What a command does is in `crate::commands`.
 
+mod airflow;
 mod app;
 mod args;
 mod commands;
 mod console;
 mod flags;
 mod frontend;
+mod log_event;
+mod node_events;
 mod progress;
 mod resolve;
 mod signals;

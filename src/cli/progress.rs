@@ -7,10 +7,13 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
+use super::airflow;
 use super::console::{Console, LogLevel};
+use super::log_event::LogEvent;
+use super::node_events::{self, Position};
 use crate::event::{Event, Observer};
 use crate::invocation::Listener;
-use crate::manifest::{ConfigKey, Kind, Node, NodeResult, Status, iso_time};
+use crate::manifest::{Kind, Node, NodeResult, Status};
 use crate::project::Target;
 use crate::run::Task;
 use crate::{Json, counted};
@@ -25,6 +28,7 @@ pub struct Display<'d> {
     console: &'d Console,
     task: Task,
     total: usize,
+    begun: usize,
     done: usize,
     running: Vec<String>,
     bar: Option<ProgressBar>,
@@ -37,6 +41,7 @@ impl<'d> Display<'d> {
             console,
             task,
             total: 0,
+            begun: 0,
             done: 0,
             running: Vec::new(),
             bar: None,
@@ -60,7 +65,8 @@ impl Observer for Display<'_> {
             Event::Started(node) => self.started(node),
             Event::Finished(result) => self.finished(result),
             Event::Idle => self.idle(),
-            Event::Compiled { .. } | Event::Executed { .. } => {}
+            Event::Compiled { node, .. } => node_events::compiled(self.console, node),
+            Event::Executed { .. } => {}
         }
     }
 }
@@ -81,15 +87,22 @@ impl Display<'_> {
 
     fn started(&mut self, node: &Node) {
         self.running.push(node.label());
-        let data = || json!({"index": self.done + 1, "total": self.total, "node_info": node_info(node, "started")});
-        self.console.event(LogLevel::Debug, "LogStartLine", &format!("starting {}", node.id), data);
+        self.begun += 1;
+        self.console.line(LogLevel::Debug, &format!("starting {}", node.id));
+        node_events::started(self.console, node, Position { index: self.begun, total: self.total });
     }
 
     fn finished(&mut self, result: &NodeResult) {
         let (node, console) = (&result.node, self.console);
         self.done += 1;
         let label = node.label();
-        self.running.retain(|running| *running != label);
+        match self.running.iter().position(|running| *running == label) {
+            Some(at) => drop(self.running.remove(at)),
+            None => {
+                self.begun += 1;
+                node_events::passed_over(console, node);
+            }
+        }
         let (word, style, level) = match result.status {
             Status::Success => ("OK", GREEN, LogLevel::Info),
             Status::Pass => ("PASS", GREEN, LogLevel::Info),
@@ -133,15 +146,9 @@ impl Display<'_> {
             console.paint(style, &format!("{word:5}")),
             console.paint(DIM, &details.join(", "))
         );
-        console.event(level, event_name(node.kind), line.trim_end(), || {
-            let mut info = node_info(node, result.status.name());
-            info["node_started_at"] = result.timing.map(|timing| iso_time(timing.started)).into();
-            info["node_finished_at"] = result.timing.map(|timing| iso_time(timing.finished)).into();
-            json!({
-                "index": done, "total": total, "status": result.status.name(), "name": node.name, "num_failures": result.failures,
-                "execution_time": result.elapsed().as_secs_f64(), "node_info": info,
-            })
-        });
+        let line = line.trim_end();
+        console.line(level, line);
+        node_events::finished(console, result, Position { index: done, total }, level, line);
         if self.flushed.elapsed() > Duration::from_millis(40) {
             self.idle();
         }
@@ -157,32 +164,18 @@ impl Display<'_> {
     }
 }
 
-fn event_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Test | Kind::UnitTest => "LogTestResult",
-        Kind::Seed => "LogSeedResult",
-        Kind::Snapshot => "LogSnapshotResult",
-        Kind::Source => "LogFreshnessResult",
-        Kind::Operation => "LogHookEndLine",
-        _ => "LogModelResult",
-    }
-}
-
-fn node_info(node: &Node, status: &str) -> Json {
-    json!({
-        "unique_id": &*node.id, "node_name": node.name, "node_path": node.path, "resource_type": node.kind.name(),
-        "materialized": node.config.value(ConfigKey::Materialized), "node_status": status, "meta": node.config.value(ConfigKey::Meta),
-        "node_relation": {"database": node.database, "schema": node.schema, "alias": node.alias, "relation_name": node.relation_name},
-    })
-}
-
 /// What went wrong, each with its place.
 pub fn show_problems(console: &Console, results: &[NodeResult]) {
-    let mut problems = results.iter().filter_map(|result| result.problem.as_ref()).peekable();
+    let mut problems =
+        results.iter().filter_map(|result| Some((result, result.problem.as_ref()?))).peekable();
     if problems.peek().is_some() && console.is_interactive {
         console.info("");
     }
-    problems.for_each(|problem| console.diagnostic(problem));
+    for (result, problem) in problems {
+        console.show_once(problem);
+        node_events::problem(console, result, problem);
+    }
+    airflow::show_warnings(console, results);
 }
 
 /// Which files and schemas were written.
@@ -225,5 +218,5 @@ pub fn show_totals(console: &Console, results: &[NodeResult], elapsed: Duration)
         shown.join(" "),
         console.paint(DIM, &format!("in {:.2}s", elapsed.as_secs_f64()))
     );
-    console.event(LogLevel::Info, "StatsLine", &line, || json!({"stats": totals.iter().map(|(_, key, count, _)| (*key, *count)).collect::<Json>()}));
+    console.event(LogLevel::Info, LogEvent::StatsLine, &line, || json!({"stats": totals.iter().map(|(_, key, count, _)| (*key, *count)).collect::<Json>()}));
 }

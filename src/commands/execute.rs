@@ -7,6 +7,7 @@ use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::OwnedEngine;
 use crate::envs::ownership::{Opens, keep_off_others};
+use crate::event::Work;
 use crate::graph::{NodeSet, members};
 use crate::manifest::{Checkpoint, ConfigKey, Kind, Node, NodeId, NodeResult};
 use crate::run::{self, Request, RunResult, Task};
@@ -156,12 +157,15 @@ fn run_chosen(
         };
         keep_off_others(workspace, parsed, &opened.engine, opens)?;
     }
+    if task == Task::Execute && job.loader.invocation.listener.is_followed() {
+        job.loader.write_manifest(&opened.project)?;
+    }
     let mut shown = job.frontend.observer(task);
     Ok(run::execute(&request, &opened.engine, &mut (&mut *shown, recorder))?)
 }
 
 fn record_and_close(recorder: Recorder, engine: OwnedEngine, loader: &Loader) {
-    if let Err(error) = recorder.write(&engine) {
+    if let Err(error) = Work::Records.during(|| recorder.write(&engine)) {
         loader.invocation.listener.debug(&error.message);
     }
 }

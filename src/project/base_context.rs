@@ -175,8 +175,8 @@ impl BaseContext {
         let [message, info] = args.bind("log", 1, ["msg", "info"])?;
         let message = message.unwrap_or_default().to_string();
         match info.is_some_and(|info| info.is_true()) {
-            true => self.invocation.listener.info(&message),
-            false => self.invocation.listener.debug(&message),
+            true => self.invocation.listener.template_info(&message),
+            false => self.invocation.listener.template_debug(&message),
         }
         Ok("".into())
     }

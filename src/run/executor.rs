@@ -17,7 +17,7 @@ use crate::compile::Compiler;
 use crate::context::{Relation, Runtime, Scope, hide_built_in_frames, run_sql_header};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Engine, Milestone, Rows, Session, Skip};
-use crate::event::{Event, Observer};
+use crate::event::{Event, Observer, Work};
 use crate::graph::members;
 use crate::jinja::{Args, Value};
 use crate::manifest::{
@@ -124,7 +124,8 @@ impl<'e> Executor<'e> {
         let milestones = checkpoint.map(|checkpoint| checkpoint.milestones.clone());
         let session = Session::resuming(&self.runtime.engine, milestones.unwrap_or_default());
         let mut runner = NodeRunner { checkpoint, ..self.runner(id, &Arc::new(session)) };
-        let outcome = catch_unwind(AssertUnwindSafe(|| runner.perform()));
+        let outcome =
+            Work::on(runner.node).during(|| catch_unwind(AssertUnwindSafe(|| runner.perform())));
         runner.session.close();
         runner.conclude(outcome.unwrap_or_else(|_| {
             Err(Diagnostic::error("pintail hit a fault of its own here; please report it"))

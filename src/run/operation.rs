@@ -11,7 +11,7 @@ use crate::artifacts::Artifacts;
 use crate::context::{Scope, hide_built_in_frames, result_value};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Engine;
-use crate::event::{Event, Observer};
+use crate::event::{Event, Observer, Work};
 use crate::jinja::{Args, Value};
 use crate::manifest::{Kind, Node, NodeId, NodeResult, Status, Timing};
 use crate::project::PackageId;
@@ -37,10 +37,10 @@ pub fn run_hooks(
             observer.observe(&Event::Started(runner.node));
             observer.observe(&Event::Idle);
             names.iter().for_each(|(name, value)| runner.scope.define(name, value.clone()));
-            let ran = runner
-                .compile()
-                .and_then(|compiled| session.execute_script(&hook_sql(compiled.sql())))
-                .and_then(|_| session.commit());
+            let ran = Work::on(runner.node).during(|| {
+                session.execute_script(&hook_sql(runner.compile()?.sql()))?;
+                session.commit()
+            });
             runner.conclude(ran.map(|()| runner.result(Status::Success).saying("OK")))
         };
         result.thread = "main".into();

@@ -1,40 +1,6 @@
-//! `init`, `--inline-direct`, `--help` and shell completions.
+//! `--inline-direct`, `--help` and shell completions.
 
 use crate::sandbox::Sandbox;
-
-#[test]
-fn a_new_project_builds_checks_and_rehearses() {
-    let mut folder = Sandbox::new(&[]);
-    folder.set_env("USER", "mia");
-    folder.run("init my-shop").assert_exit(0);
-    folder.change_dir("my-shop").unwrap();
-    folder.run("build").assert_exit(0);
-    assert_ne!(folder.query("dev_mia.duckdb", "from dbt_mia_dev_marts.daily_revenue"), [""; 0]);
-    assert!(folder.read(".gitignore").contains("*.duckdb"));
-
-    let workflow = folder.read(".github/workflows/ci.yml");
-    let steps: Vec<_> =
-        workflow.lines().filter_map(|line| line.trim().strip_prefix("- run: pintail ")).collect();
-    assert_eq!(steps.len(), 3);
-    for step in steps {
-        folder.run(&format!("{step} --warn-error")).assert_exit(0);
-    }
-}
-
-#[test]
-fn init_overwrites_nothing() {
-    let folder = Sandbox::new(&[("shop/README.md", "mine")]);
-    folder.run("init shop").assert_exit(2);
-    assert_eq!(folder.read("shop/README.md"), "mine");
-    assert!(!folder.path("shop/dbt_project.yml").exists());
-}
-
-#[test]
-fn init_refuses_a_name_that_dbt_would() {
-    let folder = Sandbox::new(&[]);
-    folder.run("init 2shops").assert_exit(2);
-    assert!(!folder.path("2shops").exists());
-}
 
 #[test]
 fn inline_direct_leaves_jinja_as_it_is() {

@@ -8,6 +8,7 @@ mod docs;
 mod envs;
 mod execute;
 mod explain;
+mod init;
 mod list;
 mod preview;
 mod prune;
@@ -15,14 +16,11 @@ mod rehearse;
 mod retry;
 mod watch;
 
-use std::path::Path;
-
 use super::app::App;
 use super::{CommandResult, Exit};
 use crate::commands::execute::Narrowing;
-use crate::commands::{Command, Frontend, drop_in_background, init};
+use crate::commands::{Command, Frontend, drop_in_background};
 use crate::deps;
-use crate::invocation::Listener;
 
 pub fn dispatch(app: &App) -> CommandResult {
     match app.given.command {
@@ -50,7 +48,7 @@ pub fn dispatch(app: &App) -> CommandResult {
         Command::DocsGenerate => docs::generate(app),
         Command::DocsServe => docs::serve(app),
         Command::Deps => install_packages(app),
-        Command::Init => init(app),
+        Command::Init => init::init(app),
         Command::Debug => debug::debug(app),
         Command::Clean => clean::clean(app),
         Command::Completions => completions(app),
@@ -67,16 +65,6 @@ fn parse(app: &App) -> CommandResult {
 
 fn install_packages(app: &App) -> CommandResult {
     deps::install(app.loader.root()?, &app.flags.install, &app.loader.invocation)?;
-    Ok(Exit::Success)
-}
-
-fn init(app: &App) -> CommandResult {
-    let folder = app.flags.names.concat();
-    let name = init::init(Path::new(&folder))?;
-    let folder = if folder.contains(' ') { format!("\"{folder}\"") } else { folder };
-    app.console.info(&format!(
-        "Made the project {name}. Next:\n\n  cd {folder}\n  pintail build\n  pintail envs"
-    ));
     Ok(Exit::Success)
 }
 

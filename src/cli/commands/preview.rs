@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::cli::app::App;
 use crate::cli::console::LogLevel;
+use crate::cli::log_event::LogEvent;
 use crate::cli::progress::BOLD;
 use crate::cli::{CommandResult, Exit};
 use crate::context::text_table;
@@ -61,9 +62,9 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
     for result in &shown {
         let node = &result.node;
         let (event, key, value, text) = match (&result.preview, &result.compiled) {
-            (Some(found), _) => ("ShowNode", "show", records(found), table(found)),
+            (Some(found), _) => (LogEvent::ShowNode, "show", records(found), table(found)),
             (None, Some(compiled)) => (
-                "CompiledNode",
+                LogEvent::CompiledNode,
                 "compiled",
                 compiled.sql().into(),
                 compiled.sql().trim().to_owned(),

@@ -51,6 +51,7 @@ pub struct Flags {
     pub browser: bool,
     pub checks: Checks,
     pub config_dir: bool,
+    pub skip_profile_setup: bool,
 }
 
 /// `--output`. The table of flags says which a command takes.
@@ -131,6 +132,7 @@ pub(super) fn flags(given: &Given, args: Args, macro_args: Dict) -> Result<Flags
         port: args.number("port").map(|port| port.unwrap_or(DEFAULT_PORT)),
         browser: args.is_on("browser"),
         checks: if args.is_on("connection") { Checks::UpToConnection } else { Checks::All },
+        skip_profile_setup: args.is_on("skip_profile_setup"),
         config_dir: args.is_on("config_dir"),
     })
 }

@@ -1,5 +1,5 @@
 name: "__NAME__"
-profile: "__NAME__"
+profile: __PROFILE__
 
 # Dev stores no rows, so a change shows at once. CI builds what prod builds.
 models:

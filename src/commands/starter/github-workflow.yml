@@ -16,8 +16,16 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      # Name a wheel's path or URL here to use your own build of pintail.
-      - run: pip install pintail-dbt
+      # pintail is in no registry, so this installs the wheel that you name and looks nothing up.
+      - name: Install pintail
+        env:
+          PINTAIL_WHEEL: ${{ vars.PINTAIL_WHEEL }}
+        run: |
+          if [ -z "$PINTAIL_WHEEL" ]; then
+            echo "::error::Set the repository variable PINTAIL_WHEEL to the URL or path of a pintail wheel."
+            exit 1
+          fi
+          pip install --no-index --no-deps -- "$PINTAIL_WHEEL"
       - run: pintail check --output github
       - run: pintail build --target ci
       - run: pintail rehearse --target prod

@@ -12,7 +12,9 @@ use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-const NAMES: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
+/// Chrome comes first: Ubuntu 24.04 lets only browsers that AppArmor knows start their sandbox, and
+/// the `chromium` of GitHub's runners is not one.
+const NAMES: [&str; 3] = ["google-chrome", "chromium", "chromium-browser"];
 const FLAGS: &str = "--headless --remote-debugging-pipe --window-size=1440,900 --disable-gpu \
     --disable-quic --no-first-run --disable-background-networking --disable-component-update \
     --disable-sync";

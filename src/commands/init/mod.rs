@@ -1,10 +1,17 @@
-//! `init`: a small working project, with no questions asked and nothing overwritten.
+//! `init`: a small working project, or the targets that a project lacks. It overwrites nothing.
+
+mod targets;
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
+pub use targets::Offer;
+
+use super::Loader;
+use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::project::PROFILES_FILE;
 use crate::project::yaml::Yaml;
 
 macro_rules! starter {
@@ -12,13 +19,12 @@ macro_rules! starter {
         starter!($path, $path)
     };
     ($path:literal, $stored:literal) => {
-        ($path, include_str!(concat!("starter/", $stored)))
+        ($path, include_str!(concat!("../starter/", $stored)))
     };
 }
 
-const FILES: [(&str, &str); 12] = [
+const FILES: [(&str, &str); 11] = [
     starter!("dbt_project.yml"),
-    starter!("profiles.yml"),
     starter!("pintail.yml"),
     starter!("README.md"),
     starter!(".gitignore", "gitignore"),
@@ -31,13 +37,32 @@ const FILES: [(&str, &str); 12] = [
     starter!("models/marts/daily_revenue.sql"),
 ];
 
+/// Where a new project's profile comes from.
+pub enum ProfileSetup<'p> {
+    /// Its own `profiles.yml`, with dev, CI and prod targets.
+    Starter,
+    /// The profile of this name, which the user has.
+    Existing(&'p str),
+    Skipped,
+}
+
 /// Gives the name of the project that it made in `folder`.
-pub fn init(folder: &Path) -> Result<String> {
+pub fn new_project(loader: &Loader, folder: &Path, setup: &ProfileSetup) -> Result<String> {
     let name = project_name(folder)?;
-    let files = FILES.map(|(path, text)| (folder.join(path), text.replace("__NAME__", &name)));
+    let profile = match setup {
+        ProfileSetup::Existing(profile) => targets::require_profile(loader, profile)?,
+        _ => &name,
+    };
+    let profile = Json::from(profile).to_string();
+    let fill = |text: &str| text.replace("__NAME__", &name).replace("__PROFILE__", &profile);
+    let mut files = Vec::from(FILES.map(|(path, text)| (folder.join(path), fill(text))));
+    if matches!(setup, ProfileSetup::Starter) {
+        files.push((folder.join(PROFILES_FILE), targets::starter_profile(&name)));
+    }
     if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
         let message = format!("{} exists, so nothing was written", taken.display());
-        return Err(Diagnostic::error(message).hint("choose another name"));
+        return Err(Diagnostic::error(message)
+            .hint("choose another name; in a project, `pintail init` takes none"));
     }
     for (path, text) in &files {
         write_new(path, text).map_err(|error| Diagnostic::io("write", path, &error))?;

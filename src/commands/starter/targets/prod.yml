@@ -1,0 +1,5 @@
+prod:
+  type: duckdb
+  path: prod.duckdb
+  schema: analytics
+  threads: 4
