@@ -1,5 +1,6 @@
 //! The command line: flags in, words out. What a command does is in `crate::commands`.
 
+mod airflow;
 mod app;
 mod args;
 mod commands;
@@ -8,6 +9,8 @@ mod dotenv;
 mod flags;
 mod folder;
 mod frontend;
+mod log_event;
+mod node_events;
 mod progress;
 mod resolve;
 mod rows;

@@ -1,6 +1,7 @@
 //! The connection on which one node runs, its transaction, and what it has committed.
 
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -260,8 +261,12 @@ impl Session {
             Some(connection) if may_run => connection,
             _ => return Err(Diagnostic::interrupted()),
         };
-        self.engine.invocation.listener.debug(sql);
-        self.engine.gate.run(&**connection, sql, fetch).inspect_err(|error| {
+        let listener = &self.engine.invocation.listener;
+        listener.statement_sent(sql);
+        let sent = Instant::now();
+        let outcome = self.engine.gate.run(&**connection, sql, fetch);
+        listener.statement_ended(sent.elapsed(), outcome.as_ref().err());
+        outcome.inspect_err(|error| {
             if let Some(open) = &mut state.transaction {
                 open.has_had_an_error = true;
             }

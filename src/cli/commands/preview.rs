@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::cli::app::App;
 use crate::cli::console::LogLevel;
+use crate::cli::log_event::LogEvent;
 use crate::cli::progress::BOLD;
 use crate::cli::resolve::Output;
 use crate::cli::rows::{self, LongValues};
@@ -69,10 +70,10 @@ pub fn show(app: &App, results: &[NodeResult], task: Task) -> CommandResult {
                     Output::Csv => rows::csv(found),
                     _ => rows::text(found, LongValues::Cut),
                 };
-                ("ShowNode", "show", rows::records(found), text)
+                (LogEvent::ShowNode, "show", rows::records(found), text)
             }
             (None, Some(compiled)) => (
-                "CompiledNode",
+                LogEvent::CompiledNode,
                 "compiled",
                 compiled.sql().into(),
                 compiled.sql().trim().to_owned(),
