@@ -38,7 +38,7 @@ pub(super) fn run(
                 return Ok(());
             }
             if inside_transaction {
-                script.begin(session)?;
+                script.begin(scope)?;
             }
             script.execute(scope).map(drop)
         };

@@ -3,7 +3,7 @@
 use super::scope::Scope;
 use super::text;
 use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
-use crate::engine::{Rows, Session};
+use crate::engine::Rows;
 use crate::jinja::{Interpreter, SourceMap, Template, Value};
 use crate::sql::{self, MappedSql};
 
@@ -32,10 +32,11 @@ impl Script {
     }
 
     /// A script that opens with `begin` manages its own transaction.
-    pub fn begin(&self, session: &Session) -> Result<()> {
+    pub fn begin(&self, scope: &Scope) -> Result<()> {
         match sql::tokens(&self.text).next() {
             Some(first) if first.is("begin") => Ok(()),
-            _ => session.begin(),
+            _ if scope.globals.target.disables_transactions() => Ok(()),
+            _ => scope.session()?.begin(),
         }
     }
 

@@ -195,8 +195,8 @@ impl<'f> Fetcher<'f> {
     fn pin_release(&self, first: &PackageSpec, specs: &[PackageSpec]) -> Result<Pinned> {
         let choice = self.hub.choose(first, specs, &self.http)?;
         let release = choice.release;
-        let contents =
-            Contents::Listed { tarball: release.downloads.tarball, dependencies: release.packages };
+        let dependencies = release.packages.unwrap_or_default();
+        let contents = Contents::Listed { tarball: release.downloads.tarball, dependencies };
         let pinned = Pinned::new(release.name, first, Some(choice.version), contents);
         Ok(Pinned { newer_version: choice.newer_version, renamed_to: choice.renamed_to, ..pinned })
     }

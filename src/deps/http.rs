@@ -5,14 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use ureq::http::Uri;
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
 use super::credentials;
+use super::netrc::Netrc;
 use crate::bail;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Invocation;
 
 const RETRIES: usize = 5;
+const REDIRECTS: usize = 30;
 const PAUSE: Duration = Duration::from_secs(1);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -36,6 +39,7 @@ impl From<Diagnostic> for Failure {
 
 pub struct Http {
     agent: ureq::Agent,
+    netrc: Netrc,
     invocation: Arc<Invocation>,
 }
 
@@ -44,11 +48,13 @@ impl Http {
         let timeout = Some(timeout()?);
         let config = ureq::Agent::config_builder()
             .user_agent(concat!("pintail/", env!("CARGO_PKG_VERSION")))
+            // Followed here, since each host may have a login of its own.
+            .max_redirects(0)
             .timeout_connect(timeout)
             .timeout_per_read(timeout)
             .tls_config(TlsConfig::builder().root_certs(root_certificates()?).build())
             .build();
-        Ok(Http { agent: config.new_agent(), invocation: invocation.clone() })
+        Ok(Http { agent: config.new_agent(), netrc: Netrc::load(), invocation: invocation.clone() })
     }
 
     /// Hands the answer's body to `read`, which may find that it is worth asking again.
@@ -77,22 +83,59 @@ impl Http {
 
     fn open(&self, url: &str) -> Result<impl Read + use<>, Failure> {
         let (address, login) = credentials::split_login(url);
-        let mut request = self.agent.get(address.replace(' ', "%20"));
-        if let Some(login) = login {
-            let encoded = BASE64_STANDARD.encode(format!("{}:{}", login.user, login.password));
-            request = request.header("Authorization", format!("Basic {encoded}"));
-        }
-        match request.call() {
-            Ok(response) => Ok(response.into_body().into_reader()),
-            Err(ureq::Error::BadUri(_) | ureq::Error::Http(_)) => {
-                bail!("`{url}` is not an http or https URL")
+        let Some(first) = parse_url(&address) else { bail!("`{url}` is not an http or https URL") };
+        let mut next = first.clone();
+        for _ in 0..=REDIRECTS {
+            let in_url = login.as_ref().filter(|_| may_share_login(&first, &next));
+            let in_netrc = self.netrc.entry_for(next.host().unwrap_or_default());
+            let pair = in_url
+                .map(|login| format!("{}:{}", login.user, login.password))
+                .or(in_netrc.map(|entry| format!("{}:{}", entry.login, entry.password)));
+            let mut request = self.agent.get(&next);
+            if let Some(pair) = pair {
+                let encoded = BASE64_STANDARD.encode(pair);
+                request = request.header("Authorization", format!("Basic {encoded}"));
             }
-            Err(ureq::Error::StatusCode(status)) => {
-                Err(Failure::Passing(format!("the server answered {status}")))
+            let response = request.call().map_err(|error| match error {
+                ureq::Error::StatusCode(status) => format!("the server answered {status}"),
+                error => error.to_string(),
+            });
+            let response = response.map_err(Failure::Passing)?;
+            if !response.status().is_redirection() {
+                return Ok(response.into_body().into_reader());
             }
-            Err(error) => Err(Failure::Passing(error.to_string())),
+            let location = response.headers().get("Location").and_then(|it| it.to_str().ok());
+            next = match location.and_then(|location| redirected(&next, location)) {
+                Some(next) => next,
+                None => bail!("cannot download {url}: it is redirected to no http or https URL"),
+            };
         }
+        bail!("cannot download {url}: it is redirected more than {REDIRECTS} times")
     }
+}
+
+fn parse_url(text: &str) -> Option<Uri> {
+    let url: Uri = text.replace(' ', "%20").parse().ok()?;
+    matches!(url.scheme_str(), Some("http" | "https")).then_some(url)
+}
+
+fn redirected(from: &Uri, location: &str) -> Option<Uri> {
+    let (scheme, host, path) = (from.scheme()?, from.authority()?, from.path());
+    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let has_scheme = location.split(['/', '?']).next()?.contains(':');
+    parse_url(&match location.as_bytes() {
+        _ if has_scheme => location.to_owned(),
+        [b'/', b'/', ..] => format!("{scheme}:{location}"),
+        [b'/', ..] => format!("{scheme}://{host}{location}"),
+        [b'?', ..] => format!("{scheme}://{host}{path}{location}"),
+        _ => format!("{scheme}://{host}{folder}/{location}"),
+    })
+}
+
+/// Only with the same server, or with the https side of it.
+fn may_share_login(first: &Uri, next: &Uri) -> bool {
+    let is_secured = next.scheme_str() == Some("https") && next.port().is_none();
+    first.authority() == next.authority() && (first.scheme() == next.scheme() || is_secured)
 }
 
 /// The first of these environment variables that holds something.

@@ -32,7 +32,8 @@ struct Listing {
 pub struct Release {
     /// The name of the project in it.
     pub name: String,
-    pub packages: Vec<Json>,
+    /// Old releases may not list them.
+    pub packages: Option<Vec<Json>>,
     pub downloads: Downloads,
     #[serde(default)]
     require_dbt_version: Json,

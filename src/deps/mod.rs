@@ -9,6 +9,7 @@ mod git;
 mod http;
 mod hub;
 mod lock;
+mod netrc;
 mod resolve;
 mod spec;
 mod staging;

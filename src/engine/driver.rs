@@ -13,7 +13,7 @@ use super::statement::Effect;
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::jinja::Value;
-use crate::project::text_list;
+use crate::project::{CatalogCapabilities, text_list};
 use crate::sql::{self, RelationName};
 
 /// What an engine can do. Materializations are written once, against these.
@@ -85,6 +85,8 @@ pub trait Connection: Send {
 
 pub trait Catalog {
     fn list(&self, session: &Session, listing: Listing) -> Result<Vec<CatalogEntry>>;
+
+    fn capabilities_of(&self, session: &Session, database: &str) -> Result<CatalogCapabilities>;
 
     /// Each schema, after the name of its database.
     fn schemas(&self, session: &Session) -> Result<Vec<[String; 2]>>;
@@ -214,7 +216,7 @@ impl std::fmt::Display for Key {
     }
 }
 
-/// The rows that a key does not tell apart. `staged` is a temporary table, and `rows` and `stored`
+/// The rows that a key does not tell apart. `staged` is a table of our own, and `rows` and `stored`
 /// may be subqueries.
 pub trait Keys {
     /// A value of the key that `rows` has more than once.
@@ -253,6 +255,12 @@ pub trait Tables {
         definition: &TableDefinition,
         source: &RelationName,
     ) -> Result<()>;
+
+    /// Which of `foreign_key`, `primary_key` and `unique` it has, in that order.
+    fn key_constraints(&self, session: &Session, table: &RelationName) -> Result<Vec<String>>;
+
+    /// For each foreign key in the schema of `table`, the names of its table and of the one that it points at.
+    fn foreign_keys_beside(&self, session: &Session, table: &RelationName) -> Result<Vec<[String; 2]>>;
 
     /// The tables whose foreign keys keep `parent` from being dropped, each after those that point at it.
     fn referencing_tables(

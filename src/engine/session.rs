@@ -11,6 +11,7 @@ use super::script::Scripts;
 use super::statement::Effect;
 use crate::diagnostic::{Cause, Diagnostic, Result};
 use crate::lock;
+use crate::project::CatalogCapabilities;
 
 /// Connects at its first statement. Temporary tables and variables end with it, as in dbt.
 pub struct Session {
@@ -30,6 +31,8 @@ struct State {
     transaction: Option<Transaction>,
     /// Whether the open transaction must stay so, whatever asks to commit.
     holds_commits: bool,
+    /// Whether `begin` does nothing.
+    autocommits: bool,
 }
 
 #[derive(Default)]
@@ -123,7 +126,19 @@ impl Session {
 
     /// Does nothing if a transaction is open.
     pub fn begin(&self) -> Result<()> {
-        if self.in_transaction() { Ok(()) } else { self.execute("begin").map(drop) }
+        if self.in_transaction() || lock(&self.state).autocommits {
+            return Ok(());
+        }
+        self.execute("begin").map(drop)
+    }
+
+    /// For a catalog that has no transactions: until `close`, none is opened unless SQL says `begin`.
+    pub fn autocommit(&self) {
+        lock(&self.state).autocommits = true;
+    }
+
+    pub fn capabilities_of(&self, database: &str) -> Result<CatalogCapabilities> {
+        self.driver().capabilities_of(self, database)
     }
 
     /// Does nothing if no transaction is open.

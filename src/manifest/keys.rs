@@ -142,8 +142,6 @@ const NAMING: KeySpec =
 const HOOKS: KeySpec = ANY.default(|_| json!([])).merging(Merging::AppendHooks).rendered_late();
 const MERGED: KeySpec = takes(ValueType::Mapping).default(|_| json!({})).merging(Merging::ByKey);
 const WAREHOUSE: KeySpec = ANY.effect(Effect::WarehouseOnly);
-const TABLE_ORDER: KeySpec =
-    ANY.effect(Effect::NotHonoured("set a DuckLake table's order in a post-hook"));
 
 config_keys! {
     // Any node.
@@ -171,6 +169,13 @@ config_keys! {
     Parameters "parameters" ANY;
     OnConfigurationChange "on_configuration_change" ANY.default(|_| json!("apply"));
 
+    // Tables in a lake.
+    PartitionedBy "partitioned_by" ANY;
+    PartitionBy "partition_by" ANY;
+    SortedBy "sorted_by" ANY;
+    SortBy "sort_by" ANY;
+    TableProperties "table_properties" ANY;
+
     // Incremental models.
     IncrementalStrategy "incremental_strategy" takes(Text);
     UniqueKey "unique_key" takes(Texts);
@@ -197,6 +202,7 @@ config_keys! {
     ColumnTypes "column_types" MERGED;
     Delimiter "delimiter" ANY.default(|_| json!(","));
     QuoteColumns "quote_columns" takes(Flag);
+    Fast "fast" takes(Flag);
 
     // Snapshots.
     Strategy "strategy" ANY;
@@ -229,10 +235,6 @@ config_keys! {
     Cache "cache" ANY.default(|_| json!({"enabled": false})).effect(Describes);
 
     // What dbt-duckdb acts on, and pintail does not.
-    PartitionedBy "partitioned_by" ANY.effect(NotHonoured("set a DuckLake table's partitioning in a post-hook"));
-    SortedBy "sorted_by" TABLE_ORDER;
-    SortBy "sort_by" TABLE_ORDER;
-    TableProperties "table_properties" ANY.effect(NotHonoured("override `create_table_as` to add them"));
     ConcurrentBatches "concurrent_batches"
         ANY.effect(NotHonoured("batches run one after another, each on all of DuckDB's threads"));
     Packages "packages" ANY.default(|_| json!([])).merging(AppendTexts)
@@ -243,7 +245,6 @@ config_keys! {
     Grants "grants" MERGED.merging(ByPrivilege).effect(WarehouseOnly);
     ClusterBy "cluster_by" WAREHOUSE;
     ClusteredBy "clustered_by" WAREHOUSE;
-    PartitionBy "partition_by" WAREHOUSE;
     Transient "transient" WAREHOUSE;
     Secure "secure" WAREHOUSE;
     CopyGrants "copy_grants" WAREHOUSE;

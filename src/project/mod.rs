@@ -2,6 +2,7 @@
 //! for a target: the same `Project` is parsed for each, unless its very folders differ by target.
 
 mod base_context;
+mod catalog;
 mod credentials;
 mod files;
 mod finder;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use base_context::{BaseContext, Input, Usage, compile_scalar, render_text};
+pub use catalog::{CatalogCapabilities, CatalogKind};
 pub use files::Files;
 pub use finder::FoundFile;
 pub use package::{FOLDERS, PROJECT_FILE, Package, PackageId, PropertiesFile, Role, TextFile};

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::base_context::{BaseContext, Input, Usage};
+use super::catalog::{CatalogCapabilities, CatalogKind};
 use super::credentials::{self, without_secrets};
 use super::text::plain_text;
 use super::yaml::Entry;
@@ -150,8 +151,39 @@ impl Target {
     pub fn attachment_of(&self, database: &str) -> Option<Json> {
         let attached = self.attachments().find(|(name, _)| name.eq_ignore_ascii_case(database));
         attached
+            .filter(|(_, entry)| entry.is_object())
             .map(|(_, entry)| entry.clone())
             .or_else(|| Some(serde_json::json!({"path": self.path_of(database)?})))
+    }
+
+    /// None for a database that the profile does not name.
+    pub fn capabilities_of(&self, database: &str) -> Option<CatalogCapabilities> {
+        let mut entry = self.attachment_of(database)?;
+        if database.eq_ignore_ascii_case(&database_name(self.path())) {
+            entry["is_ducklake"] = self.is_on("is_ducklake").into();
+        }
+        // The target's own are for the database that it builds in. An attachment's outrank them.
+        if database.eq_ignore_ascii_case(&self.database) {
+            let own = self.fields.get("capabilities");
+            let given = own.into_iter().chain(entry.get("capabilities"));
+            let given = given.filter_map(Json::as_object).flatten();
+            let flags = given.filter(|(_, flag)| !flag.is_null());
+            entry["capabilities"] = flags.map(|(name, flag)| (name, flag.clone())).collect();
+        }
+        Some(CatalogCapabilities::of(&entry))
+    }
+
+    pub fn uses_motherduck(&self) -> bool {
+        self.databases().any(|name| self.path_of(&name).is_some_and(is_motherduck))
+    }
+
+    /// Whether hooks and a template's own statements run outside any transaction.
+    pub fn disables_transactions(&self) -> bool {
+        self.is_on("disable_transactions")
+    }
+
+    fn is_on(&self, key: &str) -> bool {
+        self.fields.get(key).is_some_and(|flag| *flag == true)
     }
 
     /// What makes a database the same one for two targets. One in memory is shared with nobody.
@@ -172,13 +204,15 @@ impl Target {
         if self.is_in_memory(database) {
             return None;
         }
-        let path = self.path_of(database)?;
+        let lake = self.lake_file_of(database).map(|file| format!("ducklake:{}", file.display()));
+        let path = lake.as_deref().or(self.path_of(database))?;
         let attachment = self.attachment_of(database)?;
         let given =
             [&attachment, &attachment["options"]].into_iter().filter_map(Json::as_object).flatten();
         let identifying: BTreeSet<String> = given
             .map(|(key, value)| (key.to_lowercase(), plain_text(value)))
             .filter(|(key, _)| TELLING.contains(&key.as_str()))
+            .filter(|(key, _)| lake.is_none() || key != "type")
             .map(|(key, value)| format!(" {key}={}", value.trim_matches('\'')))
             .collect();
         Some(path.split('?').take(1).map(String::from).chain(identifying).collect())
@@ -195,11 +229,29 @@ impl Target {
 
     /// The file behind one of this target's databases, spelled the same for every path to it.
     pub fn file_of(&self, database: &str) -> Option<PathBuf> {
-        let path =
-            self.path_of(database).filter(|path| !path.starts_with(MEMORY) && !has_scheme(path))?;
-        let path = std::path::absolute(local_path(path)).ok()?;
-        let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-        path.canonicalize().ok().or_else(in_real_folder).or(Some(path))
+        let path = self.path_of(database)?;
+        match CatalogKind::of(&self.attachment_of(database)?) {
+            CatalogKind::DuckDb | CatalogKind::Sqlite => database_file(path),
+            _ => None,
+        }
+    }
+
+    /// The file that holds the catalog of one of this target's lakes, and maybe of others.
+    fn lake_file_of(&self, database: &str) -> Option<PathBuf> {
+        if CatalogKind::of(&self.attachment_of(database)?) != CatalogKind::DuckLake {
+            return None;
+        }
+        let path = self.path_of(database)?;
+        let catalog = path.strip_prefix("ducklake:").unwrap_or(path);
+        // DuckLake takes a bare word for the name of a secret.
+        let is_secret = catalog.chars().all(|c| c.is_alphanumeric() || c == '_');
+        if is_secret { None } else { database_file(catalog) }
+    }
+
+    /// Whether one of this target's databases would be in a file that no run has made yet.
+    pub fn is_unmade(&self, database: &str) -> bool {
+        let file = self.file_of(database).or_else(|| self.lake_file_of(database));
+        file.is_some_and(|file| !file.exists())
     }
 
     pub fn origin(&self, key: &str) -> Option<&FieldOrigin> {
@@ -214,20 +266,23 @@ impl Target {
     }
 
     pub fn error(&self, key: &str, message: &str) -> Diagnostic {
-        Diagnostic::error(message).at(self.origin(key).map_or(&self.place, |origin| &origin.place))
+        Diagnostic::error(message).at(self.place_of(key))
+    }
+
+    /// That of the whole target, if it does not have the key.
+    pub fn place_of(&self, key: &str) -> &Place {
+        self.origin(key).map_or(&self.place, |origin| &origin.place)
     }
 
     /// `target`, as templates see it: without secrets.
     pub fn to_value(&self) -> Value {
-        let mut fields: JsonMap = match self.is_duckdb() {
-            true => [("path", MEMORY), ("external_root", ".")]
-                .into_iter()
-                .map(|(k, v)| (k.into(), v.into()))
-                .collect(),
-            false => JsonMap::new(),
-        };
+        let mut fields = if self.is_duckdb() { duckdb_defaults() } else { JsonMap::new() };
         let public = self.fields.iter().filter(|(key, _)| !is_sensitive(key));
-        fields.extend(public.map(|(key, value)| (key.clone(), without_secrets(value))));
+        for (key, value) in public {
+            if !value.is_null() || !fields.contains_key(key) {
+                fields.insert(key.clone(), without_secrets(value));
+            }
+        }
         let database = Some(self.database.as_str()).filter(|name| !name.is_empty());
         let given = serde_json::json!({
             "name": self.name, "target_name": self.name, "profile_name": self.profile, "type": self.adapter,
@@ -242,6 +297,30 @@ impl Target {
         );
         Value::from_json(&Json::Object(fields))
     }
+}
+
+/// What `target` has where a profile does not give it.
+fn duckdb_defaults() -> JsonMap {
+    let unset = "config_options extensions extension_repositories use_credential_provider attach filesystems plugins";
+    let set: [(&str, Json); 4] = [
+        ("path", MEMORY.into()),
+        ("external_root", ".".into()),
+        ("settings", JsonMap::new().into()),
+        ("disable_transactions", false.into()),
+    ];
+    let unset = unset.split(' ').map(|key| (key, Json::Null));
+    set.into_iter().chain(unset).map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+/// The file on this machine that a database's path names, if it names one.
+fn database_file(path: &str) -> Option<PathBuf> {
+    let path = ["duckdb:", "sqlite:"].iter().find_map(|it| path.strip_prefix(it)).unwrap_or(path);
+    if path.starts_with(MEMORY) || has_scheme(path) {
+        return None;
+    }
+    let path = std::path::absolute(local_path(path)).ok()?;
+    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_real_folder).or(Some(path))
 }
 
 /// The keys under which a profile of this type gives its database, and its schema.

@@ -6,12 +6,15 @@ use std::collections::BTreeSet;
 use super::executor::Executor;
 use super::{Task, materialize};
 use crate::HashMap;
-use crate::diagnostic::Result;
+use crate::context::{TableLayout, staging_table};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Session;
 use crate::graph::members;
-use crate::manifest::{ConfigKey, Materialization, Node, NodeId};
+use crate::manifest::{ConfigKey, Kind, Materialization, Node, NodeId};
 use crate::project::PackageId;
 use crate::sql::RelationName;
+
+const LAYOUT_HINT: &str = "DuckLake partitions and sorts; Iceberg partitions with `capabilities: {native_partitioned_by: true}`";
 
 pub fn prepare(executor: &Executor) -> Result<()> {
     let (runtime, plan) = (&executor.runtime, executor.plan);
@@ -26,7 +29,8 @@ pub fn prepare(executor: &Executor) -> Result<()> {
         return Ok(());
     }
     written.iter().try_for_each(|id| admit(*id, executor))?;
-    create_schemas(&written, executor)?;
+    let staging = survey_catalogs(&written, executor)?;
+    create_schemas(&written, staging, executor)?;
     exports.iter().try_for_each(|id| executor.register_export(*id))
 }
 
@@ -55,12 +59,39 @@ fn admit(id: NodeId, executor: &Executor) -> Result<()> {
     })
 }
 
-fn create_schemas(written: &[NodeId], executor: &Executor) -> Result<()> {
+/// Names the configs that a node's catalog has no use for. Gives the schemas that new rows will be
+/// staged in, since nodes that made them would conflict.
+fn survey_catalogs<'e>(written: &[NodeId], executor: &'e Executor) -> Result<Vec<(RelationName, &'e Node)>> {
+    let invocation = &executor.runtime.globals.invocation;
+    let session = Session::new(&executor.runtime.engine);
+    let is_rehearsal = executor.runtime.engine.gate.mode.is_rehearsal();
+    let mut staging = Vec::new();
+    let mut named = Vec::new();
+    for node in written.iter().map(|id| &*executor.runtime.manifest[*id]) {
+        let catalog = session.capabilities_of(&node.database)?;
+        if catalog.uses_remote_temp_schema && (node.is_incremental() || node.kind == Kind::Snapshot) {
+            let table = staging_table(node, &invocation.id);
+            staging.push((RelationName { name: String::new(), ..table }, node));
+        }
+        for key in TableLayout::ignored_keys(node, catalog) {
+            if !is_rehearsal && !named.contains(&key) {
+                named.push(key);
+                let note = format!("`{key}` is for a table in a lake, and has no effect on `{}`", node.name);
+                let place = node.config.origin(key).map_or(&node.place, |setting| &setting.place);
+                invocation.listener.diagnostic(&Diagnostic::info(note).at(place).hint(LAYOUT_HINT));
+            }
+        }
+    }
+    Ok(staging)
+}
+
+fn create_schemas(written: &[NodeId], staging: Vec<(RelationName, &Node)>, executor: &Executor) -> Result<()> {
     let globals = &executor.runtime.globals;
     let wanted: HashMap<RelationName, &Node> = written
         .iter()
         .map(|id| &*executor.runtime.manifest[*id])
         .map(|node| (RelationName::new(&node.database, &node.schema, ""), node))
+        .chain(staging)
         .collect();
     let session = Session::new(&executor.runtime.engine);
     let existing: BTreeSet<RelationName> = session

@@ -3,6 +3,7 @@
 //! result is loaded from one.
 
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -52,22 +53,23 @@ fn job(runner: &NodeRunner, handover: &mut Handover) -> Result<Json> {
         };
         let query = format!("select * from {}", scope.call_ref(&mut scope.interpreter(), wanted)?);
         let name = runtime.manifest[id].relation();
-        handover.copy(&name, runner.executor.compiler.complete(query, scope)?.sql())?;
         inputs.insert(wanted.to_string(), name.to_string().into());
+        handover.add_input(name, runner.executor.compiler.complete(query, scope)?.sql().to_owned());
     }
     let this = node.relation();
     if runner.session.find(&this)?.is_some() && node.code.text().contains("dbt.this") {
-        handover.copy(&this, &format!("select * from {this}"))?;
+        handover.add_input(this.clone(), format!("select * from {this}"));
     }
-    let setup = handover.release(&runtime.globals.target.database)?;
+    let target = &runtime.globals.target;
+    let session = handover.release(&target.database)?;
     Ok(json!({
-        "file": node.place.file.name, "code": node.place.file.text, "inputs": inputs, "setup": setup, "config": node.config,
+        "file": node.place.file.name, "code": node.place.file.text, "inputs": inputs, "session": session, "config": node.config,
         "is_incremental": scope.call("is_incremental", Args::default())?.is_true(),
         "this": {
             "database": this.database, "schema": this.schema, "identifier": this.name,
             "rendered": Relation::of(node, &runtime.globals).render(),
         },
-        "store": handover.store_statement(),
+        "module_paths": target.list("module_paths"),
     }))
 }
 
@@ -82,18 +84,21 @@ fn interpreter(runner: &NodeRunner) -> PathBuf {
 }
 
 fn run_child(runner: &NodeRunner, folder: &Path, job: &Json) -> Result<()> {
-    let (python, job_path, log_path) =
-        (interpreter(runner), folder.join("job.json"), folder.join("output.log"));
+    let python = interpreter(runner);
+    let [failure_path, log_path] = ["failure.json", "output.log"].map(|name| folder.join(name));
     let wait = || {
-        std::fs::write(&job_path, job.to_string())?;
         let log = File::create(&log_path)?;
         let mut child = Command::new(&python)
             .args(["-c", PYTHON_RUNNER])
-            .arg(&job_path)
-            .stdin(Stdio::null())
+            .arg(&failure_path)
+            .stdin(Stdio::piped())
             .stdout(log.try_clone()?)
             .stderr(log)
             .spawn()?;
+        // Not in a file, since it has the profile's secrets. A child that ends unread says why itself.
+        if let Some(mut input) = child.stdin.take() {
+            input.write_all(job.to_string().as_bytes()).ok();
+        }
         loop {
             match child.try_wait()? {
                 Some(status) => return Ok(status),
@@ -117,7 +122,7 @@ fn run_child(runner: &NodeRunner, folder: &Path, job: &Json) -> Result<()> {
     if runner.session.engine().is_cancelled() {
         return Err(Diagnostic::interrupted());
     }
-    let Ok(failure) = crate::graph::read_artifact::<Json>(&folder.join("failure.json")) else {
+    let Ok(failure) = crate::graph::read_artifact::<Json>(&failure_path) else {
         let last_words = output.lines().last().map_or(status.to_string(), String::from);
         return Err(Diagnostic::error(format!(
             "{} could not run the model: {last_words}",

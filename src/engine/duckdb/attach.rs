@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::DuckDb;
-use super::setup::{Attachment, Extension, Secret};
+use super::setup::{Attachment, Secret};
 use crate::Json;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Reached, RelationKind, Session};
@@ -46,8 +46,7 @@ impl DuckDb {
         let is_elsewhere =
             |owner: &Target| owner.identity_of(database) != own.identity_of(database);
         let has_it = |owner: &Target| {
-            let is_there = owner.file_of(database).is_none_or(|file| file.is_file());
-            owner.is_duckdb() && owner.identity_of(database).is_some() && is_there
+            owner.is_duckdb() && owner.identity_of(database).is_some() && !owner.is_unmade(database)
         };
         let owner = owners.targets().iter().find(|owner| has_it(owner) && is_elsewhere(owner));
         let is_ours_too = own.path_of(database).is_some();
@@ -106,8 +105,8 @@ impl DuckDb {
         own: &Target,
     ) -> Result<String> {
         // One that cannot be had may not be needed, and if it is, attaching says so.
-        for entry in owner.list("extensions") {
-            Extension::of(entry).load(|statement| self.run_once(statement)).ok();
+        for step in self.setup.steps_to_reach(owner)? {
+            step.run(|statement| self.run_once(statement)).ok();
         }
         for secret in usable_secrets(owner, own) {
             self.run_once(&secret.statement())?;
@@ -116,9 +115,7 @@ impl DuckDb {
         let path = self.attach_read_only(Attachment::of(alias, &entry)?)?;
         // Its views may read what it attaches.
         for (name, entry) in owner.attachments() {
-            if own.path_of(&name).is_none()
-                && owner.file_of(&name).is_none_or(|file| file.is_file())
-            {
+            if own.path_of(&name).is_none() && !owner.is_unmade(&name)            {
                 self.attach_read_only(Attachment::of(&name, entry)?)?;
             }
         }

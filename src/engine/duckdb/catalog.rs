@@ -8,6 +8,7 @@ use crate::engine::driver::Catalog;
 use crate::engine::{
     CatalogEntry, Column, DescribedRelation, Listing, RelationKind, Session, View,
 };
+use crate::project::{CatalogCapabilities, CatalogKind};
 use crate::sql::{RelationName, literal};
 
 const RELATIONS: &str = "(select database_name, schema_name, table_name, 'table' as kind, comment from duckdb_tables() union all \
@@ -23,6 +24,17 @@ pub fn is_named(relation: &RelationName, column: &str) -> String {
     ];
     parts.map(|(column, value)| same(column, value)).join(" and ")
 }
+
+/// These statements, each with its semicolon, in one transaction if the catalog has such.
+pub fn at_once(statements: &str, capabilities: CatalogCapabilities) -> String {
+    match capabilities.supports_transactions {
+        true => format!("begin; {statements} commit"),
+        false => statements.to_owned(),
+    }
+}
+
+/// Iceberg lists a table that has not been read yet with one column, of this name.
+pub const UNREAD_COLUMN: &str = "__";
 
 fn entry([database, schema, name, kind]: [String; 4]) -> CatalogEntry {
     let kind = if kind == "view" { RelationKind::View } else { RelationKind::Table };
@@ -47,6 +59,20 @@ impl Catalog for DuckDb {
         Ok(rows.texts().map(entry).collect())
     }
 
+    fn capabilities_of(&self, session: &Session, database: &str) -> Result<CatalogCapabilities> {
+        let mut named = self.setup.capabilities.iter();
+        if let Some((_, found)) = named.find(|(name, _)| name.eq_ignore_ascii_case(database)) {
+            return Ok(*found);
+        }
+        // A hook has attached it, or MotherDuck has.
+        let types = session.query(&format!(
+            "select type from duckdb_databases() where lower(database_name) = lower({})",
+            literal(database)
+        ))?;
+        let kind = types.texts().next().map(|[name]| CatalogKind::from_type(&name));
+        Ok(CatalogCapabilities::of_kind(kind.unwrap_or(CatalogKind::DuckDb)))
+    }
+
     fn schemas(&self, session: &Session) -> Result<Vec<[String; 2]>> {
         Ok(session
             .query("select database_name, schema_name from duckdb_schemas()")?
@@ -57,8 +83,10 @@ impl Catalog for DuckDb {
     fn create_schemas(&self, session: &Session, schemas: &[&RelationName]) -> Result<()> {
         let create =
             |name: &&RelationName| format!("create schema if not exists {};", name.quoted_schema());
+        let Some(first) = schemas.first() else { return Ok(()) };
         let statements: String = schemas.iter().map(create).collect();
-        session.execute_unrecorded(&format!("begin; {statements} commit")).map(drop)
+        let capabilities = self.capabilities_of(session, &first.database)?;
+        session.execute_unrecorded(&at_once(&statements, capabilities)).map(drop)
     }
 
     fn current_schema(&self, session: &Session) -> Result<RelationName> {
@@ -98,6 +126,12 @@ impl Catalog for DuckDb {
             let column =
                 text(5).map(|name| Column { name, data_type: text(6).unwrap_or_default() });
             relation.columns.extend(column.map(|column| (column, text(7))));
+        }
+        for (name, relation) in &mut relations {
+            if matches!(&relation.columns[..], [(only, _)] if only.name == UNREAD_COLUMN) {
+                let columns = self.describe(session, &name.to_string())?;
+                relation.columns = columns.into_iter().map(|column| (column, None)).collect();
+            }
         }
         Ok(relations.into_values().collect())
     }

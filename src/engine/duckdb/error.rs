@@ -35,12 +35,25 @@ fn cause(message: &str) -> Cause {
         "FATAL" => Cause::Fatal,
         "Out of Memory" => Cause::Contention,
         "TransactionContext" if line.to_ascii_lowercase().contains("conflict") => Cause::Contention,
+        _ if is_lost_lake_commit(message) => Cause::Contention,
+        _ if says("database is locked") && kind != "Invalid Input" => Cause::Contention,
         _ if says("failed to pin block") || says("could not allocate block") => Cause::Contention,
         "Parser" => Cause::UnknownSql,
         _ if lacks_a_name => Cause::UnknownSql,
         "Binder" => Cause::Binding,
         _ => Cause::Other,
     }
+}
+
+/// DuckLake says on its first line only that a commit has failed, and why on the next ones.
+fn is_lost_lake_commit(message: &str) -> bool {
+    let (first, reason) = message.split_once('\n').unwrap_or_default();
+    let reason = reason.to_ascii_lowercase();
+    first.starts_with("TransactionContext Error: ")
+        && first.contains("Failed to commit DuckLake transaction")
+        && ["conflict", "database is locked", "maximum retry count", "concurrent update"]
+            .iter()
+            .any(|words| reason.contains(words))
 }
 
 fn is_disk_full(message: &str) -> bool {
@@ -100,6 +113,8 @@ fn hint(message: &str) -> Option<&'static str> {
         Some(
             "a command that seldom writes opens a protected target read-only, unless it has --yes; an attachment is read-only if the profile says so",
         )
+    } else if says("Not implemented Error: Create View") {
+        Some("this catalog holds no views: make the model a table, or give it another `database`")
     } else if says("Permission denied") || says("Read-only file system") {
         Some("check that you may write to the file and to its folder")
     } else {

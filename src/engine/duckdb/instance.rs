@@ -12,7 +12,7 @@ use super::setup::Setup;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::engine::driver::Fetch;
 use crate::secrets::Secrets;
-use crate::{lock, sql};
+use crate::lock;
 
 const HEADER_BYTES: u64 = 4096;
 /// A file that DuckDB has just made holds three headers and nothing else.
@@ -35,7 +35,7 @@ impl Instance {
             complete_headers(file).ok();
         }
         let missing = setup.file.clone().filter(|file| !file.exists());
-        let database = Database::open(&setup.path, &setup.options, open)?;
+        let database = Database::open(&setup.path, &setup.options_at_open(), open)?;
         // By its size too, since another program may have got in before we had the lock.
         // Only now can a link be followed to the file.
         let new_file = missing.and_then(|file| file.canonicalize().ok()).filter(|file| {
@@ -55,17 +55,11 @@ impl Instance {
             instance.new_database = Some(name.to_string());
         }
         let placed = |error, place: &Place| without_statement(error, secrets).at(place);
-        for (extension, place) in &setup.extensions {
-            extension.load(|sql| connection.execute(sql)).map_err(|error| placed(error, place))?;
+        for (step, place) in setup.steps() {
+            step.run(|sql| connection.execute(sql)).map_err(|error| placed(error, place))?;
         }
-        for (secret, place) in &setup.secrets {
-            connection.execute(&secret.statement()).map_err(|error| placed(error, place))?;
-        }
-        for (attachment, place) in &setup.attachments {
-            connection.execute(&attachment.statement()).map_err(|error| placed(error, place))?;
-        }
-        for (name, value, place) in &setup.settings {
-            let assignment = format!("{} = {}", sql::identifier(name), sql::literal(value));
+        for (setting, place) in &setup.settings {
+            let assignment = setting.assignment();
             if connection.execute(&format!("set global {assignment}")).is_err() {
                 let statement = format!("set {assignment}");
                 connection.execute(&statement).map_err(|error| placed(error, place))?;
@@ -99,10 +93,18 @@ pub fn without_statement(error: Diagnostic, secrets: &Secrets) -> Diagnostic {
 
 /// By its header. Not for a file that this process has open: closing it here would release its lock.
 pub fn is_database_file(path: &Path) -> bool {
+    header_of(path).is_some_and(|header| is_duckdbs(&header) || header.starts_with(b"SQLite format 3"))
+}
+
+fn header_of(path: &Path) -> Option<[u8; 16]> {
     let mut header = [0; 16];
     let is_read = path.is_file()
         && fs::File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok();
-    is_read && (&header[8..12] == b"DUCK" || header.starts_with(b"SQLite format 3"))
+    is_read.then_some(header)
+}
+
+fn is_duckdbs(header: &[u8; 16]) -> bool {
+    &header[8..12] == b"DUCK"
 }
 
 /// A kill while DuckDB makes a file leaves it with fewer than its three headers, and DuckDB then
@@ -112,7 +114,8 @@ fn complete_headers(path: &Path) -> std::io::Result<()> {
     let is_unfinished = length < NEW_FILE_BYTES
         && length.is_multiple_of(HEADER_BYTES)
         && !path.with_added_extension("wal").exists()
-        && (length == 0 || is_database_file(path));
+        // A whole SQLite database may be as small.
+        && (length == 0 || header_of(path).as_ref().is_some_and(is_duckdbs));
     if !is_unfinished {
         return Ok(());
     }

@@ -31,8 +31,10 @@ impl Keys for DuckDb {
             .iter()
             .map(|name| format!(" and new.{name} is not distinct from old.{name}"))
             .collect();
+        let is_in_a_schema = crate::sql::tokens(staged).any(|token| token.is("."));
+        let temporary = if is_in_a_schema { "" } else { "temporary " };
         let replacement = format!(
-            "create or replace temporary table {staged} as from {staged} where ({is_keyless}) is not true \
+            "create or replace {temporary}table {staged} as from {staged} where ({is_keyless}) is not true \
              union all select * exclude (pintail_copy) from (select {numbered} from {staged} where {is_keyless}) as new \
              anti join (select {numbered} from {stored}) as old on new.pintail_copy = old.pintail_copy{is_same}"
         );

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::DuckDb;
+use super::catalog::{UNREAD_COLUMN, at_once};
 use crate::diagnostic::Result;
+use crate::engine::driver::Catalog;
 use crate::engine::records::RecordStore;
 use crate::engine::{Listing, OWN_SCHEMA, Owner, Record, Session};
 use crate::jinja::Value;
@@ -79,7 +81,14 @@ fn shapes_from(
             .push(format!("{column} {data_type}"));
     }
     let shape = |name: &RelationName| {
-        let columns = all.get(&name.folded()).map(|columns| columns.join(", ")).unwrap_or_default();
+        let columns = match all.get(&name.folded()).map_or(&[][..], Vec::as_slice) {
+            [only] if only.split(' ').next() == Some(UNREAD_COLUMN) => {
+                let columns = session.describe(&name.to_string())?;
+                let spelled = columns.iter().map(|it| format!("{} {}", it.name, it.data_type));
+                spelled.collect::<Vec<_>>().join(", ")
+            }
+            columns => columns.join(", "),
+        };
         Ok(session.find(name)?.map(|found| format!("{} ({columns})", found.kind.as_str())))
     };
     names.iter().map(shape).collect()
@@ -163,15 +172,26 @@ impl RecordStore for DuckDb {
         );
         let stored = Stored::in_database(database, session)?;
         let table = RelationName::new(database, OWN_SCHEMA, TABLE);
+        let capabilities = self.capabilities_of(session, database)?;
         let script = match stored.rows() {
+            Some(_) if !capabilities.supports_replace => at_once(
+                &format!(
+                    "delete from {table} as old using ({new}) as new where {}; insert into {table} {new};",
+                    is_same_record()
+                ),
+                capabilities,
+            ),
             // Made anew, since DuckDB keeps the space of deleted rows in so small a table.
             Some(old) => format!(
                 "create or replace table {table} as with new as materialized ({new}) from new union all from ({old}) as old anti join new on {}",
                 is_same_record()
             ),
-            None => format!(
-                "begin; create schema if not exists {}.{OWN_SCHEMA}; create table {table} as {new}; commit",
-                identifier(database)
+            None => at_once(
+                &format!(
+                    "create schema if not exists {}.{OWN_SCHEMA}; create table {table} as {new};",
+                    identifier(database)
+                ),
+                capabilities,
             ),
         };
         let script = stored
@@ -241,7 +261,7 @@ impl RecordStore for DuckDb {
 
     fn forget_records(&self, session: &Session, database: &str, records: &[&Record]) -> Result<()> {
         let stored = Stored::in_database(database, session)?;
-        let mut script = String::from("begin;");
+        let mut script = String::new();
         for Record { owner, name, .. } in records {
             let [database, schema, name] =
                 [&name.database, &name.schema, &name.name].map(|part| literal(part));
@@ -259,6 +279,6 @@ impl RecordStore for DuckDb {
                 )
             }));
         }
-        session.execute(&(script + "commit")).map(drop)
+        session.execute(&at_once(&script, self.capabilities_of(session, database)?)).map(drop)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::DuckDb;
-use super::setup::{Attachment, Setup};
+use super::setup::{Attachment, Setup, suits_a_scratch_instance};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Engine, Listing, Mode, OWN_SCHEMA, OwnedEngine, Session};
 use crate::invocation::Invocation;
@@ -63,7 +63,7 @@ impl Scratch {
             }
             match identity.zip(owner.attachment_of(&name)) {
                 Some((identity, entry))
-                    if owner.file_of(&name).is_none_or(|file| file.exists()) =>
+                    if !owner.is_unmade(&name) =>
                 {
                     attachments.push(Attachment::of(&alias, &entry)?.read_only());
                     attached.insert(identity, alias);
@@ -76,6 +76,8 @@ impl Scratch {
         setup.path = file(OWN_DATABASE);
         setup.attachments =
             attachments.into_iter().map(|attachment| (attachment, target.place.clone())).collect();
+        // What it writes are DuckDB's own files, whatever they stand for.
+        setup.capabilities.clear();
         keep_from_writing(&mut setup);
         let mode = Mode::Rehearsal(folder.path().to_owned());
         let engine = Engine::with_driver(DuckDb::new(setup, invocation), mode, invocation);
@@ -122,7 +124,7 @@ impl Scratch {
         else {
             return Ok(None);
         };
-        if target.file_of(database).is_some_and(|file| !file.exists()) {
+        if target.is_unmade(database) {
             return Ok(None);
         }
         if let Some(alias) = self.attached.get(&identity) {
@@ -144,12 +146,8 @@ fn real_name(database: &str, written: &BTreeSet<String>, data_target: &str) -> S
 
 /// A profile's own log, profiling, spill and secret files are real files too.
 fn keep_from_writing(setup: &mut Setup) {
-    const NAMING_FILES: [&str; 4] =
-        ["log_query_path", "profiling_output", "profile_output", "temp_directory"];
-    setup
-        .options
-        .retain(|(name, _)| name != "access_mode" && !NAMING_FILES.contains(&name.as_str()));
-    setup.settings.retain(|(name, ..)| !NAMING_FILES.contains(&name.as_str()));
+    setup.options.retain(|(name, _)| suits_a_scratch_instance(name));
+    setup.settings.retain(|(setting, _)| suits_a_scratch_instance(&setting.name));
     for (secret, _) in &mut setup.secrets {
         secret.is_persistent = false;
     }

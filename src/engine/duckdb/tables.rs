@@ -66,17 +66,30 @@ impl Tables for DuckDb {
         statements.iter().try_for_each(|statement| session.execute(statement).map(drop))
     }
 
+    fn key_constraints(&self, session: &Session, table: &RelationName) -> Result<Vec<String>> {
+        let kinds = session.query(&format!(
+            "select distinct replace(lower(constraint_type), ' ', '_') from duckdb_constraints() \
+             where constraint_type in ('FOREIGN KEY', 'PRIMARY KEY', 'UNIQUE') and {} order by 1",
+            is_named(table, "table_name")
+        ))?;
+        Ok(kinds.texts().map(|[kind]| kind).collect())
+    }
+
+    fn foreign_keys_beside(&self, session: &Session, table: &RelationName) -> Result<Vec<[String; 2]>> {
+        let [database, schema] = [&table.database, &table.schema].map(|part| literal(part));
+        let keys = session.query(&format!(
+            "select distinct table_name, referenced_table from duckdb_constraints() where constraint_type = 'FOREIGN KEY' \
+             and table_name != referenced_table and lower(database_name) = lower({database}) and lower(schema_name) = lower({schema})"
+        ))?;
+        Ok(keys.texts().collect())
+    }
+
     fn referencing_tables(
         &self,
         session: &Session,
         parent: &RelationName,
     ) -> Result<Vec<RelationName>> {
-        let [database, schema] = [&parent.database, &parent.schema].map(|part| literal(part));
-        let keys = session.query(&format!(
-            "select distinct table_name, referenced_table from duckdb_constraints() where constraint_type = 'FOREIGN KEY' \
-             and table_name != referenced_table and lower(database_name) = lower({database}) and lower(schema_name) = lower({schema})"
-        ))?;
-        let keys: Vec<[String; 2]> = keys.texts().collect();
+        let keys = self.foreign_keys_beside(session, parent)?;
         let mut children = Vec::new();
         collect_children(&parent.name, &keys, &mut children);
         Ok(children

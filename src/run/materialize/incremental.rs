@@ -1,6 +1,7 @@
 //! Incremental models: the first build is a table; later ones stage the new rows and hand them to a strategy.
 
 use super::keys::{self, Staged};
+use super::staging::with_staging;
 use super::types::ColumnPair;
 use super::{Build, foreign_keys, types};
 use crate::Json;
@@ -36,7 +37,9 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
             build.sql = render_again(&build)?;
         }
         match adds_rows {
-            true => add_rows(&build, &strategy),
+            true => with_staging(&build, &format!("{}__dbt_tmp", build.name.name), |staged| {
+                add_rows(&build, &strategy, staged)
+            }),
             false => build.replace_table(build.sql.as_str().unwrap_or_default()),
         }
     })
@@ -83,17 +86,14 @@ fn strategy_macro(build: &Build) -> Result<String> {
     Ok(name)
 }
 
-fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
+fn add_rows(build: &Build, strategy: &str, staged: Relation) -> Result<Option<u64>> {
     let config = &build.node.config;
     let this = build.this(Table);
-    let staged = Relation::temporary(&format!("{}__dbt_tmp", build.name.name));
     let staged_name = staged.render();
     let staged = Value::object(staged);
     build.session.begin()?;
     foreign_keys::restore_declared(build)?;
-    let staging =
-        build.call("create_table_as", [true.into(), staged.clone(), build.sql.clone()])?;
-    build.run_main(&staging.to_string())?;
+    stage(build, &staged)?;
 
     let is_dry = is_dry(build)?;
     let mut on_change = on_schema_change(build)?;
@@ -145,6 +145,19 @@ fn add_rows(build: &Build, strategy: &str) -> Result<Option<u64>> {
     ]);
     let strategy = if is_dry { "get_incremental_append_sql" } else { strategy };
     build.run_main(&build.scope.call(strategy, Args::of([arguments]))?.to_string())
+}
+
+fn stage(build: &Build, staged: &Value) -> Result<Option<u64>> {
+    if !build.catalog.uses_remote_temp_schema {
+        let script = build.call("create_table_as", [true.into(), staged.clone(), build.sql.clone()])?;
+        return build.run_main(&script.to_string());
+    }
+    // The macro would give a lasting table the contract's constraints, which new rows need not meet yet.
+    build.run_header()?;
+    if build.node.config.has_contract() {
+        build.call("get_assert_columns_equivalent", [build.sql.clone()])?;
+    }
+    build.run_main(&format!("create table {staged} as (\n{}\n)", build.sql))
 }
 
 /// Whether the rows that arrive stand for too little to take the place of any.

@@ -5,7 +5,9 @@ mod external;
 mod foreign_keys;
 mod incremental;
 mod keys;
+mod replace;
 mod snapshot;
+mod staging;
 mod types;
 
 use std::sync::Arc;
@@ -21,7 +23,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{CatalogEntry, Milestone, RelationKind, Session, Skip};
 use crate::jinja::{Args, Host, Value};
 use crate::manifest::{ConfigKey, Kind, Materialization, Node};
-use crate::project::text_list;
+use crate::project::{CatalogCapabilities, text_list};
 use crate::sql::RelationName;
 use crate::{bail, sql};
 
@@ -59,6 +61,8 @@ pub struct Build<'b> {
     pub node: &'b Node,
     pub name: RelationName,
     pub sql: Value,
+    /// That of the database which it is built in.
+    pub catalog: CatalogCapabilities,
     part: Part,
     /// None under a project's own materialization.
     runner: Option<&'b NodeRunner<'b>>,
@@ -96,7 +100,11 @@ impl<'b> Build<'b> {
         let sql = scope.defined("sql").unwrap_or_default();
         let session = scope.session()?;
         let name = node.relation();
-        Ok(Build { scope, session, node, name, sql, part, runner: None })
+        let catalog = session.capabilities_of(&name.database)?;
+        if !catalog.supports_transactions {
+            session.autocommit();
+        }
+        Ok(Build { scope, session, node, name, sql, catalog, part, runner: None })
     }
 
     fn built_in(&self, materialized: Materialization) -> Result<Option<u64>> {
@@ -147,18 +155,21 @@ impl<'b> Build<'b> {
         if self.part.is_first {
             self.run_hooks(ConfigKey::PreHook, Transaction::Outside)?;
         }
-        if self.part.shares_transaction {
+        let hooks_stand_alone = self.scope.globals.target.disables_transactions();
+        if self.part.is_first && hooks_stand_alone {
+            self.run_hooks(ConfigKey::PreHook, Transaction::Inside)?;
+        }
+        if self.part.shares_transaction && self.catalog.replaces_atomically() {
             self.session.hold_commits()?;
         }
-        if keeps_docs
-            || has_own_grants
-            || !config.list(ConfigKey::PreHook).is_empty()
-            || !config.list(ConfigKey::PostHook).is_empty()
-        {
-            self.session.begin()?;
-        }
-        if self.part.is_first {
-            self.run_hooks(ConfigKey::PreHook, Transaction::Inside)?;
+        if !hooks_stand_alone {
+            let has_hooks = ConfigKey::HOOKS.iter().any(|key| !config.list(*key).is_empty());
+            if keeps_docs || has_own_grants || has_hooks {
+                self.session.begin()?;
+            }
+            if self.part.is_first {
+                self.run_hooks(ConfigKey::PreHook, Transaction::Inside)?;
+            }
         }
         let built = body()?;
         if has_own_grants {
@@ -176,6 +187,9 @@ impl<'b> Build<'b> {
         if self.part.is_last {
             self.session.release_commits();
             self.session.pass(Milestone::Rows);
+        }
+        if hooks_stand_alone {
+            self.session.commit()?;
         }
         self.run_post_hooks()?;
         Ok(built)
@@ -257,92 +271,6 @@ impl<'b> Build<'b> {
             changed = self.session.execute_for(&self.name, statement)?.changed.or(changed);
         }
         Ok(changed)
-    }
-
-    /// Makes the node's relation anew from `query`, whatever stood under its name.
-    pub fn replace(&self, kind: RelationKind, query: &str) -> Result<Option<u64>> {
-        let macros = &self.scope.globals.macros;
-        let package = self.scope.package;
-        let (outer, inner) = match kind {
-            RelationKind::Table => ("get_create_table_as_sql", "create_table_as"),
-            RelationKind::View => ("get_create_view_as_sql", "create_view_as"),
-        };
-        let is_ours = macros.is_ours(package, outer) && macros.is_ours(package, inner);
-        let create = |relation: Value| {
-            let is_temporary = Value::from(false);
-            let statement = match kind {
-                RelationKind::Table => self.call(outer, [is_temporary, relation, query.into()])?,
-                RelationKind::View => self.call(outer, [relation, query.into()])?,
-            };
-            self.run_main(&statement.to_string())
-        };
-        let changed = match self.existing()? {
-            // The query may read the old relation, so that stays until the new one is whole.
-            Some(old)
-                if old.kind != kind
-                    || !is_ours
-                    || !self.session.engine().capabilities().replaces_in_one_step =>
-            {
-                let scratch = RelationName {
-                    name: format!("{}__dbt_tmp", self.name.name),
-                    ..self.name.clone()
-                };
-                self.session.begin()?;
-                let changed =
-                    create(Value::object(Relation::named(&scratch).of_kind(kind.as_str())))?;
-                self.drop_existing(&old)?;
-                self.session.execute(&format!(
-                    "alter {} {scratch} rename to {}",
-                    kind.as_str(),
-                    sql::identifier(&self.name.name)
-                ))?;
-                changed
-            }
-            _ => create(self.this(kind))?,
-        };
-        self.session.cache_relation(&self.name, kind);
-        Ok(changed)
-    }
-
-    pub fn drop_existing(&self, old: &CatalogEntry) -> Result<()> {
-        self.session.begin()?;
-        self.session.execute(&format!("drop {} {}", old.kind.as_str(), old.name)).map(drop)
-    }
-
-    /// As `replace`, with the table's contract and indexes.
-    pub fn replace_table(&self, query: &str) -> Result<Option<u64>> {
-        let has_indexes = !self.node.config.list(ConfigKey::Indexes).is_empty();
-        if has_indexes {
-            self.session.begin()?;
-        }
-        let changed = match self.node.config.has_contract() {
-            true => self.replace_under_contract(query)?,
-            false => self.replace(RelationKind::Table, query)?,
-        };
-        if has_indexes {
-            self.call("create_indexes", [self.this(RelationKind::Table)])?;
-        }
-        Ok(changed)
-    }
-
-    /// Such a table is made empty and then filled, and under its own name: DuckDB loses track of a
-    /// foreign key whose table is renamed.
-    pub fn replace_under_contract(&self, query: &str) -> Result<Option<u64>> {
-        self.session.begin()?;
-        let Some(old) = self.existing()? else { return self.replace(RelationKind::Table, query) };
-        let reads_itself = sql::words(query).contains(&self.name.name.to_ascii_lowercase());
-        if reads_itself {
-            self.run_header()?;
-            self.session
-                .execute(&format!("create temporary table pintail_staged as (\n{query}\n)"))?;
-        }
-        foreign_keys::release_children(self)?;
-        self.drop_existing(&old)?;
-        self.session.invalidate(&self.name);
-        self.replace(
-            RelationKind::Table,
-            if reads_itself { "select * from pintail_staged" } else { query },
-        )
     }
 
     fn table_function(&self) -> Result<Option<u64>> {

@@ -1,17 +1,19 @@
 //! Seeds. One pass over the file decides each column's type as dbt would and finds what is amiss;
 //! the engine's own reader then loads it.
 
+mod dialect;
 mod quotes;
 mod scan;
 mod types;
 
 use std::sync::Arc;
 
+use dialect::Dialect;
 use scan::{CsvScan, SMALL_FILE};
 use types::Guess;
 
 use super::materialize::{Build, Part};
-use crate::context::{Globals, Scope};
+use crate::context::{Globals, Scope, TableLayout};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{CsvFile, RelationKind, Rows, Session};
 use crate::manifest::{ConfigKey, Node};
@@ -82,7 +84,7 @@ impl Seed {
         };
         let file = CsvFile {
             path: self.scan.path(),
-            delimiter: self.scan.delimiter,
+            delimiter: self.scan.dialect.byte(),
             bytes: self.scan.bytes,
             longest_row: self.scan.longest_row,
             is_small: self.scan.bytes <= SMALL_FILE,
@@ -136,11 +138,8 @@ fn is_type_alone(declared: &str) -> bool {
 }
 
 fn scan(seed: &Node, globals: &Globals) -> Result<CsvScan> {
-    let &[delimiter] = seed.config.text(ConfigKey::Delimiter).unwrap_or(",").as_bytes() else {
-        return Err(seed.config.error(ConfigKey::Delimiter, "`delimiter` must be one character"));
-    };
     let path = globals.project.packages[globals.package_index(&seed.package)].root.join(&seed.file);
-    CsvScan::of(&path, &seed.place.file.name, delimiter, &|name| {
+    CsvScan::of(&path, &seed.place.file.name, Dialect::of(seed)?, &|name| {
         seed.config.value(ConfigKey::ColumnTypes).get(name).is_some()
     })
 }
@@ -159,7 +158,8 @@ pub fn columns_unlike_dbts(seed: &Node, globals: &Globals) -> Result<Vec<String>
 pub fn load(build: &Build) -> Result<Option<u64>> {
     let seed = Seed::read(build)?;
     build.with_hooks(RelationKind::Table, || {
-        let is_kept = match build.existing()? {
+        let existing = build.existing()?;
+        let is_kept = match &existing {
             Some(old) if old.kind == RelationKind::View => {
                 bail!("{} is a view; drop it before a seed takes its name", build.name)
             }
@@ -168,12 +168,19 @@ pub fn load(build: &Build) -> Result<Option<u64>> {
         };
         let table = build.name.to_string();
         let emptied = if is_kept {
-            format!("truncate {table}")
+            format!("truncate {table};")
         } else {
-            format!("create or replace table {table} ({})", seed.definitions())
+            let can_replace = build.catalog.supports_replace;
+            if let Some(old) = existing.filter(|_| !can_replace) {
+                build.drop_existing(&old)?;
+            }
+            let verb = if can_replace { "create or replace" } else { "create" };
+            let TableLayout { clauses, alterations } =
+                TableLayout::of(build.node, &build.name, build.catalog)?;
+            format!("{verb} table {table} ({}){clauses};{alterations}", seed.definitions())
         };
         let rows = build
-            .run_main(&format!("{emptied};\n{};", seed.copy_into(&table, build.session)))
+            .run_main(&format!("{emptied}\n{};", seed.copy_into(&table, build.session)))
             .map_err(|error| seed.scan.explain(error, build.session.driver()))?;
         if let Some(remark) = seed.scan.account_for(rows.unwrap_or(0), build.session.driver())? {
             build.scope.globals.invocation.warn(remark)?;

@@ -1,11 +1,13 @@
 //! Reads a seed from end to end before it is loaded: its header, its types, and the marks that
 //! spreadsheets and people leave in such files.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
 use rayon::prelude::*;
 
+use super::dialect::{Dialect, plain_number};
 use super::quotes;
 use super::types::{Guess, is_null};
 use crate::counted;
@@ -18,7 +20,7 @@ const ROWS_IN_A_BATCH: usize = 2048;
 pub struct CsvScan {
     pub names: Vec<String>,
     pub guesses: Vec<Guess>,
-    pub delimiter: u8,
+    pub dialect: Dialect,
     pub bytes: u64,
     pub longest_row: u64,
     /// DuckDB's parallel reader can take a line break in a value for the start of a row.
@@ -31,6 +33,8 @@ pub struct CsvScan {
     first_empty_row: Option<u64>,
     shown: String,
     original: PathBuf,
+    /// Keeps `original` in being, if that is a copy with a delimiter of one byte.
+    _narrowed: Option<tempfile::NamedTempFile>,
     /// A copy in the one spelling that DuckDB's reader takes, where the file strays from it.
     tidied: Option<tempfile::NamedTempFile>,
 }
@@ -39,15 +43,18 @@ impl CsvScan {
     pub fn of(
         path: &Path,
         shown: &str,
-        delimiter: u8,
+        dialect: Dialect,
         is_declared: &dyn Fn(&str) -> bool,
     ) -> Result<CsvScan> {
-        let mut reader = reader(path, delimiter).map_err(|error| unreadable(shown, &error))?;
+        let narrowed = dialect.narrowed(path, shown)?;
+        let path = narrowed.as_ref().map_or(path, |copy| copy.path());
+        let mut reader = reader(path, dialect.byte()).map_err(|error| unreadable(shown, &error))?;
         let mut record = StringRecord::new();
         if !reader.read_record(&mut record).map_err(|error| unreadable(shown, &error))? {
             crate::bail!("{shown} is empty; a seed needs at least a header");
         }
-        check_header(&record, shown, delimiter)?;
+        let record: StringRecord = record.iter().map(|name| dialect.restored(name)).collect();
+        check_header(&record, shown, dialect.delimiter)?;
         let names = column_names(&record);
         let mut scan = CsvScan {
             guesses: names
@@ -56,7 +63,7 @@ impl CsvScan {
                 .collect(),
             longest_row: reader.position().byte(),
             names,
-            delimiter,
+            dialect,
             bytes: 0,
             is_read_in_parallel: false,
             has_single_quotes: false,
@@ -65,9 +72,11 @@ impl CsvScan {
             first_empty_row: None,
             shown: shown.to_owned(),
             original: path.to_owned(),
+            _narrowed: None,
             tidied: None,
         };
         let mut guesses = std::mem::take(&mut scan.guesses);
+        let see_column = if dialect.is_lenient { see_column_leniently } else { see_column };
         let mut batch = Vec::new();
         let mut next = Vec::new();
         scan.read_batch(&mut reader, &mut batch)?;
@@ -104,8 +113,9 @@ impl CsvScan {
             scan.first_empty_row
                 .map(|line| empty(line).hint("delete it if it is only a spreadsheet's padding")),
         );
-        let is_untidy =
-            reader.get_ref().is_untidy() || scan.guesses.iter().any(Guess::needs_tidying);
+        let is_untidy = dialect.is_lenient
+            || narrowed.is_some()
+            || reader.get_ref().is_untidy() || scan.guesses.iter().any(Guess::needs_tidying);
         // Otherwise DuckDB sees the file as it is, and its parallel reader refuses such a quote.
         if is_untidy || scan.has_single_quotes || !scan.is_read_in_parallel {
             scan.misplaced_quote().map_or(Ok(()), Err)?;
@@ -113,7 +123,7 @@ impl CsvScan {
         if is_untidy {
             scan.tidy().map_err(|error| unreadable(shown, &error))?;
         }
-        Ok(scan)
+        Ok(CsvScan { _narrowed: narrowed, ..scan })
     }
 
     /// Fills `batch` with the next rows. It falls short only at the end of the file.
@@ -143,7 +153,7 @@ impl CsvScan {
             if record.as_slice().is_empty() {
                 self.first_empty_row.get_or_insert(line);
             }
-            if !self.has_single_quotes && record.as_slice().contains('\'') {
+            if !self.has_single_quotes && !self.dialect.is_lenient && record.as_slice().contains('\'') {
                 self.note_single_quotes(record, line);
             }
             filled += 1;
@@ -188,7 +198,7 @@ impl CsvScan {
     fn misplaced_quote(&self) -> Option<Diagnostic> {
         std::fs::File::open(&self.original)
             .and_then(|file| {
-                quotes::misplaced(std::io::BufReader::new(file), self.delimiter, &self.shown)
+                quotes::misplaced(std::io::BufReader::new(file), self.dialect.byte(), &self.shown)
             })
             .unwrap_or_else(|error| Some(Diagnostic::io("read", &self.original, &error)))
     }
@@ -221,20 +231,29 @@ impl CsvScan {
         })
     }
 
+    fn tidied<'c>(&self, cell: &'c str, guess: &Guess) -> Cow<'c, str> {
+        let is_lenient = self.dialect.is_lenient;
+        if is_null(cell.trim()) && (is_lenient || !guess.is_text()) {
+            "".into()
+        } else if guess.is_text() {
+            self.dialect.restored(cell)
+        } else if is_lenient && let Some(number) = plain_number(cell) {
+            number.into()
+        } else {
+            cell.trim().into()
+        }
+    }
+
     fn tidy(&mut self) -> csv::Result<()> {
         let file = tempfile::Builder::new().suffix(".csv").tempfile()?;
         let mut writer =
-            csv::WriterBuilder::new().delimiter(self.delimiter).from_path(file.path())?;
+            csv::WriterBuilder::new().delimiter(self.dialect.byte()).from_path(file.path())?;
         writer.write_record(&self.names)?;
-        for record in reader(&self.original, self.delimiter)?.records().skip(1) {
+        for record in reader(&self.original, self.dialect.byte())?.records().skip(1) {
             let record = record?;
-            let cells =
-                record.iter().zip(&self.guesses).map(|(cell, guess)| match guess.is_text() {
-                    true => cell,
-                    false => Some(cell.trim()).filter(|cell| !is_null(cell)).unwrap_or_default(),
-                });
+            let cells = record.iter().zip(&self.guesses).map(|(cell, guess)| self.tidied(cell, guess));
             if record.len() == self.names.len() {
-                writer.write_record(cells)?;
+                writer.write_record(cells.collect::<StringRecord>().iter())?;
             }
         }
         writer.flush()?;
@@ -245,6 +264,12 @@ impl CsvScan {
 
 fn line_of(record: &StringRecord) -> u64 {
     record.position().map_or(0, csv::Position::line)
+}
+
+fn see_column_leniently(guess: &mut Guess, column: usize, rows: &[StringRecord]) {
+    for row in rows {
+        guess.see(plain_number(&row[column]).as_deref().unwrap_or(&row[column]), line_of(row));
+    }
 }
 
 fn see_column(guess: &mut Guess, column: usize, rows: &[StringRecord]) {
@@ -313,7 +338,7 @@ fn unreadable(shown: &str, error: &csv::Error) -> Diagnostic {
     }
 }
 
-fn check_header(header: &StringRecord, shown: &str, delimiter: u8) -> Result<()> {
+fn check_header(header: &StringRecord, shown: &str, delimiter: char) -> Result<()> {
     let first = &header[0];
     let refused =
         |why: String, hint: String| Err(Diagnostic::error(format!("{shown}:1: {why}")).hint(hint));
@@ -327,13 +352,13 @@ fn check_header(header: &StringRecord, shown: &str, delimiter: u8) -> Result<()>
         [(';', "semicolons", ";"), ('\t', "tabs", "\\t"), ('|', "bars", "|"), (',', "commas", ",")];
     let mut others = others
         .into_iter()
-        .filter(|(other, ..)| *other != char::from(delimiter) && first.contains(*other));
+        .filter(|(other, ..)| *other != delimiter && first.contains(*other));
     if header.len() == 1
         && let Some((_, name, spelled)) = others.next()
     {
         let why = format!(
             "the header is separated by {name}, and the seed's delimiter is {:?}",
-            char::from(delimiter)
+            delimiter
         );
         return refused(why, format!("set `delimiter: \"{spelled}\"` in the seed's config"));
     }

@@ -7,15 +7,15 @@
 {% macro default__get_rename_view_sql(relation, new_name) -%} {{ get_rename_sql(relation, new_name) }} {%- endmacro %}
 
 {% macro default__get_replace_table_sql(relation, sql) -%}
-  {{ drop_table(relation) ~ ';' if not pintail_or_replace() }}{{ get_create_table_as_sql(false, relation, sql) }}
+  {{ drop_table(relation) ~ ';' if not pintail_or_replace(relation) }}{{ get_create_table_as_sql(false, relation, sql) }}
 {%- endmacro %}
 
 {% macro default__get_replace_view_sql(relation, sql) -%}
-  {{ drop_view(relation) ~ ';' if not pintail_or_replace() }}{{ get_create_view_as_sql(relation, sql) }}
+  {{ drop_view(relation) ~ ';' if not pintail_or_replace(relation) }}{{ get_create_view_as_sql(relation, sql) }}
 {%- endmacro %}
 
 {% macro default__get_replace_sql(existing_relation, target_relation, sql) -%}
-  {{ get_drop_sql(existing_relation) ~ ';' if existing_relation.type != target_relation.type or not pintail_or_replace() }}
+  {{ get_drop_sql(existing_relation) ~ ';' if existing_relation.type != target_relation.type or not pintail_or_replace(target_relation) }}
   {{ get_create_sql(target_relation, sql) }}
 {%- endmacro %}
 

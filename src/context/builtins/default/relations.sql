@@ -1,14 +1,14 @@
 {# Making, finding, changing and dropping relations. #}
 
 {# The words by which `create` takes the place of what exists. Standard SQL has none. #}
-{% macro default__pintail_or_replace() -%} {%- endmacro %}
+{% macro default__pintail_or_replace(relation) -%} {%- endmacro %}
 
 {% macro default__create_table_as(temporary, relation, compiled_code, language='sql') -%}
   {%- set has_contract = (config.get('contract') or {}).enforced -%}
   {%- do get_assert_columns_equivalent(compiled_code) if has_contract -%}
   {%- set name = relation.include(database=false, schema=false) if temporary else relation -%}
   {{ config.get('sql_header') or '' }}
-create {{ pintail_or_replace() }}{{ 'temporary ' if temporary }}table {{ name }}
+create {{ pintail_or_replace(relation) }}{{ 'temporary ' if temporary }}table {{ name }}
   {%- if has_contract and not temporary %} {{ get_table_columns_and_constraints() }};
 insert into {{ name }} ({{ get_column_names() }})
 {{ get_select_subquery(compiled_code) }};
@@ -21,7 +21,7 @@ insert into {{ name }} ({{ get_column_names() }})
 {% macro default__create_view_as(relation, sql) -%}
   {%- do get_assert_columns_equivalent(sql) if config.get('contract', {}).enforced -%}
   {{ config.get('sql_header') or '' }}
-create {{ pintail_or_replace() }}view {{ relation }} as (
+create {{ pintail_or_replace(relation) }}view {{ relation }} as (
 {{ sql }}
 );
 {%- endmacro %}

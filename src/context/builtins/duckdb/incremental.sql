@@ -80,7 +80,7 @@ returning {{ pintail_listed(config.get('merge_returning_columns')) | join(', ') 
 
 {% macro duckdb__pintail_alter_columns(target_relation, added, removed, retyped) -%}
   {#- DuckDB will not drop or retype a column under an index, even one dropped in this transaction. -#}
-  {%- set sheds_indexes = (removed or retyped) and config.get('indexes') -%}
+  {%- set sheds_indexes = (removed or retyped) and config.get('indexes') and adapter.catalog_rebuilds_indexes_on_alter(target_relation) -%}
   {%- do run_query('create or replace table ' ~ target_relation ~ ' as from ' ~ target_relation) if sheds_indexes -%}
   {%- do dbt.default__pintail_alter_columns(target_relation, added, removed, retyped) -%}
   {%- do create_indexes(target_relation) if sheds_indexes -%}

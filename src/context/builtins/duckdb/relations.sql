@@ -1,16 +1,21 @@
 {# Making, finding and changing relations in DuckDB. #}
 
-{% macro duckdb__pintail_or_replace() -%} {{ 'or replace ' }} {%- endmacro %}
+{% macro duckdb__pintail_or_replace(relation) -%} {{ 'or replace ' if adapter.catalog_supports_replace(relation) }} {%- endmacro %}
 
 {% macro duckdb__create_table_as(temporary, relation, compiled_code, language='sql') -%}
   {%- set has_contract = (config.get('contract') or {}).enforced -%}
   {%- do get_assert_columns_equivalent(compiled_code) if has_contract -%}
   {%- set name = relation.include(database=false, schema=false) if temporary else relation -%}
+  {%- set clauses, alterations = ('', '') if temporary else adapter.table_layout(relation) -%}
   {{ config.get('sql_header') or '' }}
-create or replace {{ 'temporary ' if temporary }}table {{ name }}
-  {%- if has_contract and not temporary %} {{ get_table_columns_and_constraints() }};
+create {{ 'or replace ' if temporary or adapter.catalog_supports_replace(relation) }}{{ 'temporary ' if temporary }}table {{ name }}
+  {%- if has_contract and not temporary %} {{ get_table_columns_and_constraints() }}{{ clauses }};{{ alterations }}
 insert into {{ name }} by name (
-  {%- else %} as (
+  {%- elif alterations %}{{ clauses }} as from (
+{{ compiled_code }}
+) limit 0;{{ alterations }}
+insert into {{ name }} (
+  {%- else %}{{ clauses }} as (
   {%- endif %}
 {{ compiled_code }}
 );

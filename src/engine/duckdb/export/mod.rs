@@ -144,7 +144,11 @@ impl ExportFiles {
         rest.is_some_and(is_counter) || uuid::Uuid::try_parse(stem).is_ok()
     }
 
-    fn copy_options(&self) -> String {
+    pub fn options(&self) -> &IndexMap<String, String> {
+        &self.options
+    }
+
+    pub fn copy_options(&self) -> String {
         let option = |(name, value): (&String, &String)| match name.as_str() {
             "delimiter" | "quote" | "escape" | "null" => {
                 format!("{name} {}", literal(&bare(value)))
@@ -155,48 +159,60 @@ impl ExportFiles {
         self.options.iter().map(option).collect::<Vec<_>>().join(", ")
     }
 
-    fn pattern(&self) -> String {
+    pub fn pattern(&self) -> String {
         if !self.is_folder() {
             return self.location.clone();
         }
         format!("{}{}{}", self.location, "/*".repeat(self.partitions().len() + 1), self.extension())
     }
 
+    /// The options of the writing that a reader needs too, unless `read_options` have them.
+    pub fn carried_over(&self, read_options: &crate::Json) -> IndexMap<String, String> {
+        // Each with its other spellings. All but the first are of CSV.
+        const SHARED: [&[&str]; 7] = [
+            &["compression"],
+            &["delim", "delimiter", "sep"],
+            &["nullstr", "null"],
+            &["dateformat", "date_format"],
+            &["timestampformat", "timestamp_format"],
+            &["quote"],
+            &["escape"],
+        ];
+        let shared = match self.format.as_str() {
+            "parquet" => &[],
+            "csv" => &SHARED[..],
+            _ => &SHARED[..1],
+        };
+        let is_given = |name: &&str| {
+            read_options.as_object().is_some_and(|all| all.keys().any(|key| key.eq_ignore_ascii_case(name)))
+        };
+        let written = |spellings: &&[&str]| {
+            let value = spellings.iter().find_map(|name| self.options.get(*name))?;
+            Some((spellings[0].to_owned(), bare(value)))
+        };
+        shared.iter().filter(|spellings| !spellings.iter().any(is_given)).filter_map(written).collect()
+    }
+
+    /// Those of `columns` that a CSV file has, if it has no header to name them.
+    pub fn unwritten_header<'c>(&self, columns: impl Iterator<Item = &'c str>) -> Option<Vec<&'c str>> {
+        let partitions = self.partitions();
+        let is_in_file = |column: &&str| !partitions.iter().any(|it| it.eq_ignore_ascii_case(column));
+        let lacks_header = self.options.contains_key("header") && !self.is_on("header");
+        lacks_header.then(|| columns.filter(is_in_file).collect())
+    }
+
     /// The call that reads the files back as they were written.
     pub fn reader(&self, read_options: &crate::Json, columns: &[Column]) -> String {
         let mut options: JsonMap = read_options.as_object().cloned().unwrap_or_default();
-        let mut carry_over = |read_as: &str, spellings: &[&str]| {
-            let is_given = spellings
-                .iter()
-                .any(|spelling| options.keys().any(|key| key.eq_ignore_ascii_case(spelling)));
-            let written = spellings.iter().find_map(|spelling| self.options.get(*spelling));
-            if !is_given && let Some(value) = written {
-                options.insert(read_as.to_owned(), bare(value).into());
-            }
-        };
-        if self.format != "parquet" {
-            carry_over("compression", &["compression"]);
-        }
+        let carried = self.carried_over(read_options);
+        options.extend(carried.into_iter().map(|(name, value)| (name, value.into())));
         if self.format == "csv" {
-            carry_over("delim", &["delimiter", "delim", "sep"]);
-            carry_over("nullstr", &["nullstr", "null"]);
-            carry_over("dateformat", &["dateformat", "date_format"]);
-            carry_over("timestampformat", &["timestampformat", "timestamp_format"]);
-            carry_over("quote", &["quote"]);
-            carry_over("escape", &["escape"]);
-            let has_header = !self.options.contains_key("header") || self.is_on("header");
-            options.entry("header").or_insert(has_header.into());
-            if !has_header
-                && !columns.is_empty()
-                && !["names", "column_names", "columns"]
-                    .iter()
-                    .any(|key| options.contains_key(*key))
-            {
-                let in_file = columns.iter().filter(|column| {
-                    !self.partitions().iter().any(|name| name.eq_ignore_ascii_case(&column.name))
-                });
-                options
-                    .insert("names".into(), in_file.map(|column| column.name.as_str()).collect());
+            let names = self.unwritten_header(columns.iter().map(|column| column.name.as_str()));
+            options.entry("header").or_insert(names.is_none().into());
+            let are_named =
+                ["names", "column_names", "columns"].iter().any(|key| options.contains_key(*key));
+            if let Some(names) = names.filter(|names| !names.is_empty() && !are_named) {
+                options.insert("names".into(), names.into());
             }
         }
         let options: String = options

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
 import traceback
@@ -66,10 +67,32 @@ class Dbt:
         return self._session.sql(f"select * from {self._inputs[call]}")
 
 
+def run_step(session: duckdb.DuckDBPyConnection, scripts: list[str]) -> None:
+    """Tries each script in turn, and fails as the last one does."""
+    *others, last = scripts
+    for script in others:
+        with contextlib.suppress(duckdb.Error):
+            session.execute(script)
+            return
+    session.execute(last)
+
+
+def connect(wanted: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+    try:
+        session = duckdb.connect(config=wanted["options"])
+        for step in wanted["setup"]:
+            run_step(session, step)
+    except duckdb.Error as error:
+        # DuckDB goes on to quote the statement, which may hold a secret.
+        reason = str(error).partition("\n\nLINE ")[0]
+        message = f"Python's DuckDB {duckdb.__version__} cannot set up the session: {reason}"
+        raise RuntimeError(message) from None
+    return session
+
+
 def run(job: dict[str, Any]) -> None:
-    session = duckdb.connect()
-    for statement in job["setup"]:
-        session.execute(statement)
+    sys.path.extend(job["module_paths"])
+    session = connect(job["session"])
     names: dict[str, Any] = {"__name__": "model", "__file__": job["file"]}
     exec(compile(job["code"], job["file"], "exec"), names)  # noqa: S102 - the model is the job
     result = names["model"](Dbt(job, session), session)
@@ -79,13 +102,13 @@ def run(job: dict[str, Any]) -> None:
         result.create_view("pintail_returned")
     else:
         session.register("pintail_returned", result)
-    session.execute(job["store"])
+    for step in job["session"]["store"]:
+        run_step(session, step)
     session.close()
 
 
 def main() -> int:
-    job_path = Path(sys.argv[1])
-    job = json.loads(job_path.read_text(encoding="utf-8"))
+    job = json.load(sys.stdin.buffer)
     try:
         run(job)
     except Exception as error:  # noqa: BLE001 - a model may raise anything
@@ -97,7 +120,7 @@ def main() -> int:
             "message": f"{type(error).__name__}: {error}",
             "line": lines[-1] if lines else None,
         }
-        job_path.with_name("failure.json").write_text(json.dumps(failure), encoding="utf-8")
+        Path(sys.argv[1]).write_text(json.dumps(failure), encoding="utf-8")
         traceback.print_exc()
         return 1
     return 0

@@ -1,6 +1,11 @@
 //! `adapter` and `api`: what a template may ask of the database.
 
+mod catalog;
+mod external;
+
 use std::sync::Arc;
+
+pub use catalog::staging_table;
 
 use super::api::{Behavior, api};
 use super::column::ColumnValue;
@@ -14,29 +19,29 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Column, Listing, Rows};
 use crate::jinja::{Args, Dict, Interpreter, Object, Value};
 use crate::manifest::{ConfigKey, IncrementalStrategy};
-use crate::project::is_motherduck;
-use crate::{bail, sql};
+use crate::{HashMap, bail, sql};
 
 pub(super) struct Adapter(pub Arc<Scope>);
 
 /// Methods that need no database.
 const PLAIN: &str = "dispatch type quote quote_as_configured quote_seed_column escape_sql_string external_root warn_once \
-    is_motherduck is_ducklake date_function valid_incremental_strategies get_incremental_strategy_macro \
+    is_motherduck date_function valid_incremental_strategies get_incremental_strategy_macro \
     get_hard_deletes_behavior standardize_grants_dict convert_type get_binding_char get_seed_file_path parse_index \
-    disable_transactions";
+    disable_transactions convert_datetimes_to_strs";
 /// Methods that give an empty list while the project is parsed.
 const LISTING: &str = "get_columns_in_relation get_missing_columns get_column_schema_from_query list_schemas \
     list_relations list_relations_without_caching contract_definitions render_raw_columns_constraints \
-    render_raw_model_constraints";
+    render_raw_model_constraints get_columns_in_table get_pseudocolumns_for_relation foreign_key_dependents \
+    existing_key_constraint_types";
 /// Methods that give none while the project is parsed.
 const LIVE: &str = "execute add_query commit commit_if_has_connection clear_transaction get_relation check_schema_exists \
     location_exists create_schema drop_schema drop_relation rename_relation truncate_relation cache_added cache_dropped \
     cache_renamed expand_target_column_types check_contract describe_relation run_materialization already_exists \
-    run_hooks can_retype";
+    run_hooks can_retype ensure_transaction";
 
 /// For the methods of one or two parameters, which may be given by name and in either order.
 fn argument(args: &Args, at: usize) -> Option<Value> {
-    const SECOND: &str = "to_relation quote_config quote_key strategy col_idx";
+    const SECOND: &str = "to_relation quote_config quote_key strategy col_idx batch_id";
     let (second, first): (Vec<_>, Vec<_>) =
         args.named.iter().partition(|(name, _)| lists(SECOND, name));
     let named = first.into_iter().chain(second).map(|(_, value)| value);
@@ -61,12 +66,16 @@ impl Object for Adapter {
     }
 
     fn has_method(&self, name: &str) -> bool {
-        [PLAIN, LISTING, LIVE].iter().any(|names| lists(names, name))
+        [PLAIN, LISTING, LIVE, catalog::METHODS, external::METHODS].iter().any(|names| lists(names, name))
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {
         if lists(PLAIN, name) {
             self.plain(name, args)
+        } else if lists(catalog::METHODS, name) {
+            self.catalog(name, &args)
+        } else if lists(external::METHODS, name) {
+            external::call(name, args)
         } else if let Some(running) = self.0.run() {
             running.note_database_call(name, &args);
             self.live(vm, name, args)
@@ -115,17 +124,11 @@ impl Adapter {
                     .warn(Diagnostic::warning("AdapterEventWarning", text(argument(0))))?;
                 Value::None
             }
-            "is_motherduck" => is_motherduck(globals.target.path()).into(),
-            "is_ducklake" => {
-                let database =
-                    argument(0).and_then(|relation| optional_text(relation.attr("database")));
-                database
-                    .and_then(|name| globals.target.path_of(&name))
-                    .is_some_and(|path| path.starts_with("ducklake:"))
-                    .into()
-            }
+            "is_motherduck" => globals.target.uses_motherduck().into(),
             "get_binding_char" => "?".into(),
-            "disable_transactions" => false.into(),
+            "disable_transactions" => globals.target.disables_transactions().into(),
+            // Values are bound as text anyway.
+            "convert_datetimes_to_strs" => argument(0).unwrap_or_default(),
             "parse_index" => argument(0).unwrap_or_default(),
             "get_seed_file_path" => {
                 let file = text(argument(0).and_then(|seed| seed.attr("original_file_path")));
@@ -200,7 +203,7 @@ impl Adapter {
                     args.bind(name, 1, ["sql", "auto_begin", "fetch", "limit"])?;
                 let script = Script::of(vm, sql);
                 if is_set(begin) {
-                    script.begin(session)?;
+                    script.begin(scope)?;
                 }
                 let mut rows =
                     if is_set(fetch) { script.query(scope)? } else { script.execute(scope)? };
@@ -222,7 +225,7 @@ impl Adapter {
                     script = Script::of(vm, Some(bound(&script.text, &bindings).into()));
                 }
                 if begin.is_none_or(|begin| begin.is_true()) {
-                    script.begin(session)?;
+                    script.begin(scope)?;
                 }
                 script.execute(scope)?;
                 Value::tuple([Value::None, Value::None])
@@ -230,6 +233,25 @@ impl Adapter {
             "commit" | "commit_if_has_connection" | "clear_transaction" => {
                 session.commit()?;
                 "".into()
+            }
+            "ensure_transaction" => {
+                session.begin()?;
+                Value::None
+            }
+            "existing_key_constraint_types" => {
+                let table = self.name_of(argument(0))?;
+                session.driver().key_constraints(session, &table)?.into_iter().collect()
+            }
+            "foreign_key_dependents" => {
+                let table = self.name_of(argument(0))?;
+                dependents(&table.name, &session.driver().foreign_keys_beside(session, &table)?)
+            }
+            "get_pseudocolumns_for_relation" => Vec::new().into(),
+            "get_columns_in_table" => {
+                let [schema, table] = args.exactly(name, ["schema", "identifier"])?;
+                let database = Value::from(&globals.target.database);
+                let relation = Relation::create(Args::of([database, schema, table]), globals);
+                ColumnValue::list(&self.columns(&Value::object(relation))?)
             }
             "get_relation" => {
                 let [database, schema, identifier] =
@@ -360,6 +382,13 @@ impl Adapter {
         })
     }
 
+    fn name_of(&self, relation: Option<Value>) -> Result<sql::RelationName> {
+        match relation.as_ref().and_then(Value::downcast::<Relation>) {
+            Some(relation) => Ok(relation.name(&self.0.globals)),
+            None => bail!("this method of `adapter` takes a relation"),
+        }
+    }
+
     /// None for a relation that does not exist.
     fn columns(&self, relation: &Value) -> Result<Vec<Column>> {
         let session = self.0.session()?;
@@ -374,6 +403,30 @@ impl Adapter {
         }
         session.describe(&format!("select * from {}", relation.render()))
     }
+}
+
+/// For each of `keys` that leads to `parent`: its table, the longest way from there, and the table
+/// that it points at. The farthest is first.
+fn dependents(parent: &str, keys: &[[String; 2]]) -> Value {
+    let mut depths = HashMap::from_iter([(parent.to_lowercase(), 0)]);
+    // No way is longer than there are keys.
+    for _ in keys {
+        for [child, referenced] in keys {
+            if let Some(above) = depths.get(&referenced.to_lowercase()).copied() {
+                let depth: &mut i64 = depths.entry(child.to_lowercase()).or_default();
+                *depth = (above + 1).max(*depth);
+            }
+        }
+    }
+    let mut rows: Vec<_> = (keys.iter())
+        .filter(|[_, referenced]| depths.contains_key(&referenced.to_lowercase()))
+        .map(|[child, referenced]| (-depths[&child.to_lowercase()], child, referenced))
+        .collect();
+    rows.sort();
+    let row = |(depth, child, referenced): (i64, &String, &String)| {
+        Value::tuple([child.into(), (-depth).into(), referenced.into()])
+    };
+    rows.into_iter().map(row).collect()
 }
 
 /// The statement with each `?` replaced by the next value, as a literal.
