@@ -1,17 +1,15 @@
 //! Snapshots. A history is never rebuilt, whatever `--full-refresh` says.
 
 use super::keys::{self, Staged};
+use super::staging::with_staging;
 use super::{Build, types};
-use crate::context::ColumnValue;
+use crate::context::{ColumnValue, Relation};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::RelationKind::Table;
 use crate::engine::{CatalogEntry, Column, Key};
 use crate::jinja::{Host, Value};
 use crate::manifest::ConfigKey;
 use crate::{bail, sql};
-
-/// The temporary table that `pintail_snapshot_changes` makes.
-const CHANGES: &str = "pintail_changes";
 
 pub fn build(build: &Build) -> Result<Option<u64>> {
     let existing = build.existing()?;
@@ -24,7 +22,7 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     let key = Key::of(&strategy.attr("unique_key").unwrap_or_default().to_json());
     let Some(key) = key else { bail!("a snapshot needs a `unique_key`") };
     if existing.is_some() {
-        return carry_on(build, strategy, &key);
+        return with_staging(build, "pintail_changes", |staged| carry_on(build, strategy, &key, staged));
     }
     let first = build.call("build_snapshot_table", [strategy, build.sql.clone()])?;
     let rows = build.replace_table(&first.to_string())?;
@@ -32,13 +30,15 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     Ok(rows)
 }
 
-fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
+fn carry_on(build: &Build, strategy: Value, key: &Key, staged: Relation) -> Result<Option<u64>> {
+    let changes = &staged.render();
+    let staged = Value::object(staged);
     let session = build.session;
     let history = build.name.to_string();
     let (columns, stored) = match_columns(build, &strategy)?;
     let staging = build.call(
         "pintail_snapshot_changes",
-        [strategy.clone(), build.sql.clone(), build.this(Table)],
+        [strategy.clone(), build.sql.clone(), build.this(Table), staged.clone()],
     )?;
     build.run_main(&staging.to_string())?;
     let part_count = strategy
@@ -48,7 +48,7 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
     let parts: Vec<String> =
         (1..=part_count.unwrap_or(1)).map(|number| format!("dbt_unique_key_{number}")).collect();
     let repeated = format!(
-        "select concat_ws(', ', {}) from {CHANGES} where pintail_is_repeated limit 1",
+        "select concat_ws(', ', {}) from {changes} where pintail_is_repeated limit 1",
         parts.join(", ")
     );
     if let Some([value]) = session.query(&repeated)?.texts().next() {
@@ -59,11 +59,11 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
     if options.reads_in_part() {
         let is_empty = options.empty;
         session.execute(&format!(
-            "delete from {CHANGES} where {is_empty} or pintail_replaces is not null"
+            "delete from {changes} where {is_empty} or pintail_replaces is not null"
         ))?;
     }
     let timeless = format!(
-        "select 1 from {CHANGES} where pintail_present and pintail_replaces is not null and pintail_time is null limit 1"
+        "select 1 from {changes} where pintail_present and pintail_replaces is not null and pintail_time is null limit 1"
     );
     if !session.query(&timeless)?.rows.is_empty() {
         let error = build
@@ -81,7 +81,7 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
         build,
         key,
         &Staged {
-            table: CHANGES,
+            table: changes,
             is_arriving: "pintail_present",
             stored: &current,
             compared: &shared,
@@ -95,14 +95,14 @@ fn carry_on(build: &Build, strategy: Value, key: &Key) -> Result<Option<u64>> {
     if columns.iter().any(|column| column.name.eq_ignore_ascii_case(&times[0])) {
         times[0] += "_1";
     }
-    let time = session.describe(&format!("select pintail_time from {CHANGES}"))?;
+    let time = session.describe(&format!("select pintail_time from {changes}"))?;
     let is_a_time = |column: &&Column| {
         times.iter().any(|name| sql::unquoted(name).eq_ignore_ascii_case(&column.name))
     };
     shared.extend(time.iter().cycle().zip(stored.iter().filter(is_a_time)));
-    types::make_room(build, CHANGES, &shared)?;
+    types::make_room(build, changes, &shared)?;
 
-    let arguments = [strategy, build.this(Table), ColumnValue::list(&columns), (&times[0]).into()];
+    let arguments = [strategy, build.this(Table), ColumnValue::list(&columns), (&times[0]).into(), staged];
     let update = build.call("pintail_apply_snapshot_changes", arguments)?;
     let rows = build.run_main(&update.to_string());
     build.scope.note_main_statement(&format!("{staging}\n{update}"));

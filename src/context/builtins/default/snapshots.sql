@@ -95,10 +95,10 @@ from {{ pintail_subquery(sql) }}
   {{ return(strategy.hard_deletes in ['new_record', 'invalidate'] or strategy.invalidate_hard_deletes) }}
 {%- endmacro %}
 
-{% macro default__pintail_snapshot_changes(strategy, sql, history) -%}
+{% macro default__pintail_snapshot_changes(strategy, sql, history, changes) -%}
   {{ pintail_not_implemented('pintail_snapshot_changes') }}
 {%- endmacro %}
 
-{% macro default__pintail_apply_snapshot_changes(strategy, history, columns, updated_at) -%}
+{% macro default__pintail_apply_snapshot_changes(strategy, history, columns, updated_at, changes) -%}
   {{ pintail_not_implemented('pintail_apply_snapshot_changes') }}
 {%- endmacro %}

@@ -10,12 +10,12 @@
 {%- endmacro %}
 
 {# One pass over the source finds every row that is new, changed or gone, and every key that it repeats. #}
-{% macro duckdb__pintail_snapshot_changes(strategy, sql, history) -%}
+{% macro duckdb__pintail_snapshot_changes(strategy, sql, history, changes) -%}
   {%- set meta = get_snapshot_table_column_names() -%}
   {%- set key_columns, parts = pintail_key_columns(strategy) -%}
   {%- set has_key = '(' ~ parts | join(' is not null or ') ~ ' is not null)' -%}
   {%- set was_deleted = 'snapshotted_data.' ~ meta.dbt_is_deleted ~ " is not distinct from 'True'" if strategy.hard_deletes == 'new_record' else 'false' -%}
-create temporary table pintail_changes as
+create {{ 'temporary ' if not changes.schema }}table {{ changes }} as
 with source_data as materialized (
   select *, {{ key_columns }}, {{ strategy.updated_at }} as pintail_time, true as pintail_present from (
 {{ sql }}
@@ -35,7 +35,7 @@ union all by name
 select {{ parts | join(', ') }}, true as pintail_is_repeated from source_data where {{ has_key }} group by all having count(*) > 1;
 {%- endmacro %}
 
-{% macro duckdb__pintail_apply_snapshot_changes(strategy, history, columns, updated_at) -%}
+{% macro duckdb__pintail_apply_snapshot_changes(strategy, history, columns, updated_at, changes) -%}
   {%- set meta, is_current, sees_deletes = get_snapshot_table_column_names(), pintail_is_current(), pintail_sees_deletes(strategy) -%}
   {%- set key_columns, parts = pintail_key_columns(strategy) -%}
   {%- set records_deletes = strategy.hard_deletes == 'new_record' -%}
@@ -45,7 +45,7 @@ select {{ parts | join(', ') }}, true as pintail_is_repeated from source_data wh
   {%- endset -%}
 {#- A row that returns with a time from before it went would overlap its own past, and repeat an id. -#}
 {% if sees_deletes %}
-update pintail_changes set pintail_since = {{ snapshot_get_time() }}, pintail_is_late = true
+update {{ changes }} as pintail_changes set pintail_since = {{ snapshot_get_time() }}, pintail_is_late = true
 where pintail_present and exists (
   from (select {{ key_columns }}, {{ meta.dbt_valid_from }} as began, {{ meta.dbt_valid_to }} as ended, {{ is_current }} as is_current from {{ history }} as history) as version
   where {{ pintail_same_key(parts, 'version', 'pintail_changes') }} and (pintail_time <= began or (not is_current and pintail_time < ended))
@@ -58,19 +58,19 @@ select history.{{ columns | join(', history.', attribute='quoted') }},
   {{ snapshot_get_time() }}, {{ snapshot_get_time() }}, history.{{ meta.dbt_valid_to }}, 'True'
 from {{ history }} as history
 where {{ is_current }}
-  and history.{{ meta.dbt_scd_id }} in (select pintail_replaces from pintail_changes where pintail_present is null);
+  and history.{{ meta.dbt_scd_id }} in (select pintail_replaces from {{ changes }} where pintail_present is null);
 {% endif %}
 {#- Apart, since the source's times may be of a type that does not mix with the clock's. #}
 {% for presence, time in [('true', 'pintail_since')] + ([('null', snapshot_get_time())] if sees_deletes else []) -%}
 update {{ history }} as history
 set {{ meta.dbt_valid_to }} = {{ time }}
-from pintail_changes
+from {{ changes }}
 where history.{{ meta.dbt_scd_id }} = pintail_replaces and {{ is_current }} and pintail_present is {{ presence }};
 {% endfor %}
 insert into {{ history }} {{ written }}
 select {{ columns | join(', ', attribute='quoted') }},
   if(pintail_is_late or {{ strategy.scd_id }} = pintail_replaces, {{ snapshot_hash_arguments([strategy.scd_id, 'pintail_replaces', snapshot_get_time()]) }}, {{ strategy.scd_id }}),
   pintail_time, pintail_since, {{ pintail_open_end('pintail_time') }}{{ ", 'False'" if records_deletes }}
-from pintail_changes
+from {{ changes }}
 where pintail_present;
 {%- endmacro %}
