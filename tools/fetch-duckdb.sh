@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Usage: fetch-duckdb.sh PLATFORM FOLDER
+# Usage: fetch-duckdb.sh PLATFORM FOLDER [CHECKSUMS]
 # Puts DuckDB's prebuilt library and its licence in FOLDER, once the pinned checksum matches.
 set -euo pipefail
 
 platform=$1
 folder=$2
-read -r _ package expected < <(grep "^$platform " "$(dirname "$0")/duckdb-checksums.txt")
+checksums=${3:-$(dirname "$0")/duckdb-checksums.txt}
+read -r _ package expected < <(grep "^$platform " "$checksums")
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

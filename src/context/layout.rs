@@ -20,7 +20,11 @@ pub struct TableLayout {
 
 impl TableLayout {
     /// For `table`, which is the node's own or will take its place.
-    pub fn of(node: &Node, table: &RelationName, catalog: CatalogCapabilities) -> Result<TableLayout> {
+    pub fn of(
+        node: &Node,
+        table: &RelationName,
+        catalog: CatalogCapabilities,
+    ) -> Result<TableLayout> {
         let mut layout = TableLayout::default();
         let honoured = |keys: &[ConfigKey]| {
             keys.iter().copied().find(|key| is_set(node, *key) && is_honoured(*key, catalog))
@@ -34,12 +38,15 @@ impl TableLayout {
             }
         }
         if let Some(key) = honoured(&SORTING) {
-            let names: Vec<String> = columns(node, key)?.iter().map(|it| sql::identifier(it)).collect();
-            layout.alterations += &format!("\nalter table {table} set sorted by ({});", names.join(", "));
+            let names: Vec<String> =
+                columns(node, key)?.iter().map(|it| sql::identifier(it)).collect();
+            layout.alterations +=
+                &format!("\nalter table {table} set sorted by ({});", names.join(", "));
         }
         if let Some(key) = honoured(&[ConfigKey::TableProperties]) {
             let Some(properties) = node.config.text(key) else {
-                let message = format!("`{key}` must be text, such as \"with ('format-version' = '2')\"");
+                let message =
+                    format!("`{key}` must be text, such as \"with ('format-version' = '2')\"");
                 return Err(node.config.error(key, message));
             };
             layout.clauses += &format!(" {properties}");
@@ -48,9 +55,14 @@ impl TableLayout {
     }
 
     /// The keys that the node sets in vain, since it is no table or its catalog has no use for them.
-    pub fn ignored_keys(node: &Node, catalog: CatalogCapabilities) -> impl Iterator<Item = ConfigKey> {
+    pub fn ignored_keys(
+        node: &Node,
+        catalog: CatalogCapabilities,
+    ) -> impl Iterator<Item = ConfigKey> {
         let keys = PARTITIONING.into_iter().chain(SORTING).chain([ConfigKey::TableProperties]);
-        keys.filter(move |key| is_set(node, *key) && !(may_be_a_table(node) && is_honoured(*key, catalog)))
+        keys.filter(move |key| {
+            is_set(node, *key) && !(may_be_a_table(node) && is_honoured(*key, catalog))
+        })
     }
 }
 

@@ -42,8 +42,12 @@ impl Netrc {
                     entries.push(Entry { machine, ..Entry::default() });
                 }
                 ("default", _) => entries.push(Entry::default()),
-                ("login" | "user", Some(entry)) => entry.login = next_word(&mut text).unwrap_or_default(),
-                ("password", Some(entry)) => entry.password = next_word(&mut text).unwrap_or_default(),
+                ("login" | "user", Some(entry)) => {
+                    entry.login = next_word(&mut text).unwrap_or_default()
+                }
+                ("password", Some(entry)) => {
+                    entry.password = next_word(&mut text).unwrap_or_default()
+                }
                 ("account", _) => drop(next_word(&mut text)),
                 ("macdef", _) => text = text.split_once("\n\n").map_or("", |(_, rest)| rest),
                 (word, _) if word.starts_with('#') => {

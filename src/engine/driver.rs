@@ -86,6 +86,9 @@ pub trait Connection: Send {
 pub trait Catalog {
     fn list(&self, session: &Session, listing: Listing) -> Result<Vec<CatalogEntry>>;
 
+    /// One may have no schema at all.
+    fn has_database(&self, session: &Session, database: &str) -> Result<bool>;
+
     fn capabilities_of(&self, session: &Session, database: &str) -> Result<CatalogCapabilities>;
 
     /// Each schema, after the name of its database.
@@ -260,7 +263,11 @@ pub trait Tables {
     fn key_constraints(&self, session: &Session, table: &RelationName) -> Result<Vec<String>>;
 
     /// For each foreign key in the schema of `table`, the names of its table and of the one that it points at.
-    fn foreign_keys_beside(&self, session: &Session, table: &RelationName) -> Result<Vec<[String; 2]>>;
+    fn foreign_keys_beside(
+        &self,
+        session: &Session,
+        table: &RelationName,
+    ) -> Result<Vec<[String; 2]>>;
 
     /// The tables whose foreign keys keep `parent` from being dropped, each after those that point at it.
     fn referencing_tables(

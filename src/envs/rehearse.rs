@@ -60,8 +60,8 @@ impl<'r> Rehearsal<'r> {
             let theirs = &data.manifest
                 [data.manifest.id_of(&node.id).filter(|_| node.kind == Kind::Source)?];
             // With no data to read, a source can only be one that the project's own hooks load.
-            let is_unmade = theirs.database == data_target.database
-                && data_target.is_unmade(&theirs.database);
+            let is_unmade =
+                theirs.database == data_target.database && data_target.is_unmade(&theirs.database);
             let database = if is_unmade || data_target.is_in_memory(&theirs.database) {
                 target.database.clone()
             } else {

@@ -61,7 +61,10 @@ fn admit(id: NodeId, executor: &Executor) -> Result<()> {
 
 /// Names the configs that a node's catalog has no use for. Gives the schemas that new rows will be
 /// staged in, since nodes that made them would conflict.
-fn survey_catalogs<'e>(written: &[NodeId], executor: &'e Executor) -> Result<Vec<(RelationName, &'e Node)>> {
+fn survey_catalogs<'e>(
+    written: &[NodeId],
+    executor: &'e Executor,
+) -> Result<Vec<(RelationName, &'e Node)>> {
     let invocation = &executor.runtime.globals.invocation;
     let session = Session::new(&executor.runtime.engine);
     let is_rehearsal = executor.runtime.engine.gate.mode.is_rehearsal();
@@ -69,14 +72,18 @@ fn survey_catalogs<'e>(written: &[NodeId], executor: &'e Executor) -> Result<Vec
     let mut named = Vec::new();
     for node in written.iter().map(|id| &*executor.runtime.manifest[*id]) {
         let catalog = session.capabilities_of(&node.database)?;
-        if catalog.uses_remote_temp_schema && (node.is_incremental() || node.kind == Kind::Snapshot) {
+        if catalog.uses_remote_temp_schema && (node.is_incremental() || node.kind == Kind::Snapshot)
+        {
             let table = staging_table(node, &invocation.id);
             staging.push((RelationName { name: String::new(), ..table }, node));
         }
         for key in TableLayout::ignored_keys(node, catalog) {
             if !is_rehearsal && !named.contains(&key) {
                 named.push(key);
-                let note = format!("`{key}` is for a table in a lake, and has no effect on `{}`", node.name);
+                let note = format!(
+                    "`{key}` is for a table in a lake, and has no effect on `{}`",
+                    node.name
+                );
                 let place = node.config.origin(key).map_or(&node.place, |setting| &setting.place);
                 invocation.listener.diagnostic(&Diagnostic::info(note).at(place).hint(LAYOUT_HINT));
             }
@@ -85,7 +92,11 @@ fn survey_catalogs<'e>(written: &[NodeId], executor: &'e Executor) -> Result<Vec
     Ok(staging)
 }
 
-fn create_schemas(written: &[NodeId], staging: Vec<(RelationName, &Node)>, executor: &Executor) -> Result<()> {
+fn create_schemas(
+    written: &[NodeId],
+    staging: Vec<(RelationName, &Node)>,
+    executor: &Executor,
+) -> Result<()> {
     let globals = &executor.runtime.globals;
     let wanted: HashMap<RelationName, &Node> = written
         .iter()
@@ -102,9 +113,12 @@ fn create_schemas(written: &[NodeId], staging: Vec<(RelationName, &Node)>, execu
         .collect();
     let missing: BTreeSet<&RelationName> =
         wanted.keys().filter(|schema| !existing.contains(&schema.folded())).collect();
-    if let Some(schema) = missing.iter().find(|schema| {
-        !existing.iter().any(|known| known.database.eq_ignore_ascii_case(&schema.database))
-    }) {
+    for schema in &missing {
+        if existing.iter().any(|known| known.database.eq_ignore_ascii_case(&schema.database))
+            || session.driver().has_database(&session, &schema.database)?
+        {
+            continue;
+        }
         let (node, target) = (wanted[*schema], &globals.target.name);
         let message = format!(
             "`{}` is to be built in the database `{}`, which the target `{target}` does not have",

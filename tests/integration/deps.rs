@@ -346,6 +346,59 @@ fn credentials_reach_the_server_and_nothing_else() {
 }
 
 #[test]
+fn a_login_follows_a_redirect_only_on_its_own_server() {
+    let (sandbox, hub) = project();
+    let other = Hub::start();
+    for server in [&hub, &other] {
+        server.require("Basic bWU6aHVudGVy"); // me:hunter
+        server.serve("/private/t.tar.gz", archive(&[file("t/dbt_project.yml", "name: t")]));
+    }
+    hub.redirect("/latest", "/private/latest");
+    hub.redirect("/private/latest", "t.tar.gz");
+    hub.redirect("/moved", &format!("{}/private/t.tar.gz", other.url));
+    hub.redirect("/loop", "loop");
+    let url = hub.url.replace("//", "//me:hunter@");
+    let list_path = |path: &str| list(&sandbox, &[&format!("tarball: \"{url}/{path}\", name: t")]);
+
+    list_path("latest");
+    succeeds(&sandbox, "deps");
+    assert_eq!(installed(&sandbox), ["t"]);
+    list_path("moved");
+    fails(&sandbox, "deps", &["401"]);
+    list_path("loop");
+    assert!(!fails(&sandbox, "deps", &["more than 30 times"]).contains("hunter"));
+}
+
+#[test]
+fn a_login_is_read_from_netrc() {
+    let (mut sandbox, hub) = project();
+    hub.require("Basic bWU6aHVudGVyIDI="); // me:hunter 2
+    let url = hub.serve("/private/t.tar.gz", archive(&[file("t/dbt_project.yml", "name: t")]));
+    list(&sandbox, &[&format!("tarball: \"{url}\", name: t")]);
+    let netrc = "# machine 127.0.0.1 login old\nmachine example.com login you password no\n#\n\
+        machine 127.0.0.1\n  login me\n  password \"hunter 2\"\ndefault login anyone password no\n";
+    sandbox.write(".home/.netrc", netrc);
+    succeeds(&sandbox, "deps");
+
+    sandbox.write(".home/.netrc", "");
+    sandbox.write("logins", "default login me password hunter\\ 2");
+    sandbox.set_env("NETRC", "logins");
+    succeeds(&sandbox, "deps");
+    assert_eq!(installed(&sandbox), ["t"]);
+}
+
+#[test]
+fn an_old_release_that_lists_no_packages_spoils_no_other() {
+    let (sandbox, hub) = project();
+    hub.edit_listing("utils", |listing| {
+        listing["versions"]["1.0.0"].as_object_mut().unwrap().remove("packages");
+    });
+    list(&sandbox, &["package: acme/utils, version: 2.0.0"]);
+    succeeds(&sandbox, "deps");
+    assert_eq!(installed(&sandbox), ["utils 2.0.0"]);
+}
+
+#[test]
 fn adding_a_package_keeps_comments_and_replaces_its_older_entry() {
     let (sandbox, _hub) = project();
     commit(&sandbox, "one");

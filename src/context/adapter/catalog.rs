@@ -52,7 +52,8 @@ impl Adapter {
     /// `subject` is a relation, a model or a database's name.
     fn capabilities_of(&self, subject: &Value) -> Result<CatalogCapabilities> {
         let own = CatalogCapabilities::of_kind(CatalogKind::DuckDb);
-        let database = subject.as_str().map(String::from).or(optional_text(subject.attr("database")));
+        let database =
+            subject.as_str().map(String::from).or(optional_text(subject.attr("database")));
         let Some(database) = database else { return Ok(own) };
         match self.0.run() {
             Some(_) => self.0.session()?.capabilities_of(&database),

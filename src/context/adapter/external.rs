@@ -37,7 +37,9 @@ pub fn call(name: &str, args: Args) -> Result<Value> {
             let [written, read] = args.exactly(name, ["write_options", "read_options"])?;
             let mut carried = csv_files(&written)?.carried_over(&read.to_json());
             carried.retain(|name, _| !["compression", "nullstr"].contains(&name.as_str()));
-            Value::dict(carried.iter().map(|(name, value)| (name, value.replace('\'', "''").into())))
+            Value::dict(
+                carried.iter().map(|(name, value)| (name, value.replace('\'', "''").into())),
+            )
         }
         "external_csv_null_string" => {
             let [written] = args.exactly(name, ["rendered_options"])?;

@@ -66,7 +66,9 @@ impl Object for Adapter {
     }
 
     fn has_method(&self, name: &str) -> bool {
-        [PLAIN, LISTING, LIVE, catalog::METHODS, external::METHODS].iter().any(|names| lists(names, name))
+        [PLAIN, LISTING, LIVE, catalog::METHODS, external::METHODS]
+            .iter()
+            .any(|names| lists(names, name))
     }
 
     fn call_method(&self, vm: &mut Interpreter, name: &str, args: Args) -> Result<Value> {

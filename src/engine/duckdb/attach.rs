@@ -115,7 +115,7 @@ impl DuckDb {
         let path = self.attach_read_only(Attachment::of(alias, &entry)?)?;
         // Its views may read what it attaches.
         for (name, entry) in owner.attachments() {
-            if own.path_of(&name).is_none() && !owner.is_unmade(&name)            {
+            if own.path_of(&name).is_none() && !owner.is_unmade(&name) {
                 self.attach_read_only(Attachment::of(&name, entry)?)?;
             }
         }

@@ -36,6 +36,14 @@ pub fn at_once(statements: &str, capabilities: CatalogCapabilities) -> String {
 /// Iceberg lists a table that has not been read yet with one column, of this name.
 pub const UNREAD_COLUMN: &str = "__";
 
+fn kind_of(database: &str, session: &Session) -> Result<Option<CatalogKind>> {
+    let types = session.query(&format!(
+        "select type from duckdb_databases() where lower(database_name) = lower({})",
+        literal(database)
+    ))?;
+    Ok(types.texts().next().map(|[name]| CatalogKind::from_type(&name)))
+}
+
 fn entry([database, schema, name, kind]: [String; 4]) -> CatalogEntry {
     let kind = if kind == "view" { RelationKind::View } else { RelationKind::Table };
     CatalogEntry { name: RelationName { database, schema, name }, kind }
@@ -59,17 +67,17 @@ impl Catalog for DuckDb {
         Ok(rows.texts().map(entry).collect())
     }
 
+    fn has_database(&self, session: &Session, database: &str) -> Result<bool> {
+        Ok(kind_of(database, session)?.is_some())
+    }
+
     fn capabilities_of(&self, session: &Session, database: &str) -> Result<CatalogCapabilities> {
         let mut named = self.setup.capabilities.iter();
         if let Some((_, found)) = named.find(|(name, _)| name.eq_ignore_ascii_case(database)) {
             return Ok(*found);
         }
         // A hook has attached it, or MotherDuck has.
-        let types = session.query(&format!(
-            "select type from duckdb_databases() where lower(database_name) = lower({})",
-            literal(database)
-        ))?;
-        let kind = types.texts().next().map(|[name]| CatalogKind::from_type(&name));
+        let kind = kind_of(database, session)?;
         Ok(CatalogCapabilities::of_kind(kind.unwrap_or(CatalogKind::DuckDb)))
     }
 

@@ -11,8 +11,8 @@ use super::raw::{Connection, Database, OpenConnections};
 use super::setup::Setup;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::engine::driver::Fetch;
-use crate::secrets::Secrets;
 use crate::lock;
+use crate::secrets::Secrets;
 
 const HEADER_BYTES: u64 = 4096;
 /// A file that DuckDB has just made holds three headers and nothing else.
@@ -93,7 +93,8 @@ pub fn without_statement(error: Diagnostic, secrets: &Secrets) -> Diagnostic {
 
 /// By its header. Not for a file that this process has open: closing it here would release its lock.
 pub fn is_database_file(path: &Path) -> bool {
-    header_of(path).is_some_and(|header| is_duckdbs(&header) || header.starts_with(b"SQLite format 3"))
+    header_of(path)
+        .is_some_and(|header| is_duckdbs(&header) || header.starts_with(b"SQLite format 3"))
 }
 
 fn header_of(path: &Path) -> Option<[u8; 16]> {

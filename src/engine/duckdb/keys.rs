@@ -4,7 +4,7 @@ use super::DuckDb;
 use crate::diagnostic::Result;
 use crate::engine::driver::Keys;
 use crate::engine::{Key, Session};
-use crate::sql::identifier;
+use crate::sql::{self, identifier};
 
 impl Keys for DuckDb {
     fn repeated_key(&self, session: &Session, key: &Key, rows: &str) -> Result<Option<String>> {
@@ -31,14 +31,26 @@ impl Keys for DuckDb {
             .iter()
             .map(|name| format!(" and new.{name} is not distinct from old.{name}"))
             .collect();
-        let is_in_a_schema = crate::sql::tokens(staged).any(|token| token.is("."));
-        let temporary = if is_in_a_schema { "" } else { "temporary " };
-        let replacement = format!(
-            "create or replace {temporary}table {staged} as from {staged} where ({is_keyless}) is not true \
-             union all select * exclude (pintail_copy) from (select {numbered} from {staged} where {is_keyless}) as new \
-             anti join (select {numbered} from {stored}) as old on new.pintail_copy = old.pintail_copy{is_same}"
-        );
-        session.execute(&replacement).map(drop)
+        // Beside `staged`, which is not replaced: DuckLake crashes on that in the transaction that made it.
+        let (temporary, unknown) = match sql::tokens(staged).filter(|token| token.is(".")).last() {
+            Some(dot) => {
+                let (schema, name) = staged.split_at(dot.range.end);
+                ("", format!("{schema}{}", identifier(&format!("{}_unknown", sql::unquoted(name)))))
+            }
+            None => ("temporary ", "pintail_unknown".to_owned()),
+        };
+        let statements = [
+            format!(
+                "create {temporary}table {unknown} as select * exclude (pintail_copy) \
+                 from (select {numbered} from {staged} where {is_keyless}) as new \
+                 anti join (select {numbered} from {stored}) as old on new.pintail_copy = old.pintail_copy{is_same}"
+            ),
+            format!("delete from {staged} where {is_keyless}"),
+            format!("insert into {staged} from {unknown}"),
+            format!("drop table {unknown}"),
+        ];
+        // They change only tables of our own, which end with the node.
+        statements.iter().try_for_each(|statement| session.execute_unrecorded(statement).map(drop))
     }
 
     fn drop_known_keys(

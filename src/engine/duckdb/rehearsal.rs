@@ -62,9 +62,7 @@ impl Scratch {
                 continue;
             }
             match identity.zip(owner.attachment_of(&name)) {
-                Some((identity, entry))
-                    if !owner.is_unmade(&name) =>
-                {
+                Some((identity, entry)) if !owner.is_unmade(&name) => {
                     attachments.push(Attachment::of(&alias, &entry)?.read_only());
                     attached.insert(identity, alias);
                 }

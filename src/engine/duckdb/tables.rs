@@ -75,7 +75,11 @@ impl Tables for DuckDb {
         Ok(kinds.texts().map(|[kind]| kind).collect())
     }
 
-    fn foreign_keys_beside(&self, session: &Session, table: &RelationName) -> Result<Vec<[String; 2]>> {
+    fn foreign_keys_beside(
+        &self,
+        session: &Session,
+        table: &RelationName,
+    ) -> Result<Vec<[String; 2]>> {
         let [database, schema] = [&table.database, &table.schema].map(|part| literal(part));
         let keys = session.query(&format!(
             "select distinct table_name, referenced_table from duckdb_constraints() where constraint_type = 'FOREIGN KEY' \

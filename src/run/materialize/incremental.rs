@@ -149,7 +149,8 @@ fn add_rows(build: &Build, strategy: &str, staged: Relation) -> Result<Option<u6
 
 fn stage(build: &Build, staged: &Value) -> Result<Option<u64>> {
     if !build.catalog.uses_remote_temp_schema {
-        let script = build.call("create_table_as", [true.into(), staged.clone(), build.sql.clone()])?;
+        let script =
+            build.call("create_table_as", [true.into(), staged.clone(), build.sql.clone()])?;
         return build.run_main(&script.to_string());
     }
     // The macro would give a lasting table the contract's constraints, which new rows need not meet yet.

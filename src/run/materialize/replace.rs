@@ -102,13 +102,19 @@ impl Build<'_> {
         let changed = self.create(Value::object(relation), kind, query)?;
         self.commit_if_not_replaceable()?;
         self.drop_existing(old)?;
-        let rename = format!("alter {} {scratch} rename to {}", kind.as_str(), sql::identifier(name));
+        let rename =
+            format!("alter {} {scratch} rename to {}", kind.as_str(), sql::identifier(name));
         self.session.execute(&rename)?;
         self.commit_if_not_replaceable()?;
         Ok(changed)
     }
 
-    fn drop_and_create(&self, old: &CatalogEntry, kind: RelationKind, query: &str) -> Result<Option<u64>> {
+    fn drop_and_create(
+        &self,
+        old: &CatalogEntry,
+        kind: RelationKind,
+        query: &str,
+    ) -> Result<Option<u64>> {
         self.session.begin()?;
         let query = if kind == RelationKind::Table { self.apart_from_old(query)? } else { query };
         self.drop_existing(old)?;

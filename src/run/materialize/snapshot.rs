@@ -22,7 +22,9 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
     let key = Key::of(&strategy.attr("unique_key").unwrap_or_default().to_json());
     let Some(key) = key else { bail!("a snapshot needs a `unique_key`") };
     if existing.is_some() {
-        return with_staging(build, "pintail_changes", |staged| carry_on(build, strategy, &key, staged));
+        return with_staging(build, "pintail_changes", |staged| {
+            carry_on(build, strategy, &key, staged)
+        });
     }
     let first = build.call("build_snapshot_table", [strategy, build.sql.clone()])?;
     let rows = build.replace_table(&first.to_string())?;
@@ -102,7 +104,8 @@ fn carry_on(build: &Build, strategy: Value, key: &Key, staged: Relation) -> Resu
     shared.extend(time.iter().cycle().zip(stored.iter().filter(is_a_time)));
     types::make_room(build, changes, &shared)?;
 
-    let arguments = [strategy, build.this(Table), ColumnValue::list(&columns), (&times[0]).into(), staged];
+    let arguments =
+        [strategy, build.this(Table), ColumnValue::list(&columns), (&times[0]).into(), staged];
     let update = build.call("pintail_apply_snapshot_changes", arguments)?;
     let rows = build.run_main(&update.to_string());
     build.scope.note_main_statement(&format!("{staging}\n{update}"));

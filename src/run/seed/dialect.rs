@@ -23,7 +23,9 @@ pub struct Dialect {
 impl Dialect {
     pub fn of(seed: &Node) -> Result<Dialect> {
         let Ok(delimiter) = seed.config.text(ConfigKey::Delimiter).unwrap_or(",").parse() else {
-            return Err(seed.config.error(ConfigKey::Delimiter, "`delimiter` must be one character"));
+            return Err(seed
+                .config
+                .error(ConfigKey::Delimiter, "`delimiter` must be one character"));
         };
         Ok(Dialect { delimiter, is_lenient: seed.config.flag(ConfigKey::Fast) == Some(false) })
     }

@@ -115,7 +115,8 @@ impl CsvScan {
         );
         let is_untidy = dialect.is_lenient
             || narrowed.is_some()
-            || reader.get_ref().is_untidy() || scan.guesses.iter().any(Guess::needs_tidying);
+            || reader.get_ref().is_untidy()
+            || scan.guesses.iter().any(Guess::needs_tidying);
         // Otherwise DuckDB sees the file as it is, and its parallel reader refuses such a quote.
         if is_untidy || scan.has_single_quotes || !scan.is_read_in_parallel {
             scan.misplaced_quote().map_or(Ok(()), Err)?;
@@ -153,7 +154,10 @@ impl CsvScan {
             if record.as_slice().is_empty() {
                 self.first_empty_row.get_or_insert(line);
             }
-            if !self.has_single_quotes && !self.dialect.is_lenient && record.as_slice().contains('\'') {
+            if !self.has_single_quotes
+                && !self.dialect.is_lenient
+                && record.as_slice().contains('\'')
+            {
                 self.note_single_quotes(record, line);
             }
             filled += 1;
@@ -251,7 +255,8 @@ impl CsvScan {
         writer.write_record(&self.names)?;
         for record in reader(&self.original, self.dialect.byte())?.records().skip(1) {
             let record = record?;
-            let cells = record.iter().zip(&self.guesses).map(|(cell, guess)| self.tidied(cell, guess));
+            let cells =
+                record.iter().zip(&self.guesses).map(|(cell, guess)| self.tidied(cell, guess));
             if record.len() == self.names.len() {
                 writer.write_record(cells.collect::<StringRecord>().iter())?;
             }
@@ -350,9 +355,8 @@ fn check_header(header: &StringRecord, shown: &str, delimiter: char) -> Result<(
     }
     let others =
         [(';', "semicolons", ";"), ('\t', "tabs", "\\t"), ('|', "bars", "|"), (',', "commas", ",")];
-    let mut others = others
-        .into_iter()
-        .filter(|(other, ..)| *other != delimiter && first.contains(*other));
+    let mut others =
+        others.into_iter().filter(|(other, ..)| *other != delimiter && first.contains(*other));
     if header.len() == 1
         && let Some((_, name, spelled)) = others.next()
     {

@@ -17,6 +17,8 @@ struct Site {
     listings: BTreeMap<String, Value>,
     /// How many more requests for a path get an error.
     outages: BTreeMap<String, usize>,
+    /// The `Location` that a path answers with.
+    redirects: BTreeMap<String, String>,
     /// The `Authorization` that paths under `/private/` need.
     authorization: String,
 }
@@ -74,6 +76,10 @@ impl Hub {
         self.site.lock().unwrap().outages.insert(path.into(), times);
     }
 
+    pub fn redirect(&self, path: &str, location: &str) {
+        self.site.lock().unwrap().redirects.insert(path.into(), location.into());
+    }
+
     pub fn require(&self, authorization: &str) {
         self.site.lock().unwrap().authorization = authorization.into();
     }
@@ -95,6 +101,8 @@ impl Site {
         let status = |code: u16| Response::from_data([]).with_status_code(code);
         let response = if path.starts_with("/private/") && !request.headers().iter().any(is_login) {
             status(401).with_header("WWW-Authenticate: Basic".parse::<Header>().unwrap())
+        } else if let Some(location) = self.redirects.get(path) {
+            status(302).with_header(format!("Location: {location}").parse::<Header>().unwrap())
         } else if let Some(left) = self.outages.get_mut(path).filter(|left| **left > 0) {
             *left -= 1;
             status(503)

@@ -184,19 +184,29 @@ impl ExportFiles {
             _ => &SHARED[..1],
         };
         let is_given = |name: &&str| {
-            read_options.as_object().is_some_and(|all| all.keys().any(|key| key.eq_ignore_ascii_case(name)))
+            read_options
+                .as_object()
+                .is_some_and(|all| all.keys().any(|key| key.eq_ignore_ascii_case(name)))
         };
         let written = |spellings: &&[&str]| {
             let value = spellings.iter().find_map(|name| self.options.get(*name))?;
             Some((spellings[0].to_owned(), bare(value)))
         };
-        shared.iter().filter(|spellings| !spellings.iter().any(is_given)).filter_map(written).collect()
+        shared
+            .iter()
+            .filter(|spellings| !spellings.iter().any(is_given))
+            .filter_map(written)
+            .collect()
     }
 
     /// Those of `columns` that a CSV file has, if it has no header to name them.
-    pub fn unwritten_header<'c>(&self, columns: impl Iterator<Item = &'c str>) -> Option<Vec<&'c str>> {
+    pub fn unwritten_header<'c>(
+        &self,
+        columns: impl Iterator<Item = &'c str>,
+    ) -> Option<Vec<&'c str>> {
         let partitions = self.partitions();
-        let is_in_file = |column: &&str| !partitions.iter().any(|it| it.eq_ignore_ascii_case(column));
+        let is_in_file =
+            |column: &&str| !partitions.iter().any(|it| it.eq_ignore_ascii_case(column));
         let lacks_header = self.options.contains_key("header") && !self.is_on("header");
         lacks_header.then(|| columns.filter(is_in_file).collect())
     }

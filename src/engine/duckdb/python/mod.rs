@@ -58,7 +58,8 @@ impl<'h> Handover<'h> {
         let format = self.format_for_inputs()?;
         for (name, query) in std::mem::take(&mut self.inputs) {
             let copy = RelationName { database: self.database(&name.database, format)?, ..name };
-            self.session.execute(&format!("create schema if not exists {}", copy.quoted_schema()))?;
+            self.session
+                .execute(&format!("create schema if not exists {}", copy.quoted_schema()))?;
             self.session.execute(&format!("create table if not exists {copy} as (\n{query}\n)"))?;
         }
         self.database(home, format)?;

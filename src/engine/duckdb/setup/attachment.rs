@@ -25,13 +25,15 @@ impl Attachment {
             given.map(|(key, value)| (key.to_ascii_lowercase(), value.clone())).collect();
         for key in ["type", "secret", "read_only"] {
             let is_given = |value: &Json| !(value.is_null() || *value == false || *value == "");
-            let value = [entry.get(key), options.get(key)].into_iter().flatten().find(|it| is_given(it));
+            let value =
+                [entry.get(key), options.get(key)].into_iter().flatten().find(|it| is_given(it));
             options.insert(key.to_owned(), value.cloned().unwrap_or_default());
         }
         options.retain(|_, value| !value.is_null());
         let is_named_for_us = is_motherduck(path) && entry["alias"].is_null();
         // MotherDuck's settings may follow its path, and `attach` does not take them.
-        let path = path.split_once('?').filter(|_| is_motherduck(path)).map_or(path, |(bare, _)| bare);
+        let path =
+            path.split_once('?').filter(|_| is_motherduck(path)).map_or(path, |(bare, _)| bare);
         Ok(Attachment { is_named_for_us, options, ..Attachment::plain(name, path) })
     }
 
@@ -58,7 +60,9 @@ impl Attachment {
     pub fn statement(&self) -> String {
         let option = |(key, value): (&String, &Json)| match value {
             Json::Bool(true) => key.clone(),
-            Json::String(text) if !matches!(key.as_str(), "type" | "secret") && !is_quoted(text) => {
+            Json::String(text)
+                if !matches!(key.as_str(), "type" | "secret") && !is_quoted(text) =>
+            {
                 format!("{key} {}", literal(text))
             }
             other => format!("{key} {}", plain_text(other)),
@@ -77,5 +81,6 @@ impl Attachment {
 
 fn is_quoted(text: &str) -> bool {
     let text = text.trim();
-    text.len() > 1 && ['\'', '"'].iter().any(|mark| text.starts_with(*mark) && text.ends_with(*mark))
+    text.len() > 1
+        && ['\'', '"'].iter().any(|mark| text.starts_with(*mark) && text.ends_with(*mark))
 }

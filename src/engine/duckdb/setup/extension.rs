@@ -46,7 +46,8 @@ pub fn declare_repository(entry: &Json) -> Result<Step> {
     }
     if let Some(key) = entry["public_key"].as_str() {
         create += &format!(" using public key {}", literal(key.trim()));
-        let body: String = key.lines().map(str::trim).filter(|it| !it.starts_with("-----")).collect();
+        let body: String =
+            key.lines().map(str::trim).filter(|it| !it.starts_with("-----")).collect();
         is_as_declared += &format!(" and list_contains(public_keys, {})", literal(&body));
     }
     let conflict = literal(&format!(

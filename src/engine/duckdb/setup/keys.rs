@@ -10,7 +10,8 @@ const OF_A_TARGET: &str = "type path database schema threads attach settings ext
     capabilities disable_transactions module_paths";
 const OF_AN_ATTACHMENT: &str = "path type alias secret read_only options is_ducklake capabilities";
 const FLAGS: [&str; 3] = ["is_ducklake", "disable_transactions", "read_only"];
-const LISTS: [&str; 5] = ["attach", "extensions", "extension_repositories", "secrets", "module_paths"];
+const LISTS: [&str; 5] =
+    ["attach", "extensions", "extension_repositories", "secrets", "module_paths"];
 const MAPPINGS: [&str; 4] = ["settings", "config_options", "capabilities", "options"];
 const PYTHON_ONLY: [(&str, &str); 3] = [
     (
@@ -21,7 +22,10 @@ const PYTHON_ONLY: [(&str, &str); 3] = [
     ("remote", "use a `md:` path, or attach the other database"),
 ];
 const NOT_HONOURED: [(&str, &str); 2] = [
-    ("retries", "--lock-timeout waits for a file that is in use, and DuckDB's `http_retries` setting repeats a request"),
+    (
+        "retries",
+        "--lock-timeout waits for a file that is in use, and DuckDB's `http_retries` setting repeats a request",
+    ),
     ("flights", "a Python model runs in your own environment"),
 ];
 

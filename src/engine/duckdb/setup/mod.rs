@@ -54,7 +54,10 @@ impl Setup {
         let place = |key: &str| target.place_of(key).clone();
         let motherduck = MotherDuck::of(target)?;
         let is_connected = target.uses_motherduck()
-            || target.list("extensions").iter().any(|it| it.get("name").unwrap_or(it) == "motherduck");
+            || target
+                .list("extensions")
+                .iter()
+                .any(|it| it.get("name").unwrap_or(it) == "motherduck");
         if !is_connected && !motherduck.settings.is_empty() {
             let note = "MotherDuck's settings have no effect without an `md:` path, or `motherduck` among the `extensions`";
             invocation.listener.diagnostic(&Diagnostic::info(note).at(&target.place));
@@ -105,7 +108,7 @@ impl Setup {
                 .into_iter()
                 .map(|(name, value)| (Setting { name, value }, place("settings")))
                 .collect(),
-            motherduck: is_connected.then(|| (motherduck, target.place.clone())),
+            motherduck: is_connected.then(|| (motherduck, place("attach"))),
             file,
             attachments,
         })
@@ -122,14 +125,17 @@ impl Setup {
         let extensions = self.extensions.iter().map(|(step, place)| (step.clone(), place));
         let secrets = self.secrets.iter().map(|(it, place)| (Step::of(it.statement()), place));
         let motherduck = self.motherduck.iter().filter(|_| !is_motherduck(&self.path));
-        let motherduck = motherduck.flat_map(|(it, place)| it.steps().map(move |step| (step, place)));
-        let attachments = self.attachments.iter().map(|(it, place)| (Step::of(it.statement()), place));
+        let motherduck =
+            motherduck.flat_map(|(it, place)| it.steps().map(move |step| (step, place)));
+        let attachments =
+            self.attachments.iter().map(|(it, place)| (Step::of(it.statement()), place));
         extensions.chain(secrets).chain(motherduck).chain(attachments)
     }
 
     /// What this instance lacks to attach the databases of `other`, apart from secrets.
     pub fn steps_to_reach(&self, other: &Target) -> Result<Vec<Step>> {
-        let mut steps: Vec<Step> = extensions_of(other)?.into_iter().map(|(step, _)| step).collect();
+        let mut steps: Vec<Step> =
+            extensions_of(other)?.into_iter().map(|(step, _)| step).collect();
         // An instance has one token, and we must not come to write with another target's.
         if self.motherduck.is_none() && other.uses_motherduck() {
             steps.extend(MotherDuck::of(other)?.steps());
@@ -174,9 +180,13 @@ fn secrets_of(target: &Target) -> Result<Vec<(Secret, Place)>> {
         .then(|| serde_json::json!({"type": "s3", "provider": "credential_chain"}));
     let secret = |(number, entry): (usize, &Json)| {
         let fields = entry.as_object().filter(|fields| fields.contains_key("type"));
-        let fields = fields
-            .ok_or_else(|| target.error("secrets", "each of `secrets` is a mapping with a `type`"))?;
-        Ok((Secret::of(fields, format!("_dbt_secret_{number}")), target.place_of("secrets").clone()))
+        let fields = fields.ok_or_else(|| {
+            target.error("secrets", "each of `secrets` is a mapping with a `type`")
+        })?;
+        Ok((
+            Secret::of(fields, format!("_dbt_secret_{number}")),
+            target.place_of("secrets").clone(),
+        ))
     };
     (1..).zip(target.list("secrets").iter().chain(&from_provider)).map(secret).collect()
 }

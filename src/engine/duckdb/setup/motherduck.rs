@@ -29,7 +29,9 @@ impl MotherDuck {
             let path = target.path_of(&name).filter(|path| is_motherduck(path));
             let query = path.and_then(|path| path.split_once('?')).map_or("", |(_, query)| query);
             let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-            pairs.map(|(key, value)| (key, percent_decode_str(value).decode_utf8_lossy().into_owned()))
+            pairs.map(|(key, value)| {
+                (key, percent_decode_str(value).decode_utf8_lossy().into_owned())
+            })
         });
         let in_mappings = ["config_options", "settings"]
             .into_iter()
@@ -40,7 +42,8 @@ impl MotherDuck {
         let token = target.text(SETTINGS[0]).filter(|token| !token.is_empty());
         let in_settings = target.fields.get("settings").and_then(|all| all[SETTINGS[0]].as_str());
         if token.zip(in_settings).is_some_and(|(one, other)| one != other) {
-            let message = "`motherduck_token` is given here and under `settings`, and the two differ";
+            let message =
+                "`motherduck_token` is given here and under `settings`, and the two differ";
             return Err(target.error(SETTINGS[0], message));
         }
         let at_top = token.map(|token| (SETTINGS[0], token.to_owned()));
@@ -54,7 +57,10 @@ impl MotherDuck {
 
     /// For an instance that is open already, before it attaches a database of MotherDuck's.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
-        let set = |(name, value): &(String, String)| Step::of(format!("set {name} = {}", literal(value)));
-        [super::extension::load(&Json::from("motherduck"))].into_iter().chain(self.settings.iter().map(set))
+        let set =
+            |(name, value): &(String, String)| Step::of(format!("set {name} = {}", literal(value)));
+        [super::extension::load(&Json::from("motherduck"))]
+            .into_iter()
+            .chain(self.settings.iter().map(set))
     }
 }

@@ -27,7 +27,9 @@ impl Secret {
                 let texts = entries.iter().map(|(name, value)| (name, as_text(value))).collect();
                 format!("{key} map {}", of_json(&texts))
             }
-            Json::Array(items) => format!("{key} {}", of_json(&items.iter().map(as_text).collect())),
+            Json::Array(items) => {
+                format!("{key} {}", of_json(&items.iter().map(as_text).collect()))
+            }
             _ if matches!(key.as_str(), "type" | "provider" | "extra_http_headers") => {
                 format!("{key} {}", plain_text(value))
             }
@@ -42,4 +44,3 @@ impl Secret {
         )
     }
 }
-
