@@ -16,7 +16,7 @@ from uuid import uuid4
 import duckdb
 import pytest
 from iceberg_catalog import IcebergCatalog
-from moto.server import DomainDispatcherApplication, create_backend_app
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 from werkzeug.test import Client
 

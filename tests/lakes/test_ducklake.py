@@ -29,7 +29,9 @@ def test_files_are_partitioned_and_sorted(project: Project, keys: tuple[str, str
 
 def test_a_model_changes_its_kind(project: Project) -> None:
     project.target(attach=[LAKE], database="lake")
-    project.write({"models/ducks.sql": "{{ config(materialized=var('kind')) }} from range(100)"})
+    project.write(
+        {"models/ducks.sql": "{{ config(materialized=var('kind', 'table')) }} from range(100)"}
+    )
     for kind in ("table", "view", "table"):
         project.run("run", "--vars", f"kind: {kind}")
     [(file,)] = project.rows("select data_file from ducklake_list_files('lake', 'ducks')")
