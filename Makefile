@@ -67,3 +67,5 @@ portable: $(DUCKDB)
 tools/node_modules/installed: tools/package.json
 	cd tools && npm install --silent --no-package-lock
 	touch $@
+
+include tools/lakes.mk

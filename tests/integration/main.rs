@@ -32,6 +32,7 @@ mod names;
 mod ownership;
 mod parsing;
 mod planning;
+mod profiles;
 mod properties;
 mod rehearsals;
 mod reported;
