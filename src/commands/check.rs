@@ -4,10 +4,11 @@ use super::Job;
 use super::matrix::Matrix;
 use crate::diagnostic::{Diagnostic, Diagnostics, Level};
 use crate::envs::check::{self, Finding};
+use crate::envs::resolved;
 
 pub struct Checked {
     pub findings: Vec<Finding>,
-    /// Whether one is an error, or a warning that the flags make one.
+    /// Whether one is an error, or a warning that the flags make one, or no target could be checked.
     pub has_failed: bool,
 }
 
@@ -42,6 +43,7 @@ pub fn check(job: Job, matrix: &Matrix, rules: &[String]) -> Result<Checked, Dia
         _ => invocation.options.warnings.level(finding.rule),
     };
     findings.retain(|finding| level(finding).is_some());
-    let has_failed = findings.iter().any(|finding| level(finding) == Some(Level::Error));
+    let has_failed = resolved(&matrix.environments).next().is_none()
+        || findings.iter().any(|finding| level(finding) == Some(Level::Error));
     Ok(Checked { findings, has_failed })
 }

@@ -77,7 +77,7 @@ impl Matrix {
             let named = disabled.filter(|node| selection.select.contains(&node.name));
             ids.extend(named.map(|node| node.id.clone()));
         }
-        if ids.is_empty() {
+        if ids.is_empty() && envs::resolved(&self.environments).next().is_some() {
             self.workspace.invocation.warn(Diagnostic::warning(
                 "NoNodesForSelectionCriteria",
                 "the selection matches nothing in any target",

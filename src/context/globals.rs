@@ -74,6 +74,12 @@ impl Globals {
         }))
     }
 
+    /// The project's `quoting`, with `policy` laid over it.
+    pub fn quoting_under(&self, policy: &Json) -> Json {
+        let [database, schema, identifier] = self.quoting.overridden(policy).parts;
+        serde_json::json!({"database": database, "schema": schema, "identifier": identifier})
+    }
+
     pub fn root_name(&self) -> &Arc<str> {
         &self.project.root().name
     }

@@ -8,11 +8,13 @@ pub mod ownership;
 pub mod prune;
 pub mod rehearse;
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::graph::Dag;
-use crate::invocation::Invocation;
+use crate::invocation::{Invocation, Listener};
 use crate::parse::{Parsed, Workspace};
 use crate::project::TargetRole;
 
@@ -38,8 +40,44 @@ impl Environment {
     }
 }
 
+/// Sends what templates log and print to the log file: nothing is being built, and each target
+/// would say it all again.
+struct Muted(Arc<dyn Listener>);
+
+impl Listener for Muted {
+    fn diagnostic(&self, diagnostic: &Diagnostic) {
+        self.0.diagnostic(diagnostic);
+    }
+
+    fn info(&self, text: &str) {
+        self.0.debug(text);
+    }
+
+    fn debug(&self, text: &str) {
+        self.0.debug(text);
+    }
+
+    fn print(&self, text: &str) {
+        self.0.debug(text);
+    }
+}
+
+fn muted(invocation: &Invocation) -> Arc<Invocation> {
+    Arc::new(Invocation {
+        id: invocation.id.clone(),
+        started: invocation.started,
+        vars: invocation.vars.clone(),
+        options: invocation.options.clone(),
+        args: invocation.args.clone(),
+        secrets: invocation.secrets.clone(),
+        listener: Arc::new(Muted(invocation.listener.clone())),
+        cancel: invocation.cancel.clone(),
+    })
+}
+
 /// Parses for each of these targets, side by side.
 pub fn resolve(workspace: &Workspace, names: &[&str]) -> Vec<Environment> {
+    let workspace = Workspace { invocation: muted(&workspace.invocation), ..workspace.clone() };
     let environment = |name: &&str| {
         let target = workspace
             .target(Some(name))

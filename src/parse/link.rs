@@ -56,17 +56,32 @@ pub fn link(
         notes.0.extend(errors);
         let id = NodeId::new(at);
         let depends_on = parents.iter().map(|parent| manifest[*parent].id.clone()).collect();
-        let attached = attached_to(&manifest, &manifest[id], &parents)
-            .map(|node| (node.id.clone(), node.config.value(ConfigKey::Group).clone()));
+        let attached = attached_to(&manifest, &manifest[id], &parents).map(Attachment::to);
         let node = manifest.node_mut(id);
         (node.parents, node.depends_on) = (parents, depends_on);
-        if let (Details::GenericTest(test), Some((attached, group))) = (&mut node.details, attached)
-        {
-            test.attached = Some(attached);
-            test.group = group.as_str().map(String::from);
-        }
+        attach(node, attached);
     }
     manifest
+}
+
+/// The node that a generic test is about.
+struct Attachment {
+    id: Arc<str>,
+    group: Option<String>,
+}
+
+impl Attachment {
+    fn to(node: &Arc<Node>) -> Attachment {
+        let group = node.config.text(ConfigKey::Group).map(String::from);
+        Attachment { id: node.id.clone(), group }
+    }
+}
+
+fn attach(node: &mut Node, attachment: Option<Attachment>) {
+    if let (Details::GenericTest(test), Some(attachment)) = (&mut node.details, attachment) {
+        test.attached = Some(attachment.id);
+        test.group = attachment.group;
+    }
 }
 
 fn attached_to<'m>(
@@ -115,9 +130,20 @@ fn set_orphans_aside(
         warning.hint = manifest.not_found(wanted).hint.clone();
         notes.push(warning);
     }
-    for (mut node, missing) in manifest.take_nodes().into_iter().zip(missing) {
+    let attachment = |(node, missing): (&Arc<Node>, &Option<_>)| {
+        let subject = &missing.as_ref().and(node.generic_test())?.subject;
+        let enabled = manifest.resolve(subject, globals.root_name(), &node.package);
+        let found = enabled.map(|id| &manifest[id]).or_else(|| manifest.disabled_match(subject));
+        found.filter(|found| found.kind.is_refable()).map(Attachment::to)
+    };
+    let attached: Vec<_> = manifest.nodes().iter().zip(&missing).map(attachment).collect();
+    for ((mut node, missing), attached) in
+        manifest.take_nodes().into_iter().zip(missing).zip(attached)
+    {
         if missing.is_some() {
-            Arc::make_mut(&mut node).config.set(ConfigKey::Enabled, false.into());
+            let orphan = Arc::make_mut(&mut node);
+            orphan.config.set(ConfigKey::Enabled, false.into());
+            attach(orphan, attached);
             manifest.orphans.push(node);
         } else {
             // The ids were distinct before.

@@ -200,10 +200,16 @@ impl<'p> Patches<'p> {
             stems.push((if is_bare { name.clone() } else { stem }, Some(at)));
         }
         for (stem, version) in stems {
-            let namesakes = self.by_stem.entry(stem).or_default();
+            // A snapshot need not have a file.
+            let exists = || {
+                kind == Kind::Snapshot
+                    || self.files.keys().any(|(_, of, found)| *of == kind && *found == stem)
+            };
+            let namesakes = self.by_stem.entry(stem.clone()).or_default();
             let mut others = namesakes.iter().filter_map(|(at, _)| self.all.get(*at));
             if let Some(first) =
                 others.find(|other| other.kind == kind && other.entry.package == entry.package)
+                && exists()
             {
                 let error = Diagnostic::error(format!("`{name}` is described twice"))
                     .at(&entry.yaml.place.narrowed_to(&name));

@@ -1,5 +1,6 @@
 //! Sources: what a table inherits from its source, and what an override changes.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -137,21 +138,54 @@ impl<'p> Parser<'p> {
             loader: base_context.field(source, "loader")?.unwrap_or_default(),
             external: table
                 .get("external")
-                .map(|external| base_context.render(external))
+                .map(|external| base_context.render(external).map(with_external_defaults))
                 .transpose()?,
             quoting,
             unrendered_database: written("database"),
             unrendered_schema: written("schema"),
         }));
-        // What is wrong with its location is an error only for the nodes that read it.
-        node.relation_name = Some(
-            Relation::readable(&node, self.globals)
-                .unwrap_or_else(|_| Relation::of(&node, self.globals))
-                .render(),
-        );
+        node.relation_name = Some(self.relation_name(&node));
         let tests = self.tests_of(&subject, table, table.list("columns")?.iter().collect())?;
         Ok(std::iter::once(Ok(node)).chain(tests).collect())
     }
+
+    /// As in dbt, the project's `quoting` counts here, though not in `source()`.
+    fn relation_name(&self, node: &Node) -> String {
+        let mut node = Cow::Borrowed(node);
+        if self.globals.project.root().spec.get("quoting").is_some()
+            && let Details::Source(source) = &mut node.to_mut().details
+        {
+            source.quoting = self.globals.quoting_under(&source.quoting);
+        }
+        // What is wrong with its location is an error only for the nodes that read it.
+        Relation::readable(&node, self.globals)
+            .unwrap_or_else(|_| Relation::of(&node, self.globals))
+            .render()
+    }
+}
+
+/// Adds the keys that dbt always writes, for `external` and for each of its partitions.
+fn with_external_defaults(mut external: Json) -> Json {
+    fn fill(given: &mut Json, defaults: &Json) {
+        let (Some(given), Some(defaults)) = (given.as_object_mut(), defaults.as_object()) else {
+            return;
+        };
+        for (key, value) in defaults {
+            given.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+    let of_table = json!({
+        "location": null, "file_format": null, "row_format": null, "tbl_properties": null,
+        "partitions": null,
+    });
+    fill(&mut external, &of_table);
+    let of_partition = json!({"name": "", "description": "", "data_type": "", "meta": {}});
+    for partition in
+        external.get_mut("partitions").and_then(Json::as_array_mut).into_iter().flatten()
+    {
+        fill(partition, &of_partition);
+    }
+    external
 }
 
 fn name_of(yaml: &Yaml) -> Option<&str> {

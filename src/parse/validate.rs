@@ -69,7 +69,19 @@ pub fn node(node: &mut Node) -> Result<()> {
     {
         return Err(config.error(ConfigKey::Contract, "an incremental model with a contract needs `on_schema_change`: append_new_columns or fail"));
     }
+    if node.is_microbatch()
+        && let Some(begin) = config.text(ConfigKey::Begin).and_then(full_timestamp)
+    {
+        node.config.set(ConfigKey::Begin, begin.into());
+    }
     Ok(())
+}
+
+/// With a time of day, and any offset as it was given.
+fn full_timestamp(text: &str) -> Option<String> {
+    let pieces = jiff::fmt::temporal::Pieces::parse(text).ok()?;
+    let time = pieces.time().unwrap_or_default();
+    Some(pieces.with_time(time).to_string())
 }
 
 /// As in dbt, a node's own none does not unset one of dbt's configs that its folder gives, except

@@ -9,61 +9,59 @@ use crate::cli::{CommandResult, Exit, snippet};
 use crate::commands::check::{self, Checked};
 use crate::commands::drop_in_background;
 use crate::commands::matrix::Matrix;
-use crate::counted;
 use crate::diagnostic::{Diagnostic, Level};
 use crate::envs::check::Finding;
+use crate::envs::resolved;
 use crate::invocation::Listener;
+use crate::{HashSet, counted};
 
 pub fn check(app: &App) -> CommandResult {
     let matrix = Matrix::resolve(app.job(), &app.flags.matrix)?;
     let Checked { findings, has_failed } = check::check(app.job(), &matrix, &app.flags.rules)?;
+    let groups = grouped(&findings);
     match app.flags.output {
-        Output::Json => {
-            for finding in &findings {
-                app.console.answer(&as_json(finding));
-            }
-        }
+        Output::Json => findings.iter().for_each(|finding| app.console.answer(&as_json(finding))),
         Output::Github => {
-            for (finding, message) in grouped(&findings) {
-                app.console.answer(&as_annotation(app, finding, &message));
+            for (finding, message) in &groups {
+                app.console.answer(&as_annotation(app, finding, message));
             }
         }
         _ => {
-            for (finding, message) in grouped(&findings) {
-                app.console.answer(&as_text(app, finding, &message));
+            for (finding, message) in &groups {
+                app.console.answer(&as_text(app, finding, message));
             }
         }
     }
-    let errors = findings.iter().filter(|finding| finding.level == Level::Error).count();
-    let targets = matrix
-        .environments
-        .iter()
-        .filter(|one| one.parsed.is_ok())
-        .map(|one| one.name.as_str())
-        .collect::<Vec<_>>()
-        .join(", ");
+    let errors = groups.iter().filter(|(finding, _)| finding.level == Level::Error).count();
+    let targets: Vec<&str> = resolved(&matrix.environments).map(|(one, _)| &*one.name).collect();
     app.console.info(&format!(
-        "Checked {targets}: {}, {}",
+        "Checked {}: {}, {}",
+        if targets.is_empty() { "no target".to_owned() } else { targets.join(", ") },
         counted(errors, "error"),
-        counted(findings.len() - errors, "warning")
+        counted(groups.len() - errors, "warning")
     ));
     drop_in_background(matrix);
     Ok(Exit::failing_if(has_failed))
 }
 
-/// One line of config may be at fault for a whole folder of models, and is shown once.
-fn grouped(findings: &[Finding]) -> impl Iterator<Item = (&Finding, String)> {
-    let mut groups: IndexMap<_, (&Finding, usize)> = IndexMap::new();
+/// One cause, or one line of config, may be behind hundreds of findings. It is shown once, with a count.
+fn grouped(findings: &[Finding]) -> Vec<(&Finding, String)> {
+    let mut groups: IndexMap<_, Vec<&Finding>> = IndexMap::new();
     for finding in findings {
-        groups
-            .entry((finding.rule, &finding.place.file.name, finding.place.range(), &finding.fix))
-            .or_insert((finding, 0))
-            .1 += 1;
+        let cause = finding.cause.as_ref().ok_or((&finding.place.file.name, finding.place.range()));
+        let key = (finding.rule, level(finding), cause, &finding.fix);
+        groups.entry(key).or_default().push(finding);
     }
-    groups.into_values().map(|(first, count)| match count - 1 {
-        0 => (first, first.message.clone()),
-        others => (first, format!("{} (and {})", first.message, counted(others, "more node"))),
-    })
+    let summed_up = |group: &[&Finding]| {
+        let nodes: HashSet<_> =
+            group.iter().filter_map(|one| Some(&one.node.as_ref()?.id)).collect();
+        let unit = if nodes.len() == group.len() { "more node" } else { "more place" };
+        match group.len() - 1 {
+            0 => group[0].message.clone(),
+            others => format!("{} (and {})", group[0].message, counted(others, unit)),
+        }
+    };
+    groups.into_values().map(|group| (group[0], summed_up(&group))).collect()
 }
 
 fn level(finding: &Finding) -> &'static str {

@@ -50,7 +50,8 @@ pub fn incremental_not_in_ci(subject: &Subject) -> Result<Vec<Finding>> {
                 message,
                 "give CI prod's materializations, so that it builds what prod will",
             )
-            .within(ci),
+            .within(ci)
+            .project_wide(),
         )
     })
 }
@@ -71,15 +72,19 @@ pub fn incremental_in_dev(subject: &Subject) -> Result<Vec<Finding>> {
                 message,
                 "make it a table or a view in dev",
             )
-            .within(dev),
+            .within(dev)
+            .project_wide(),
         )
     })
 }
 
 pub fn incremental_without_filter(subject: &Subject) -> Result<Vec<Finding>> {
     each_model(subject, |cells| {
-        let (environment, node) =
-            cells.iter().find(|(_, node)| node.is_incremental() && !node.is_microbatch())?;
+        // One that may not be rebuilt is incremental to keep its history, and not to save time.
+        let keeps_history = |node: &Node| node.config.flag(ConfigKey::FullRefresh) == Some(false);
+        let (environment, node) = cells.iter().find(|(_, node)| {
+            node.is_incremental() && !node.is_microbatch() && !keeps_history(node)
+        })?;
         let macros = &environment.parsed.as_ref().ok()?.globals.macros;
         let asks = node.code.text().contains("is_incremental")
             || reaches(macros, &node.macros, "is_incremental");
@@ -103,9 +108,10 @@ pub fn incremental_without_filter(subject: &Subject) -> Result<Vec<Finding>> {
 fn reaches(macros: &MacroResolver, called: &[Arc<str>], name: &str) -> bool {
     let mut found = called.to_vec();
     let mut next = 0;
-    while let Some(info) =
-        found.get(next).and_then(|id| macros.find(PackageId::ROOT, id.strip_prefix("macro.")?))
-    {
+    while let Some(id) = found.get(next).cloned() {
+        next += 1;
+        let name_in_package = id.trim_start_matches("macro.");
+        let Some(info) = macros.find(PackageId::ROOT, name_in_package) else { continue };
         if info.definition.name == name {
             return true;
         }
@@ -117,7 +123,6 @@ fn reaches(macros: &MacroResolver, called: &[Arc<str>], name: &str) -> bool {
                 .cloned()
                 .collect::<Vec<_>>(),
         );
-        next += 1;
     }
     false
 }
@@ -125,7 +130,11 @@ fn reaches(macros: &MacroResolver, called: &[Arc<str>], name: &str) -> bool {
 pub fn view_mart_in_prod(subject: &Subject) -> Result<Vec<Finding>> {
     each_model(subject, |cells| {
         let (prod, node) = find(cells, TargetRole::Prod, |node| {
-            is_under(node, "marts") && node.materialized() == Materialization::View
+            let is_meant_as_view =
+                node.name.split(['_', '.']).any(|word| ["view", "vw"].contains(&word));
+            is_under(node, "marts")
+                && node.materialized() == Materialization::View
+                && !is_meant_as_view
         })?;
         let message = format!(
             "the mart `{}` is a view in `{}`, so each reader runs its whole query",
@@ -134,7 +143,8 @@ pub fn view_mart_in_prod(subject: &Subject) -> Result<Vec<Finding>> {
         );
         Some(
             Finding::about(node, ConfigKey::Materialized, message, "make marts tables in prod")
-                .within(prod),
+                .within(prod)
+                .project_wide(),
         )
     })
 }
@@ -150,12 +160,15 @@ pub fn table_everywhere(subject: &Subject) -> Result<Vec<Finding>> {
         let (_, node) = cells
             .first()
             .filter(|(_, node)| is_under(node, "staging") && is_always_table(cells))?;
-        Some(Finding::about(
-            node,
-            ConfigKey::Materialized,
-            format!("the staging model `{}` is a table in every target", node.label()),
-            fix,
-        ))
+        Some(
+            Finding::about(
+                node,
+                ConfigKey::Materialized,
+                format!("the staging model `{}` is a table in every target", node.label()),
+                fix,
+            )
+            .project_wide(),
+        )
     })?;
     let models: Vec<_> = subject
         .own_rows()

@@ -1,8 +1,11 @@
 //! Mistakes in how a project's targets are set up, found by looking at all of them at once.
 
 mod code;
+mod config;
+mod dbt;
 mod materializations;
 mod names;
+mod relations;
 
 use std::sync::Arc;
 
@@ -17,7 +20,7 @@ use crate::project::{TargetRole, plain_text, text_list};
 
 type Rule = fn(&Subject) -> Result<Vec<Finding>>;
 
-const RULES: [(&str, Level, Rule); 20] = [
+const RULES: [(&str, Level, Rule); 21] = [
     ("target-collision", Level::Error, names::target_collision),
     ("hardcoded-schema", Level::Error, names::hardcoded_schema),
     ("personal-name-in-prod", Level::Error, names::personal_name_in_prod),
@@ -26,10 +29,11 @@ const RULES: [(&str, Level, Rule); 20] = [
     ("duplicate-key", Level::Error, duplicate_key),
     ("require", Level::Error, materializations::require),
     ("unresolved-target", Level::Error, unresolved_target),
-    ("differs-under-dbt", Level::Warning, code::differs_under_dbt),
+    ("differs-under-dbt", Level::Warning, dbt::differs_under_dbt),
+    ("unknown-config", Level::Warning, config::unknown_config),
     ("shared-dev-schema", Level::Warning, names::shared_dev_schema),
     ("unused-config", Level::Warning, unused_config),
-    ("hardcoded-relation", Level::Warning, code::hardcoded_relation),
+    ("hardcoded-relation", Level::Warning, relations::hardcoded_relation),
     ("prefixed-prod-schema", Level::Warning, names::prefixed_prod_schema),
     ("incremental-not-in-ci", Level::Warning, materializations::incremental_not_in_ci),
     ("incremental-in-dev", Level::Warning, materializations::incremental_in_dev),
@@ -49,6 +53,8 @@ pub struct Finding {
     pub place: Place,
     pub message: String,
     pub fix: String,
+    /// What it shares with findings of its rule in other places, if one decision is behind them all.
+    pub cause: Option<String>,
 }
 
 impl Finding {
@@ -61,6 +67,7 @@ impl Finding {
             place: place.clone(),
             message: message.into(),
             fix: fix.into(),
+            cause: None,
         }
     }
 
@@ -82,6 +89,16 @@ impl Finding {
     fn of(mut self, node: &Arc<Node>) -> Finding {
         self.node = Some(node.clone());
         self
+    }
+
+    fn caused_by(mut self, cause: impl Into<String>) -> Finding {
+        self.cause = Some(cause.into());
+        self
+    }
+
+    /// For advice that a project takes or leaves as a whole.
+    fn project_wide(self) -> Finding {
+        self.caused_by("the project's convention")
     }
 
     fn within(mut self, environment: &Environment) -> Finding {
@@ -118,6 +135,11 @@ impl<'s> Subject<'s> {
             .zip(&row.cells)
             .filter_map(|(environment, node)| Some((environment, (*node)?)));
         cells.filter(|(_, node)| node.config.is_enabled()).collect()
+    }
+
+    fn is_in_package(&self, place: &Place) -> bool {
+        let packages = &self.workspace.project.packages[1..];
+        packages.iter().any(|package| place.file.name.starts_with(&package.shown_as))
     }
 
     /// Advice is only for the project's own nodes: a package's cannot be edited.
@@ -238,12 +260,18 @@ fn from_warning(warning: &Diagnostic) -> Option<Finding> {
 }
 
 fn duplicate_key(subject: &Subject) -> Result<Vec<Finding>> {
-    let packages = &subject.workspace.project.packages[1..];
-    let is_in_package = |finding: &Finding| {
-        packages.iter().any(|package| finding.place.file.name.starts_with(&package.shown_as))
-    };
     let warnings = subject.workspace.notes.iter().filter(|note| note.event == DUPLICATE_KEY);
-    Ok(warnings.filter_map(from_warning).filter(|finding| !is_in_package(finding)).collect())
+    let findings = warnings.filter_map(|warning| {
+        let finding = from_warning(warning).filter(|it| !subject.is_in_package(&it.place))?;
+        let line = finding.place.line_and_column().0.trim();
+        let loses_nothing = warning.related.first().is_some_and(|(_, first)| {
+            first.line() != finding.place.line()
+                && first.line_and_column().0.trim() == line
+                && !line.ends_with([':', '|', '>', '-', '[', '{'])
+        });
+        Some(finding.only_a_warning_if(loses_nothing))
+    });
+    Ok(findings.collect())
 }
 
 fn unused_config(subject: &Subject) -> Result<Vec<Finding>> {
@@ -253,6 +281,7 @@ fn unused_config(subject: &Subject) -> Result<Vec<Finding>> {
 
 fn unresolved_target(subject: &Subject) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
+    let is_any_resolved = resolved(subject.environments).next().is_some();
     for environment in subject.environments {
         let Err(unresolved) = &environment.parsed else { continue };
         let entry = subject.workspace.profile.output(&environment.name)?;
@@ -265,7 +294,8 @@ fn unresolved_target(subject: &Subject) -> Result<Vec<Finding>> {
                 error.hint.as_deref().unwrap_or("mend it, or leave the target out with --targets");
             Finding::new(error.place.as_ref().unwrap_or(&entry.place), message, fix)
                 .within(environment)
-                .only_a_warning_if(unresolved.is_in_profile)
+                .caused_by(&error.message)
+                .only_a_warning_if(unresolved.is_in_profile && is_any_resolved)
         }));
     }
     Ok(findings)

@@ -316,6 +316,7 @@ pub fn prefixed_prod_schema(subject: &Subject) -> Result<Vec<Finding>> {
                     "override `generate_schema_name`, so that prod uses a custom schema as it is",
                 )
                 .within(environment)
+                .project_wide()
             }));
         }
     }

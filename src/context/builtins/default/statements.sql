@@ -15,8 +15,9 @@
   {%- do store_raw_result(name, message, code, rows_affected, res) if name is not none -%}
 {%- endmacro %}
 
+{# While parsing it gives an undefined value, which can be looped over and is not none. #}
 {% macro run_query(sql) -%}
-  {{ return(adapter.execute(sql | string, fetch=true)[1] if execute else none) }}
+  {{ return(adapter.execute(sql | string, fetch=true)[1] if execute) }}
 {%- endmacro %}
 
 {% macro run_hooks(hooks, inside_transaction=true) -%}
