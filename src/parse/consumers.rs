@@ -61,6 +61,10 @@ impl Parser<'_> {
             entry.package,
             &layers::settings_of(entry.yaml, beside_config, base_context)?,
         );
+        if kind == Kind::Exposure {
+            node.tags.sort();
+            node.config.set(ConfigKey::Tags, node.tags.clone().into());
+        }
         Ok(node)
     }
 

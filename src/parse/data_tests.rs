@@ -167,6 +167,9 @@ impl<'p> Parser<'p> {
             if must_be_run { scope.call_in(vm, &macro_name, args).map(drop) } else { Ok(()) }
         })?;
         let own_tags = own.iter().find(|setting| setting.key == ConfigKey::Tags).cloned();
+        node.tags.extend(own_tags.iter().flat_map(|tags| crate::project::text_list(&tags.value)));
+        node.tags.sort();
+        node.tags.dedup();
         settings.extend(own);
         self.layers.configure(&mut node, package, &settings);
         // dbt applies the config of every other test twice, which shows only in its tags.

@@ -46,6 +46,11 @@ impl MacroResolver {
         })
     }
 
+    /// Whether dbt has a macro of this name whose work pintail does in Rust.
+    pub fn is_only_in_dbt(name: &str) -> bool {
+        builtins::is_never_called(name)
+    }
+
     /// A macro of `package` or of the root project.
     pub fn own(&self, package: PackageId, name: &str) -> Option<&MacroInfo> {
         match self.in_namespace(package, name) {

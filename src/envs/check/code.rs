@@ -26,6 +26,10 @@ impl Written<'_> {
         Finding { node: self.node.cloned(), ..Finding::new(place, message, fix) }
     }
 
+    pub fn is_in_yaml(&self) -> bool {
+        self.place.file.name.ends_with("ml")
+    }
+
     pub fn template(&self) -> Option<Template> {
         // A generic test's block is a macro by another name, so only bodies compile alike.
         let is_block = ["macro", "test", "data_test", "materialization"]

@@ -139,10 +139,27 @@ pub fn unknown_config(subject: &Subject) -> Result<Vec<Finding>> {
     });
     let readers = readers(subject);
     let fix_for = |key: &str| {
-        if readers.iter().any(|text| reads(text, key)) {
+        let meant = meant(key);
+        // SQL may quote any word, so a near miss has to stand where a config is being read.
+        let is_read = |text: &&str| match meant {
+            Some(_) => {
+                text.contains(key)
+                    && text.lines().any(|line| {
+                        ["config", "get(", "location"].iter().any(|mark| line.contains(mark))
+                            && reads(line, key)
+                    })
+            }
+            None => reads(text, key),
+        };
+        if readers.iter().any(is_read) {
             return None;
         }
-        match meant(key) {
+        if ["columns", "data_tests", "tests", "constraints", "versions"].contains(&key) {
+            return Some(
+                "it belongs beside `config` in a properties file, not under it".to_owned(),
+            );
+        }
+        match meant {
             Some(meant) => Some(format!("did you mean `{meant}`?")),
             None => knows_adapters.then(|| "remove it, or move it under `meta`".to_owned()),
         }

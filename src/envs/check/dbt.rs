@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::code::{Written, all_jinja};
 use super::{Finding, Subject};
-use crate::context::Relation;
+use crate::context::{MacroResolver, Relation};
 use crate::diagnostic::Result;
 use crate::envs::resolved;
 use crate::invocation::parse_time;
@@ -77,7 +77,7 @@ fn in_text(written: &Written) -> Vec<Finding> {
         findings.push(written.finding(&written.place.narrowed_to(mark), message, fix));
     };
     if text.contains("\\\"")
-        && written.place.file.name.ends_with("ml")
+        && written.is_in_yaml()
         && Template::compile(text, written.place).is_err()
     {
         differs(
@@ -86,7 +86,7 @@ fn in_text(written: &Written) -> Vec<Finding> {
             "drop the backslashes",
         );
     }
-    if text.match_indices("as_bool").any(|(at, _)| tests_text_as_bool(text, at)) {
+    if text.match_indices("as_bool").any(|(at, _)| misleads_as_bool(written, at)) {
         differs(
             "as_bool",
             "dbt's as_bool converts only a final result, so in a condition the text 'false' counts as true",
@@ -105,23 +105,26 @@ fn in_text(written: &Written) -> Vec<Finding> {
     findings
 }
 
-/// Whether the `as_bool` at `at` stands in a condition, and may be given text.
-fn tests_text_as_bool(text: &str, at: usize) -> bool {
-    let (before, after) = text.split_at(at);
-    let tag = &before[before.rfind("{{").max(before.rfind("{%")).unwrap_or(0)..];
-    fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-        text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+/// Whether the `as_bool` at `at` stands in a condition, where dbt leaves text. In YAML it makes
+/// text even of a boolean.
+fn misleads_as_bool(written: &Written, at: usize) -> bool {
+    fn words(text: &str) -> Vec<&str> {
+        let parts = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        parts.filter(|word| !word.is_empty()).collect()
     }
-    let rest_of_tag = after.split(['}', ',']).next().unwrap_or_default();
-    let is_condition = words(tag)
-        .rfind(|word| ["if", "elif", "else"].contains(word))
-        .is_some_and(|word| word != "else")
-        || words(rest_of_tag).nth(1).is_some_and(|next| ["and", "or"].contains(&next));
+    let (before, after) = written.text.split_at(at);
+    let tag = &before[before.rfind("{{").max(before.rfind("{%")).unwrap_or(0)..];
+    let (earlier, later) = (words(tag), words(after.split(['}', ',']).next().unwrap_or_default()));
+    let branch = earlier.iter().rfind(|word| ["if", "elif", "else"].contains(word));
+    let is_condition = matches!(branch, Some(&"if" | &"elif"))
+        || matches!(earlier[..], ["not", ..])
+        || matches!(later[..], [_, "and" | "or", ..]);
     // As in `var('small', false) | as_bool`.
     let operand =
         tag.trim_end_matches(|c: char| c.is_whitespace() || "|)".contains(c)).to_lowercase();
-    let is_bool = ["true", "false", "]"].iter().any(|end| operand.ends_with(end));
-    is_condition && (!is_bool || tag.contains("env_var"))
+    let is_given_bool =
+        !tag.contains("env_var") && ["true", "false"].iter().any(|end| operand.ends_with(end));
+    is_condition && !operand.ends_with(']') && (written.is_in_yaml() || !is_given_bool)
 }
 
 /// Asks `rule` about each call, if the text holds `mark`. Compiling all of a project again is slow.
@@ -194,7 +197,11 @@ fn dispatches_to_nothing(parsed: &Parsed) -> Vec<Finding> {
             // dbt and its other adapters have macros that pintail has not.
             let namespace = match text_argument(call, 1, "macro_namespace") {
                 Some(Some(namespace)) if namespace != "dbt" => Some(namespace),
-                None if parsed.globals.target.is_duckdb() => None,
+                None if parsed.globals.target.is_duckdb()
+                    && !MacroResolver::is_only_in_dbt(name) =>
+                {
+                    None
+                }
                 _ => continue,
             };
             if let Err(error) = macros.dispatch(package, name, namespace) {

@@ -64,15 +64,16 @@ pub fn hardcoded_relation(subject: &Subject) -> Result<Vec<Finding>> {
                 } else {
                     format!("ref('{}')", node.name)
                 };
+                let is_parent =
+                    |own: &Arc<Node>| own.id == node.id || own.depends_on.contains(&node.id);
+                let effect =
+                    if written.node.is_some_and(is_parent) { "" } else { "is no dependency and " };
                 let message = format!(
-                    "`{}` is named without `ref`, so it is no dependency and is the same in every target",
+                    "`{}` is named without `ref`, so it {effect}is the same in every target",
                     place.text()
                 );
-                findings.push(written.finding(
-                    &place,
-                    message,
-                    format!("write `{{{{ {call} }}}}`"),
-                ));
+                let finding = written.finding(&place, message, format!("write `{{{{ {call} }}}}`"));
+                findings.push(finding.caused_by(&place.file.name));
             }
         }
     }
