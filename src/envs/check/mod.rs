@@ -292,9 +292,9 @@ fn unresolved_target(subject: &Subject) -> Result<Vec<Finding>> {
             );
             let fix =
                 error.hint.as_deref().unwrap_or("mend it, or leave the target out with --targets");
-            Finding::new(error.place.as_ref().unwrap_or(&entry.place), message, fix)
+            Finding::new(error.place.as_ref().unwrap_or(&entry.place), &message, fix)
                 .within(environment)
-                .caused_by(&error.message)
+                .caused_by(&message)
                 .only_a_warning_if(unresolved.is_in_profile && is_any_resolved)
         }));
     }

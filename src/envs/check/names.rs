@@ -93,10 +93,18 @@ pub fn target_collision(subject: &Subject) -> Result<Vec<Finding>> {
             let first: &Environment = owners
                 .entry((database, node.schema.to_lowercase(), node.alias.to_lowercase()))
                 .or_insert(environment);
-            if first.name != environment.name {
+            if first.name != environment.name && !is_another_login(first, environment, parsed) {
+                // Where each target is run, the variable may well have another value.
+                let variable = database_variable(node, parsed);
                 let message = format!(
-                    "the targets `{}` and `{}` both write {}.{} in one database",
-                    first.name, environment.name, node.schema, node.alias
+                    "the targets `{}` and `{}` both write {}.{} in one database{}",
+                    first.name,
+                    environment.name,
+                    node.schema,
+                    node.alias,
+                    variable
+                        .map(|name| format!(", with {name} as it is set here"))
+                        .unwrap_or_default()
                 );
                 let fixed =
                     [ConfigKey::TargetSchema, ConfigKey::Schema].into_iter().find_map(|key| {
@@ -110,13 +118,40 @@ pub fn target_collision(subject: &Subject) -> Result<Vec<Finding>> {
                         "give each target a database or schemas of its own",
                     )
                     .of(node)
-                    .within(environment),
+                    .within(environment)
+                    .caused_by(pair(first, environment))
+                    .only_a_warning_if(variable.is_some()),
                 );
             }
         }
     }
     findings.extend(export_collisions(subject));
     Ok(findings)
+}
+
+fn pair(first: &Environment, second: &Environment) -> String {
+    format!("{} and {}", first.name, second.name)
+}
+
+/// As `prod_service_account` is beside `prod`: one warehouse environment, with other credentials.
+fn is_another_login(first: &Environment, second: &Environment, parsed: &Parsed) -> bool {
+    !parsed.globals.target.is_duckdb()
+        && first.role == second.role
+        && first.role != TargetRole::Dev
+        && (holds_words(&first.name, &second.name) || holds_words(&second.name, &first.name))
+}
+
+/// An environment variable that is set, and has a say in the node's database.
+fn database_variable<'p>(node: &'p Node, parsed: &'p Parsed) -> Option<&'p str> {
+    let stories = explain::naming(node, parsed);
+    let story = stories.iter().find(|story| story.part == ConfigKey::Database)?;
+    influences(story, node).into_iter().flat_map(|(_, inputs)| inputs).find_map(|input| match input
+    {
+        Input::Env(name) if user_variable(input).is_none() => {
+            std::env::var_os(name).map(|_| name.as_str())
+        }
+        _ => None,
+    })
 }
 
 fn export_collisions(subject: &Subject) -> Vec<Finding> {
@@ -148,7 +183,8 @@ fn export_collisions(subject: &Subject) -> Vec<Finding> {
                     .origin(ConfigKey::Location)
                     .map_or(&target.place, |setting| &setting.place);
                 let fix = "give each target an `external_root` of its own, and build any `location` from it";
-                findings.push(Finding::new(place, message, fix).of(node).within(environment));
+                let finding = Finding::new(place, message, fix).of(node).within(environment);
+                findings.push(finding.caused_by(pair(first, environment)));
             }
         }
     }
