@@ -145,8 +145,9 @@ fn is_another_login(first: &Environment, second: &Environment, parsed: &Parsed) 
 fn database_variable<'p>(node: &'p Node, parsed: &'p Parsed) -> Option<&'p str> {
     let stories = explain::naming(node, parsed);
     let story = stories.iter().find(|story| story.part == ConfigKey::Database)?;
-    influences(story, node).into_iter().flat_map(|(_, inputs)| inputs).find_map(|input| match input
-    {
+    let of_snapshot = node.config.origin(ConfigKey::TargetDatabase).map(|setting| &setting.inputs);
+    let inputs = influences(story, node).into_iter().flat_map(|(_, inputs)| inputs);
+    inputs.chain(of_snapshot.into_iter().flatten()).find_map(|input| match input {
         Input::Env(name) if user_variable(input).is_none() => {
             std::env::var_os(name).map(|_| name.as_str())
         }
