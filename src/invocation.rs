@@ -33,6 +33,8 @@ pub struct Options {
     pub write_json: bool,
     pub full_refresh: bool,
     pub empty: bool,
+    /// None leaves it to `pintail.yml`.
+    pub reuse: Option<bool>,
     pub fail_fast: bool,
     pub store_failures: bool,
     pub introspect: bool,
@@ -49,7 +51,7 @@ pub struct Options {
 }
 
 /// What a project sets under `flags:`, by dbt's names.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Behaviours {
     pub skip_nodes_if_on_run_start_fails: bool,
     pub source_freshness_run_project_hooks: bool,
@@ -79,7 +81,7 @@ impl Options {
 }
 
 /// `--warn-error` and `--warn-error-options`, as lists of dbt's event names.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct WarningPolicy {
     pub error_on_all: bool,
     pub error: Vec<String>,

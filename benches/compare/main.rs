@@ -132,6 +132,7 @@ impl Options {
         let mut programs = Vec::new();
         for (contender, path) in [
             (Contender::Pintail, pintail.clone()),
+            (Contender::Plain, pintail.clone()),
             (Contender::Parses, pintail),
             (Contender::Duckdb, shell),
             (Contender::Dbt, dbt),
@@ -139,7 +140,7 @@ impl Options {
             match path {
                 _ if self.without.contains(&contender) => {}
                 Some(path) => programs.push((contender, path)),
-                None if contender == Contender::Parses => {}
+                None if matches!(contender, Contender::Parses | Contender::Plain) => {}
                 None => {
                     ensure!(contender != Contender::Pintail, "pintail is not built: see --pintail");
                     eprintln!("{contender} is left out: it is not on PATH (see --{contender})");

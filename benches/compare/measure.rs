@@ -112,7 +112,19 @@ impl Bench {
     fn prepare(&self, scenario: &Scenario, project: &Path, entrant: &Entrant) -> Result<()> {
         let (program, folder) = (self.program(entrant), &entrant.folder);
         copy(project, folder)?;
-        for step in &scenario.setup {
+        self.take(&scenario.setup, entrant)?;
+        if scenario.between_runs.is_none() {
+            return Ok(fs::rename(folder, &entrant.prepared)?);
+        }
+        scenario
+            .commands(entrant.contender)
+            .iter()
+            .try_for_each(|command| program.run(command).map(drop))
+    }
+
+    fn take(&self, steps: &[Step], entrant: &Entrant) -> Result<()> {
+        let (program, folder) = (self.program(entrant), &entrant.folder);
+        for step in steps {
             match *step {
                 Step::Run(arguments) => drop(program.run(arguments)?),
                 Step::Fail(arguments) => {
@@ -122,17 +134,21 @@ impl Bench {
                 Step::Sql(sql) => drop(Job::Execute(sql.to_owned()).run(folder)?),
                 Step::SqlFile(file) => drop(Job::ExecuteFile(file.to_owned()).run(folder)?),
                 Step::Edit(model) => process::edit(&folder.join(model))?,
+                Step::EditParentOf(model) => edit_parent_of(model, folder)?,
                 Step::SaveState => fs::rename(folder.join("target"), folder.join("state"))?,
             }
         }
-        Ok(fs::rename(folder, &entrant.prepared)?)
+        Ok(())
     }
 
     fn time(&self, scenario: &Scenario, entrant: &Entrant) -> Result<Sample> {
         let program = self.program(entrant);
         let mut total = Sample::default();
         for command in scenario.commands(entrant.contender) {
-            copy(&entrant.prepared, &entrant.folder)?;
+            match &scenario.between_runs {
+                Some(steps) => self.take(steps, entrant)?,
+                None => copy(&entrant.prepared, &entrant.folder)?,
+            }
             // Or the timed program's first fsync would pay for the copy.
             Command::new("sync").status()?;
             let sample = match scenario.watched {
@@ -153,6 +169,16 @@ impl Bench {
         let python_env = self.python_env.as_deref();
         Program { path: entrant.path, folder: &entrant.folder, python_env, timeout: self.timeout }
     }
+}
+
+fn edit_parent_of(model: &str, folder: &Path) -> Result<()> {
+    let sql = fs::read_to_string(folder.join(model))?;
+    let parent = sql
+        .split('\'')
+        .find(|word| word.starts_with("stg_"))
+        .context("it reads no staging model")?;
+    let path = folder.join(format!("models/staging/{parent}.sql"));
+    Ok(fs::write(&path, fs::read_to_string(&path)?.replace(" as amount", " + 1 as amount"))?)
 }
 
 fn median(samples: &[Sample]) -> Sample {

@@ -11,6 +11,9 @@ pub enum Contender {
     /// pintail again, parsing the project once for each target.
     #[value(skip)]
     Parses,
+    /// pintail again, without `--reuse`.
+    #[value(skip)]
+    Plain,
     Duckdb,
     Dbt,
 }
@@ -20,6 +23,7 @@ impl fmt::Display for Contender {
         f.write_str(match self {
             Self::Pintail => "pintail",
             Self::Parses => "parses",
+            Self::Plain => "plain",
             Self::Duckdb => "duckdb",
             Self::Dbt => "dbt",
         })
@@ -38,6 +42,8 @@ pub enum Step {
     SqlFile(&'static str),
     /// Changes a model's text, but not its rows.
     Edit(&'static str),
+    /// Changes the rows of the first staging model that this model reads.
+    EditParentOf(&'static str),
     /// Moves the artifacts to `state/`.
     SaveState,
 }
@@ -56,6 +62,8 @@ pub struct Scenario {
     /// How many there are of what the workload varies: models, rows, seeds or levels.
     pub size: usize,
     pub setup: Vec<Step>,
+    /// For a scenario whose runs carry on from each other, in one folder: what happens before each.
+    pub between_runs: Option<Vec<Step>>,
     pub command: &'static str,
     pub has_dbt: bool,
     /// Arguments for DuckDB's shell, to do the same work as plain SQL.
@@ -79,6 +87,7 @@ impl Scenario {
             workload,
             size,
             setup: Vec::new(),
+            between_runs: None,
             command,
             has_dbt: true,
             bare: None,
@@ -91,6 +100,10 @@ impl Scenario {
 
     pub fn after(self, steps: impl Into<Vec<Step>>) -> Self {
         Self { setup: steps.into(), ..self }
+    }
+
+    pub fn again_after(self, steps: impl Into<Vec<Step>>) -> Self {
+        Self { between_runs: Some(steps.into()), ..self }
     }
 
     pub fn bare(self, arguments: &'static str) -> Self {
@@ -119,7 +132,8 @@ impl Scenario {
 
     /// The commands whose times add up to one run; none if the contender takes no part.
     pub fn commands(&self, contender: Contender) -> Vec<&'static str> {
-        let is_compared = |target: &Target| matches!(target, Target::TimeOf(Contender::Parses, _));
+        let is_compared =
+            |target: &Target| matches!(target, Target::TimeOf(peer, _) if *peer == contender);
         match contender {
             Contender::Pintail => vec![self.command],
             Contender::Dbt if self.has_dbt => vec![self.command],
@@ -127,7 +141,10 @@ impl Scenario {
             Contender::Parses if self.targets.iter().any(is_compared) => {
                 vec!["parse --target dev", "parse --target ci", "parse --target prod"]
             }
-            Contender::Dbt | Contender::Parses => Vec::new(),
+            Contender::Plain if self.targets.iter().any(is_compared) => {
+                vec![self.command.trim_end_matches(" --reuse")]
+            }
+            Contender::Dbt | Contender::Parses | Contender::Plain => Vec::new(),
         }
     }
 }

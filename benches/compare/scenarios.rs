@@ -2,8 +2,8 @@
 
 use crate::check::Check::{Artifact, Fields, Lines, Relation, Success};
 use crate::check::{CATALOG, NODES, RESULTS, SOURCE_RESULTS};
-use crate::scenario::Contender::{Duckdb, Parses};
-use crate::scenario::Step::{Edit, Fail, Run, SaveState, Sql, SqlFile};
+use crate::scenario::Contender::{Duckdb, Parses, Plain};
+use crate::scenario::Step::{Edit, EditParentOf, Fail, Run, SaveState, Sql, SqlFile};
 use crate::scenario::Target::{MemoryOfDbt, Seconds, TimeOf, TimesAsFastAsDbt};
 use crate::scenario::{Scenario, Target};
 use crate::workloads::{Input, Project, features, layered, shapes};
@@ -18,6 +18,7 @@ pub fn all() -> Vec<Scenario> {
     let mut all = base();
     all.extend(unusual_shapes());
     all.extend(commands());
+    all.extend(reuse());
     let small = features("small", 12, 1_000);
     let large = features("large", 300, 5 * MILLION);
     all.extend(small.into_iter().zip(large).flat_map(<[Scenario; 2]>::from));
@@ -95,6 +96,34 @@ fn unusual_shapes() -> Vec<Scenario> {
             .after([SqlFile("earlier.sql")])
             .bare(BARE_RUN)
             .check(Relation("totals")),
+    ]
+}
+
+/// Against the shell's whole build, since it has no other.
+fn reuse() -> Vec<Scenario> {
+    const RELOAD: &str =
+        "attach '../raw.duckdb'; create or replace table raw.events_0 as from raw.events_0";
+    let new = |name, workload: fn(Input) -> Project, size| {
+        Scenario::new(name, workload, size, "build --reuse")
+            .without_dbt()
+            .bare("dev.duckdb -f build.sql")
+    };
+    let small = |name| new(name, layered::light, 12);
+    let wide = |name| new(name, layered::light, 1_000);
+    let heavy = |name| new(name, layered::heavy, 5 * MILLION);
+    let times_as_fast = |times: f64| [TimeOf(Duckdb, 1.0 / times)];
+    vec![
+        small("small/again").again_after([]),
+        wide("wide/again").again_after([]).targets(times_as_fast(10.0)),
+        new("huge/again", layered::light, 10_000).again_after([]).targets(times_as_fast(10.0)),
+        heavy("heavy/again").again_after([]).targets(times_as_fast(40.0)),
+        wide("wide/edited")
+            .again_after([EditParentOf("models/intermediate/int_0.sql")])
+            .check(Success)
+            .targets(times_as_fast(6.0)),
+        heavy("heavy/reloaded").again_after([Sql(RELOAD)]).targets(times_as_fast(6.0)),
+        wide("wide/first").targets([TimeOf(Plain, 1.15)]),
+        heavy("heavy/first").targets([TimeOf(Plain, 1.15)]),
     ]
 }
 

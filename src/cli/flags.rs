@@ -76,6 +76,11 @@ impl Flag {
         ALLOWED.contains(&self.name) || (self.is_global() && !self.has_effect())
     }
 
+    /// Whether `pintail.yml` settles it for each target, so that it has no default here.
+    pub fn depends_on_target(&self) -> bool {
+        self.name == "reuse"
+    }
+
     pub fn has_effect(&self) -> bool {
         !self.help.is_empty()
     }
@@ -131,6 +136,7 @@ pub const FLAGS: &[Flag] = &[
     flag("resource-type", Many("TYPE"), Only(&[Build, List, Clone, Test, Envs, Graph]), "Only these kinds of node"),
     flag("exclude-resource-type", Many("TYPE"), Only(&[Build, List, Clone, Test, Envs, Graph]), "Not these kinds of node"),
     flag("full-refresh", Switch(false), Only(&[Run, Build, Seed, Compile, Show, Clone, Retry]), "Rebuild incremental models and seeds from nothing"),
+    flag("reuse", Switch(false), Only(&[Run, Build, Seed, Test, Retry, Explain]), "Build only what could come out differently [default: as `reuse` in pintail.yml says]"),
     flag("empty", Switch(false), Only(&[Run, Build, Seed, Compile, Snapshot, Rehearse]), "Read no rows from refs and sources, and load none from seeds"),
     flag("sample", One("PERIOD"), Only(&[Run, Build]), "Read only a period, such as '3 days', of parents that have an event_time"),
     flag("event-time-start", One("TIME"), Only(&[Run, Build, Rehearse]), "The start of a microbatch backfill"),

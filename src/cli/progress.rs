@@ -114,6 +114,7 @@ impl Display<'_> {
             Status::Warn => ("WARN", YELLOW, LogLevel::Warn),
             Status::Skipped => ("SKIP", DIM, LogLevel::Info),
             Status::NoOp => ("NO-OP", DIM, LogLevel::Info),
+            Status::Reused => ("SAME", DIM, LogLevel::Info),
             Status::Fail => ("FAIL", RED, LogLevel::Error),
             Status::Error | Status::RuntimeError | Status::PartialSuccess => {
                 ("ERROR", RED, LogLevel::Error)
@@ -130,6 +131,7 @@ impl Display<'_> {
             kind => (kind.name(), label),
         };
         let remark = match (result.rows_affected, result.failures, &result.message) {
+            _ if result.is_reused => Some("reused".into()),
             (Some(rows), ..) => Some(counted(rows as usize, "row")),
             (_, Some(failures), _) if failures != 0 && node.kind == Kind::Test => {
                 Some(counted(failures.unsigned_abs() as usize, "result"))
@@ -206,6 +208,23 @@ pub fn show_written(console: &Console, results: &[NodeResult], target: &Target) 
     }
 }
 
+/// dbt's totals count a test that was spared among the passes.
+pub fn show_reuse(console: &Console, results: &[NodeResult]) {
+    let share = |noun: &str, is_one: fn(&Node) -> bool| {
+        let all = results.iter().filter(|result| is_one(&result.node));
+        let reused = all.clone().filter(|result| result.is_reused).count();
+        (reused > 0).then(|| format!("{reused} of {}", counted(all.count(), noun)))
+    };
+    let shares = [
+        share("relation", |node| node.kind.is_refable()),
+        share("test", |node| node.kind.is_test()),
+    ];
+    let shares: Vec<String> = shares.into_iter().flatten().collect();
+    if !shares.is_empty() {
+        console.info(&format!("Reused {}", shares.join(" and ")));
+    }
+}
+
 /// In the words that scripts look for in dbt's output.
 pub fn show_totals(console: &Console, results: &[NodeResult], elapsed: Duration) {
     let count =
@@ -216,6 +235,7 @@ pub fn show_totals(console: &Console, results: &[NodeResult], elapsed: Duration)
         ("ERROR", "error", count(Status::is_failure), RED),
         ("SKIP", "skip", count(|status| status == Status::Skipped), YELLOW),
         ("NO-OP", "noop", count(|status| status == Status::NoOp), Style::new()),
+        ("REUSED", "reused", count(|status| status == Status::Reused), Style::new()),
         ("TOTAL", "total", results.len(), Style::new()),
     ];
     let shown = totals.map(|(word, _, count, style)| {

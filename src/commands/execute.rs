@@ -3,7 +3,7 @@
 use super::command::Writes;
 use super::open::{Connect, Opened, open};
 use super::watch::Changes;
-use super::{Command, Job, Loader, ParsedProject};
+use super::{Command, Job, Loader, ParsedProject, drop_in_background, reuse};
 use crate::HashMap;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::OwnedEngine;
@@ -13,6 +13,7 @@ use crate::graph::{NodeSet, members};
 use crate::manifest::{Checkpoint, ConfigKey, Kind, Node, NodeId, NodeResult};
 use crate::run::{self, Request, RunResult, Task};
 use crate::state::records::Recorder;
+use crate::state::reuse::{CACHE_FILE, Ledger};
 
 #[derive(Default)]
 pub struct ExecuteOptions<'o> {
@@ -56,13 +57,14 @@ pub fn execute(job: Job, options: ExecuteOptions) -> Result<Executed, Diagnostic
     let opened = open(job, connect)?;
     let chosen = choose(job, &opened.project, options.narrowing)?;
     let mut recorder = Recorder::new(&opened.project.parsed.globals);
-    let outcome = run_chosen(job, &opened, task, chosen, &mut recorder)?;
+    let mut outcome = run_chosen(job, &opened, task, chosen, &mut recorder)?;
+    let ledger = outcome.ledger.take();
 
     let Opened { project, engine } = opened;
     let listed = listed_results(job, &outcome);
     let loader = job.loader;
     let ((), written) = rayon::join(
-        || record_and_close(recorder, engine, loader),
+        || record_and_close(recorder, ledger, engine, loader),
         || write_artifacts(loader, &project, &outcome, listed, options.freshness_path),
     );
     Ok(Executed { project, task, outcome, written })
@@ -145,6 +147,7 @@ fn run_chosen(
         excluded: chosen.excluded,
         checkpoints: chosen.checkpoints,
         built: dag.set_of(built),
+        reuses: reuse::applies(job, parsed),
         tests_gate: job.command == Command::Build,
         ..opened.request(job, task, chosen.selected)?
     };
@@ -185,10 +188,22 @@ fn only_reads(job: Job, request: &Request, opened: &Opened) -> bool {
     }
 }
 
-fn record_and_close(recorder: Recorder, engine: OwnedEngine, loader: &Loader) {
-    if let Err(error) = Work::Records.during(|| recorder.write(&engine)) {
+fn record_and_close(
+    recorder: Recorder,
+    ledger: Option<Ledger>,
+    engine: OwnedEngine,
+    loader: &Loader,
+) {
+    let close = |ledger: &Ledger| match ledger.close()? {
+        Some(cache) => loader.artifacts()?.write_json(CACHE_FILE, [cache]),
+        None => Ok(()),
+    };
+    let outcomes = Work::Records
+        .during(|| [recorder.write(&engine, ledger.as_ref()), ledger.iter().try_for_each(close)]);
+    for error in outcomes.into_iter().filter_map(Result::err) {
         loader.invocation.listener.debug(&error.message);
     }
+    drop_in_background(ledger);
 }
 
 /// The results, by the file that takes them.

@@ -20,6 +20,7 @@ mod protect;
 pub(crate) mod prune;
 pub(crate) mod rehearse;
 pub(crate) mod retry;
+pub(crate) mod reuse;
 mod select;
 pub(crate) mod serve;
 pub(crate) mod shell;

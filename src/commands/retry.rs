@@ -74,7 +74,10 @@ impl LastRun {
         if args["defer"] != true && !args["defer_to"].is_string() {
             return None;
         }
-        let built = self.results().filter(|result| result["status"] == "success").map(id);
+        let built = self
+            .results()
+            .filter(|result| result["status"] == "success" || result["status"] == "reused")
+            .map(id);
         Some(text_list(&args[ALREADY_BUILT]).into_iter().chain(built).collect())
     }
 

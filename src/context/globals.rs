@@ -27,6 +27,7 @@ pub struct Globals {
     /// For each package, the variables that its nodes see.
     vars: Vec<Dict>,
     only_our_tests: Vec<bool>,
+    own_building_macros: OnceLock<Vec<Option<String>>>,
 }
 
 impl Globals {
@@ -70,6 +71,7 @@ impl Globals {
             target_value,
             vars,
             only_our_tests,
+            own_building_macros: OnceLock::new(),
         }))
     }
 
@@ -86,6 +88,21 @@ impl Globals {
     /// Whether no macro that a package sees changes what the built-in column tests count.
     pub fn has_only_our_tests(&self, package: PackageId) -> bool {
         self.only_our_tests[package]
+    }
+
+    /// One that takes the place of a built-in macro which runs as a package's nodes are built.
+    pub fn own_building_macro(&self, package: PackageId) -> Option<&String> {
+        let of_package = |package| {
+            let own = self.macros.all().iter().filter(|info| !info.is_built_in());
+            let mut names = own.filter_map(|info| info.definition.name.rsplit("__").next());
+            let is_it = |name: &&str| {
+                self.macros.runs_in_builds(name) && !self.macros.is_ours(package, name)
+            };
+            names.find(is_it).map(String::from)
+        };
+        self.own_building_macros
+            .get_or_init(|| self.project.package_ids().map(of_package).collect())[package]
+            .as_ref()
     }
 
     pub fn package_index(&self, name: &str) -> PackageId {

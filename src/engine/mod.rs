@@ -2,6 +2,7 @@
 //! engine has a folder. Sessions, the gate and the cache of relations are the same for all.
 
 mod cache;
+mod changes;
 mod driver;
 pub mod duckdb;
 mod gate;
@@ -16,6 +17,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use changes::Change;
 pub use driver::{
     Capabilities, CatalogEntry, CsvFile, DescribedRelation, Difference, Drift, Driver, FixtureUse,
     Key, Listing, Reached, RelationKind, TableDefinition, View,
@@ -27,6 +29,7 @@ pub use script::Skip;
 pub use session::{Milestone, Session};
 
 use self::cache::RelationCache;
+use self::changes::ChangeLog;
 use self::driver::Recovery;
 use self::duckdb::DuckDb;
 use crate::bail;
@@ -46,6 +49,7 @@ pub struct Engine {
     invocation: Arc<Invocation>,
     cache: RelationCache,
     pub gate: Gate,
+    pub changes: ChangeLog,
     is_halted: AtomicBool,
 }
 
@@ -92,6 +96,7 @@ impl Engine {
             invocation: invocation.clone(),
             cache: RelationCache::default(),
             gate: Gate::new(mode),
+            changes: ChangeLog::default(),
             is_halted: AtomicBool::new(false),
         });
         invocation.cancel.interrupt_on_cancel(Arc::<Engine>::downgrade(&engine));

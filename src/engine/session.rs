@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::Engine;
 use super::driver::{Connection, Driver, Fetch};
 use super::rows::{Column, Rows};
 use super::script::Scripts;
 use super::statement::Effect;
+use super::{Change, Engine};
 use crate::diagnostic::{Cause, Diagnostic, Result};
 use crate::lock;
 use crate::project::CatalogCapabilities;
@@ -43,6 +43,8 @@ struct Transaction {
     has_had_an_error: bool,
     /// Whether it may have made or dropped relations that no statement named.
     has_unknown_effects: bool,
+    /// Others see these only at the commit, so they are logged again then.
+    changes: Vec<Change>,
 }
 
 #[derive(Default)]
@@ -240,7 +242,20 @@ impl Session {
         if effect.is_write() {
             self.engine.cache.note_write();
         }
+        self.log_changes(sql, effect);
         outcome.inspect(|_| self.account_for(effect))
+    }
+
+    fn log_changes(&self, sql: &str, effect: Effect) {
+        let log = &self.engine.changes;
+        let changes = log.changes_by(sql, effect, self.driver());
+        log.note(&changes);
+        if let Some(open) = &mut lock(&self.state).transaction {
+            open.changes.extend(changes);
+            if effect == Effect::Commit {
+                log.note(&open.changes);
+            }
+        }
     }
 
     fn account_for(&self, effect: Effect) {

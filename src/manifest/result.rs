@@ -26,6 +26,8 @@ pub enum Status {
     PartialSuccess,
     Skipped,
     NoOp,
+    /// It was not built, since it would have come out as it is.
+    Reused,
 }
 
 impl Status {
@@ -40,6 +42,7 @@ impl Status {
             Status::PartialSuccess => "partial success",
             Status::Skipped => "skipped",
             Status::NoOp => "no-op",
+            Status::Reused => "reused",
         }
     }
 
@@ -80,6 +83,8 @@ pub struct NodeResult {
     pub problem: Option<Diagnostic>,
     pub failures: Option<i64>,
     pub rows_affected: Option<u64>,
+    /// Whether its result was known from an earlier run. A test then still has the status `pass`.
+    pub is_reused: bool,
     /// Whether this run made or changed the node's relation.
     pub is_written: bool,
     /// Whether it wrote anything, there or elsewhere, that no rollback took back.
@@ -112,6 +117,7 @@ impl NodeResult {
             problem: None,
             failures: None,
             rows_affected: None,
+            is_reused: false,
             is_written: false,
             has_lasting_writes: false,
             milestones: Vec::new(),
@@ -155,6 +161,7 @@ impl NodeResult {
             _ if !self.milestones.is_empty() => {
                 json!({"committed": self.milestones, "checksum": self.checkpoint().checksum})
             }
+            _ if self.is_reused => json!({"_message": "REUSED"}),
             (Status::Error | Status::Skipped | Status::NoOp, _) => json!({}),
             (_, Some(rows)) => json!({"_message": self.message, "rows_affected": rows}),
             (_, None) => json!({"_message": "OK"}),

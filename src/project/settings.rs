@@ -59,6 +59,8 @@ pub const SETTINGS_FILES: [&str; 2] = ["pintail.yml", "pintail.yaml"];
 pub struct ProjectSettings {
     roles: HashMap<String, TargetRole>,
     pub protected: Vec<String>,
+    /// The targets that build only what could differ, unasked.
+    reusing: Vec<String>,
     /// The interpreter for Python models.
     pub python: Option<String>,
     /// `check.rules`: for each rule, a level, or `level` and `exempt`.
@@ -120,22 +122,27 @@ impl ProjectSettings {
                 )));
             }
         }
-        // A name that no target has may be a role's.
-        let is_protected_role = |target: &&&str| {
-            let role = settings.role(target).name();
-            settings.is_protected(role) && !targets.contains(&role)
-        };
-        let by_role: Vec<String> =
-            targets.iter().filter(is_protected_role).map(ToString::to_string).collect();
-        settings.protected.extend(by_role);
+        settings.protected = settings.with_roles_spelled_out(&settings.protected, targets);
+        settings.reusing = settings.with_roles_spelled_out(&settings.reusing, targets);
         Ok(settings)
+    }
+
+    /// A name that no target has may be a role's.
+    fn with_roles_spelled_out(&self, names: &[String], targets: &[&str]) -> Vec<String> {
+        let has_named_role = |target: &&&str| {
+            let role = self.role(target).name();
+            names.iter().any(|name| name == role) && !targets.contains(&role)
+        };
+        let by_role = targets.iter().filter(has_named_role).map(ToString::to_string);
+        names.iter().cloned().chain(by_role).collect()
     }
 
     fn of(file: &Yaml) -> Result<ProjectSettings> {
         let mut settings = ProjectSettings::default();
-        file.allow_keys(&["roles", "protected", "python", "check"])?;
+        file.allow_keys(&["roles", "protected", "reuse", "python", "check"])?;
         settings.python = file.get("python").map(|python| plain_text(&python.to_json()));
         settings.protected = settings.name_targets(file.get("protected"));
+        settings.reusing = settings.name_targets_or_roles(file.get("reuse"));
         for entry in file.map("roles")? {
             settings.read_role(entry)?;
         }
@@ -146,11 +153,7 @@ impl ProjectSettings {
             policy.allow_keys(&["target", "select", "materialized", "schema"])?;
             let texts =
                 |key| policy.get(key).map_or(Vec::new(), |value| text_list(&value.to_json()));
-            // A policy may name a role, which is no misspelt target.
-            let targets = texts("target");
-            if !targets.iter().all(|name| TargetRole::from_name(name).is_some()) {
-                settings.name_targets(policy.get("target"));
-            }
+            let targets = settings.name_targets_or_roles(policy.get("target"));
             let policy = Policy {
                 targets,
                 select: texts("select"),
@@ -190,6 +193,10 @@ impl ProjectSettings {
         self.protected.iter().any(|name| name == target)
     }
 
+    pub fn reuses(&self, target: &str) -> bool {
+        self.reusing.iter().any(|name| name == target)
+    }
+
     /// Either way round: `live: prod`, or `prod: [live]`.
     fn read_role(&mut self, entry: &Entry) -> Result<()> {
         if let Some(role) = entry.value.as_str().and_then(TargetRole::from_name) {
@@ -202,6 +209,13 @@ impl ProjectSettings {
             return Err(entry.value.error("a role is dev, ci, shared or prod"));
         }
         Ok(())
+    }
+
+    /// A role is no misspelt target.
+    fn name_targets_or_roles(&mut self, names: Option<&Yaml>) -> Vec<String> {
+        let texts = names.map_or(Vec::new(), |names| text_list(&names.to_json()));
+        let are_roles = texts.iter().all(|name| TargetRole::from_name(name).is_some());
+        if are_roles { texts } else { self.name_targets(names) }
     }
 
     fn name_targets(&mut self, names: Option<&Yaml>) -> Vec<String> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::executor::NodeRunner;
 use super::materialize::{self, Build};
+use super::reuse;
 use crate::compile::render;
 use crate::context::{Scope, Variation, constant_macro};
 use crate::diagnostic::{Diagnostic, Level, Result};
@@ -14,6 +15,10 @@ use crate::{bail, counted};
 
 pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     runner.compile()?;
+    reuse::unless_known(runner, || judge(runner))
+}
+
+fn judge(runner: &NodeRunner) -> Result<NodeResult> {
     materialize::build(runner, materialize::Part::WHOLE)?;
     let rows = runner
         .scope
@@ -94,7 +99,7 @@ fn failing_rows(runner: &NodeRunner) -> Result<Rows> {
         );
         executor.compiler.with_ephemerals(render(node, &scope)?, &scope)?.sql().to_owned()
     } else {
-        runner.compiled.as_ref().map(|compiled| compiled.sql().to_owned()).unwrap_or_default()
+        runner.sql().to_owned()
     };
     let limited = runner.scope.call(
         "get_limit_subquery_sql",

@@ -11,8 +11,8 @@ use super::outbox::Outbox;
 use super::plan::Plan;
 use super::shared_scan::{self, ScanTimes};
 use super::{
-    Request, Task, clone, data_test, freshness, materialize, microbatch, pointer, python, show,
-    unbuilt, unit_test,
+    Request, Task, clone, data_test, freshness, materialize, microbatch, pointer, python, reuse,
+    show, unbuilt, unit_test,
 };
 use crate::compile::Compiler;
 use crate::context::{Relation, Runtime, Scope, hide_built_in_frames};
@@ -27,6 +27,7 @@ use crate::manifest::{
 };
 use crate::project::PackageId;
 use crate::sql::RelationName;
+use crate::state::reuse::Ledger;
 
 pub struct Executor<'e> {
     pub request: &'e Request<'e>,
@@ -37,6 +38,8 @@ pub struct Executor<'e> {
     /// The tables that gave up their foreign keys, so that a parent could be rebuilt.
     pub unkeyed: Mutex<Vec<Unkeyed>>,
     pub scan_times: ScanTimes,
+    /// If the run reuses.
+    pub ledger: Option<Ledger>,
 }
 
 /// One node on its way through a worker.
@@ -56,7 +59,12 @@ pub struct NodeRunner<'a> {
 }
 
 impl<'e> Executor<'e> {
-    pub fn new(request: &'e Request, plan: &'e Plan, engine: &Arc<Engine>) -> Executor<'e> {
+    pub fn new(
+        request: &'e Request,
+        plan: &'e Plan,
+        engine: &Arc<Engine>,
+        ledger: Option<Ledger>,
+    ) -> Executor<'e> {
         let deferred = request.defer_source.as_ref().map(|source| source.names.clone());
         let runtime = Arc::new(Runtime {
             globals: request.parsed.globals.clone(),
@@ -77,6 +85,7 @@ impl<'e> Executor<'e> {
             outbox: Outbox::default(),
             unkeyed: Mutex::default(),
             scan_times: ScanTimes::default(),
+            ledger,
         }
     }
 
@@ -199,6 +208,11 @@ impl NodeRunner<'_> {
         Ok(self.adopt(compiled))
     }
 
+    /// Empty until it has been compiled.
+    pub fn sql(&self) -> &str {
+        self.compiled.as_ref().map_or("", |compiled| compiled.sql())
+    }
+
     /// Makes this the node's SQL.
     pub fn adopt(&mut self, compiled: Arc<Compiled>) -> Arc<Compiled> {
         self.scope.define_sql(&compiled);
@@ -250,7 +264,9 @@ impl NodeRunner<'_> {
 
     fn build(&mut self) -> Result<NodeResult> {
         if self.node.is_python() {
-            return python::build(self);
+            let built = python::build(self);
+            reuse::record(self, None, None);
+            return built;
         }
         if microbatch::applies(self) {
             return microbatch::build(self);
@@ -259,11 +275,11 @@ impl NodeRunner<'_> {
             self.compile()?;
         }
         self.warn_if_view_needs_another_file()?;
-        Ok(self.built(materialize::build(self, Part::WHOLE)?))
+        reuse::unless_known(self, || Ok(self.built(materialize::build(self, Part::WHOLE)?)))
     }
 
     fn with_pointer(&self, built: NodeResult) -> Result<NodeResult> {
-        if built.status == Status::Success {
+        if matches!(built.status, Status::Success | Status::Reused) {
             pointer::build(self)?;
         }
         Ok(built)

@@ -16,6 +16,7 @@ mod plan;
 mod pointer;
 mod prepare;
 mod python;
+mod reuse;
 mod scheduler;
 mod seed;
 mod shared_scan;
@@ -29,6 +30,7 @@ pub use defer_source::DeferSource;
 pub use materialize::export_location;
 pub use operation::{run_operation, run_statements};
 pub use plan::{Inventory, Plan};
+pub use reuse::{Forecast, forecast};
 pub use seed::columns_unlike_dbts;
 
 use self::executor::Executor;
@@ -42,6 +44,7 @@ use crate::manifest::{Checkpoint, Compiled, NodeId, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::project::Target;
 use crate::sql::RelationName;
+use crate::state::reuse::Ledger;
 use crate::{HashMap, counted};
 
 /// What is done with each selected node.
@@ -65,6 +68,8 @@ pub struct Request<'r> {
     pub excluded: NodeSet,
     /// Whether a failed test holds back what lies below its subject, as in `build`.
     pub tests_gate: bool,
+    /// Whether what would come out as it is may be left so.
+    pub reuses: bool,
     /// Where unselected parents may be read from, or what is cloned.
     pub defer_source: Option<DeferSource>,
     /// Nodes that are read from another relation, whatever else holds.
@@ -88,6 +93,7 @@ impl<'r> Request<'r> {
             selected,
             excluded: dag.set_of([]),
             tests_gate: false,
+            reuses: false,
             defer_source: None,
             redirects: HashMap::default(),
             checkpoints: HashMap::default(),
@@ -105,6 +111,8 @@ pub struct RunResult {
     pub compiled: Vec<Option<Arc<Compiled>>>,
     /// The SQL files that are still to be written.
     pub files: Vec<SqlFile>,
+    /// If the run reused. It is still to be closed.
+    pub ledger: Option<Ledger>,
 }
 
 impl RunResult {
@@ -129,7 +137,7 @@ pub fn execute(
     request.artifacts.iter().try_for_each(Artifacts::ensure_writable)?;
     idle::name_idle_flags(request);
     let plan = plan_for(request, engine)?;
-    let executor = Executor::new(request, &plan, engine);
+    let executor = Executor::new(request, &plan, engine, open_ledger(request, engine)?);
     let mut files = SqlFiles::new(request.artifacts.as_ref());
     let observer = &mut (observer, &mut files);
     observer.observe(&Event::Planned { total: plan.total() });
@@ -148,6 +156,7 @@ pub fn execute(
             results,
             compiled: executor.compiler.all(),
             files: files.into_unwritten(),
+            ledger: executor.ledger,
         }),
     }
 }
@@ -169,6 +178,14 @@ fn plan_for(request: &Request, engine: &Arc<Engine>) -> Result<Plan> {
         ));
     }
     Ok(plan)
+}
+
+/// After planning, which attaches the databases that are deferred to.
+fn open_ledger(request: &Request, engine: &Arc<Engine>) -> Result<Option<Ledger>> {
+    let artifacts = request.artifacts.as_ref().filter(|_| request.reuses);
+    artifacts
+        .map(|artifacts| Ledger::open(engine, &request.parsed.globals.target, &artifacts.folder))
+        .transpose()
 }
 
 struct Database<'d> {

@@ -92,7 +92,7 @@ fn closing_names(executor: &Executor, results: &[NodeResult]) -> Vec<(&'static s
 /// For `run-operation --sql`, whose node is `id`. It commits, which dbt fails to do.
 pub fn run_statements(request: &Request, engine: &Arc<Engine>, id: NodeId) -> Result<NodeResult> {
     let plan = plan_for(request, engine)?;
-    let executor = Executor::new(request, &plan, engine);
+    let executor = Executor::new(request, &plan, engine, None);
     let session = executor.session();
     request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;
     let mut runner = executor.runner(id, &session);
@@ -147,7 +147,7 @@ pub fn run_operation(
 
     let started = Timestamp::now();
     let plan = plan_for(request, engine)?;
-    let executor = Executor::new(request, &plan, engine);
+    let executor = Executor::new(request, &plan, engine, None);
     let session = executor.session();
     let scope = Scope::operation(&executor.runtime, &session, globals.package_index(&info.package));
     request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;

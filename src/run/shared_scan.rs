@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::data_test::{counting_sql, passed};
 use super::executor::{Executor, NodeRunner};
+use super::reuse::{self, Verdict};
 use crate::context::{Globals, test_arguments};
 use crate::diagnostic::Result;
 use crate::jinja::{Args, Value};
@@ -96,30 +97,47 @@ fn groups<'i>(manifest: &Manifest, ids: &'i [NodeId]) -> Vec<&'i [NodeId]> {
 fn scan(executor: &Executor, ids: &[NodeId]) -> Vec<Option<NodeResult>> {
     let session = executor.session();
     let started = Instant::now();
-    let mut runners: Vec<NodeRunner> =
-        ids.iter().map(|id| executor.runner(*id, &session)).collect();
-    let found = scan_sql(executor, &mut runners).and_then(|query| session.query(&query));
-    let mut holds = found.ok().and_then(|mut found| found.rows.pop()).unwrap_or_default();
-    holds.resize(runners.len(), Value::None);
+    let mut results = vec![None; ids.len()];
+    let (mut runners, mut pending) = (Vec::new(), Vec::new());
+    for (at, id) in ids.iter().enumerate() {
+        let mut runner = executor.runner(*id, &session);
+        if runner.compile().is_err() {
+            continue;
+        }
+        match reuse::examine(&runner) {
+            Some(Verdict::Reuse) => results[at] = Some(runner.conclude(Ok(reuse::reused(&runner)))),
+            verdict => {
+                pending.push((at, verdict.and_then(Verdict::into_fingerprint)));
+                runners.push(runner);
+            }
+        }
+    }
+    if runners.is_empty() {
+        return results;
+    }
+    let found = scan_sql(executor, &runners).and_then(|query| session.query(&query));
+    let holds = found.ok().and_then(|mut found| found.rows.pop()).unwrap_or_default();
     session.close();
     executor.scan_times.add(started.elapsed());
-    runners
-        .iter()
-        .zip(holds)
-        .map(|(runner, holds)| holds.is_true().then(|| runner.conclude(Ok(passed(runner)))))
-        .collect()
+    for ((runner, (at, fingerprint)), holds) in runners.iter().zip(pending).zip(holds) {
+        if holds.is_true() {
+            let result = passed(runner);
+            reuse::record(runner, fingerprint, Some(&result));
+            results[at] = Some(runner.conclude(Ok(result)));
+        }
+    }
+    results
 }
 
 /// A query for one row that says of each test whether it holds.
-fn scan_sql(executor: &Executor, runners: &mut [NodeRunner]) -> Result<String> {
+fn scan_sql(executor: &Executor, runners: &[NodeRunner]) -> Result<String> {
     let mut conditions = Vec::new();
     let mut keys = Vec::new();
     let mut relation = String::new();
-    for runner in runners.iter_mut() {
-        let compiled = runner.compile()?;
+    for runner in runners {
         let scope = &runner.scope;
         let node = runner.node;
-        counting_sql(scope, node, compiled.sql().to_owned(), Value::None)?;
+        counting_sql(scope, node, runner.sql().to_owned(), Value::None)?;
         let Some(test) = node.generic_test() else { bail!("not a generic test") };
         let mut vm = scope.interpreter();
         let mut args = test_arguments(scope, &mut vm, test, &node.place)?;

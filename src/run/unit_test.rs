@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::executor::NodeRunner;
+use super::reuse;
 use crate::compile::render;
 use crate::context::{Relation, Scope, Variation, constant_macro, run_sql_header, text_table};
 use crate::diagnostic::{Diagnostic, Result};
@@ -70,8 +71,10 @@ pub fn run(runner: &mut NodeRunner) -> Result<NodeResult> {
     let mut compiled = render(model, &Scope::varied(runtime, &runner.session, model, variation))?;
     compiled.injected = Some(sql::with_ctes(&compiled.body, &ctes));
     let compiled = runner.adopt(Arc::new(compiled));
-    run_sql_header(model, &runner.session)?;
-    compare(runner, compiled.sql(), &test.expect.rows)
+    reuse::unless_known(runner, || {
+        run_sql_header(model, &runner.session)?;
+        compare(runner, compiled.sql(), &test.expect.rows)
+    })
 }
 
 fn overridden(overrides: &Overrides) -> Variation {

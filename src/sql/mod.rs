@@ -1,11 +1,13 @@
 //! The little that pintail knows of SQL as text: quoting, tokens, and where a CTE goes.
 
 mod mapped;
+mod mentions;
 mod name;
 
 use std::ops::Range;
 
 pub use mapped::{MappedSql, Written};
+pub use mentions::Mentions;
 pub use name::RelationName;
 
 use crate::Json;

@@ -1,3 +1,4 @@
 //! What a database and `target/` remember of earlier runs. Nothing here decides what to run.
 
 pub mod records;
+pub mod reuse;

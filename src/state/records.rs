@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::reuse::{Digest, Ledger};
 use crate::JsonMap;
 use crate::context::Globals;
 use crate::diagnostic::Result;
@@ -62,6 +63,7 @@ fn variables_behind(node: &Node, globals: &Globals) -> JsonMap {
 pub struct Recorder {
     globals: Arc<Globals>,
     built: Vec<Arc<Node>>,
+    reused: Vec<Arc<Node>>,
 }
 
 impl Observer for Recorder {
@@ -74,7 +76,7 @@ impl Observer for Recorder {
 
 impl Recorder {
     pub fn new(globals: &Arc<Globals>) -> Recorder {
-        Recorder { globals: globals.clone(), built: Vec::new() }
+        Recorder { globals: globals.clone(), built: Vec::new(), reused: Vec::new() }
     }
 
     fn note(&mut self, result: &NodeResult) {
@@ -85,6 +87,10 @@ impl Recorder {
             }
             _ => result.is_written,
         };
+        if result.status == Status::Reused {
+            self.reused.push(node.clone());
+            self.built.extend(node.pointer().map(Arc::new));
+        }
         if is_built && !globals.target.is_in_memory(&node.database) {
             self.built.push(node.clone());
             if result.status == Status::Success {
@@ -94,8 +100,17 @@ impl Recorder {
     }
 
     /// Also after an interruption.
-    pub fn write(self, engine: &Arc<Engine>) -> Result<()> {
+    pub fn write(mut self, engine: &Arc<Engine>, ledger: Option<&Ledger>) -> Result<()> {
         let (globals, target) = (&self.globals, &self.globals.target);
+        let environment =
+            Digest::of(format!("{:?} {:?}", owner(globals), home(target, &target.database)));
+        let has_relations = !self.built.is_empty() || !self.reused.is_empty();
+        if has_relations
+            && ledger
+                .is_some_and(|ledger| ledger.is_due_for_recording(environment, Timestamp::now()))
+        {
+            self.built.append(&mut self.reused);
+        }
         if self.built.is_empty() || target.is_in_memory(&target.database) {
             return Ok(());
         }

@@ -36,6 +36,8 @@ mod profiles;
 mod properties;
 mod rehearsals;
 mod reported;
+mod reuse;
+mod reuse_histories;
 mod sandbox;
 mod secrets;
 mod shell;

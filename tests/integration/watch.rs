@@ -137,3 +137,23 @@ fn a_model_is_built_once_the_test_that_held_it_back_is_mended() {
     watch.save("models/tests.yml", &test(2));
     assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["20"]);
 }
+
+#[test]
+fn a_data_file_outside_the_project_is_followed_and_unchanged_rows_stop_the_rebuild() {
+    let elsewhere = Sandbox::new(&[("drop/a.dat", "id\n1\n")]);
+    let mut watch = Watch::start();
+    let pattern = elsewhere.path("drop/*.dat");
+    let table = "{{ config(materialized='table') }}";
+    watch.save(
+        "models/upper.sql",
+        &format!("{table} select max(id) as id from read_csv('{}')", pattern.display()),
+    );
+    let mut deliver = |name: &str, id: u8| {
+        elsewhere.write("draft", format!("id\n{id}\n"));
+        fs::rename(elsewhere.path("draft"), elsewhere.path(name)).unwrap();
+        watch.next_build()
+    };
+    assert!(deliver("drop/b.dat", 0).contains("Reused 2 of 3"));
+    deliver("drop/c.dat", 7);
+    assert_eq!(watch.project.rows("from lower"), ["7"]);
+}

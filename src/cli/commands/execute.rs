@@ -14,6 +14,14 @@ use crate::manifest::{NodeResult, Status};
 use crate::run::Task;
 
 pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
+    execute_and(app, narrowing, |_| {})
+}
+
+pub fn execute_and(
+    app: &App,
+    narrowing: Narrowing,
+    inspect: impl FnOnce(&Executed),
+) -> CommandResult {
     let options = ExecuteOptions {
         narrowing,
         limit: app.flags.limit.clone()?,
@@ -21,6 +29,7 @@ pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
     };
     let executed = execute::execute(app.job(), options)?;
     let exit = report(app, &executed);
+    inspect(&executed);
     drop_in_background((executed.project, executed.outcome));
     executed.written?;
     exit
@@ -47,6 +56,7 @@ fn report(app: &App, Executed { project, task, outcome, .. }: &Executed) -> Comm
     let invocation = &app.loader.invocation;
     progress::show_problems(&app.console, results);
     progress::show_written(&app.console, results, &project.parsed.globals.target);
+    progress::show_reuse(&app.console, results);
     let elapsed = Timestamp::now().duration_since(invocation.started).unsigned_abs();
     progress::show_totals(&app.console, results, elapsed);
     if invocation.cancel.is_cancelled() {

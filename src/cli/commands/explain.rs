@@ -8,24 +8,49 @@ use crate::cli::app::App;
 use crate::cli::progress::{BOLD, DIM};
 use crate::cli::snippet::without_credentials;
 use crate::cli::{CommandResult, Exit};
-use crate::commands::node_named;
+use crate::commands::{node_named, reuse};
 use crate::diagnostic::Place;
 use crate::envs::explain::{self, ConfigStory, NameStory};
 use crate::manifest::{Layer, Node, Setting};
 use crate::parse::Parsed;
 use crate::project::{Input, plain_text};
+use crate::run::Forecast;
 
 pub fn explain(app: &App) -> CommandResult {
-    let parsed = app.loader.load_and_parse()?.parsed;
+    let project = app.loader.load_and_parse()?;
+    let parsed = &project.parsed;
     let node = node_named(&parsed.manifest, &app.flags.names.concat())?;
     let config = explain::config(node);
-    let naming = explain::naming(node, &parsed);
+    let naming = explain::naming(node, parsed);
     if app.wants_json() {
-        as_json(app, node, &parsed, &config, &naming);
+        as_json(app, node, parsed, &config, &naming);
     } else {
-        as_text(app, node, &parsed, &config, &naming);
+        as_text(app, node, parsed, &config, &naming);
+    }
+    if let Some(forecast) = reuse::forecast(app.job(), &project, node)? {
+        show_forecast(app, node, parsed, forecast);
     }
     Ok(Exit::Success)
+}
+
+fn show_forecast(app: &App, node: &Node, parsed: &Parsed, forecast: Forecast) {
+    let (outcome, why) = match forecast {
+        Forecast::Reused => ("reused", "nothing that it is made from has changed".to_owned()),
+        Forecast::Built { why } => ("built", why),
+        Forecast::DependsOn { ancestor, why } => (
+            "perhaps built",
+            format!("its rows may change with those of `{ancestor}`, where {why}"),
+        ),
+        Forecast::Unknown { why } => ("unknown", why),
+    };
+    app.console.answer(&match app.wants_json() {
+        true => json!({
+            "unique_id": &*node.id, "target": parsed.globals.target.name, "original_file_path": node.file,
+            "kind": "reuse", "key": "next_build", "value": outcome, "why": why,
+        })
+        .to_string(),
+        false => format!("\nNext build with reuse\n  {}: {why}", app.console.paint(BOLD, outcome)),
+    });
 }
 
 /// What was written, where that is more than the value.

@@ -1,9 +1,9 @@
 //! `--watch`: an invocation for each save.
 
-use super::execute::execute;
+use super::execute::execute_and;
 use crate::cli::app::App;
 use crate::cli::{CommandResult, Exit};
-use crate::commands::watch::Watch;
+use crate::commands::watch::{DataFiles, Watch};
 use crate::invocation::Listener;
 
 const MOST_FILES_NAMED: usize = 5;
@@ -12,7 +12,15 @@ pub fn watch(app: &App) -> CommandResult {
     let mut watch = Watch::start(app.job())?;
     let mut given = app.given.for_watch(&watch);
     loop {
-        let exit = App::run(given.clone(), &app.signals, |app| execute(app, watch.narrowing()));
+        let mut read = None;
+        let exit = App::run(given.clone(), &app.signals, |app| {
+            execute_and(app, watch.narrowing(), |executed| {
+                read = Some(DataFiles::read_by(executed))
+            })
+        });
+        if let Some(read) = read {
+            watch.follow(read);
+        }
         if exit != Exit::Error {
             given.carry_on_from(&watch.note_build());
         }

@@ -19,13 +19,17 @@ const DEFAULT_LOCK_TIMEOUT_SECONDS: f64 = 10.0;
 pub(super) fn options(command: Command, args: Args, started: Timestamp) -> Result<Options> {
     let first_started = args.json(FIRST_STARTED).and_then(Json::as_str).and_then(parse_time);
     let as_of = first_started.unwrap_or(started);
-    let timeout = args.number("lock_timeout")?.unwrap_or(DEFAULT_LOCK_TIMEOUT_SECONDS);
+    // `explain` has most of its answer without the database.
+    let usual_timeout =
+        if command == Command::Explain { 0.0 } else { DEFAULT_LOCK_TIMEOUT_SECONDS };
+    let timeout = args.number("lock_timeout")?.unwrap_or(usual_timeout);
     Ok(Options {
         command_name: command.name(),
         command_words: command.spelled(),
         write_json: args.is_on("write_json"),
         full_refresh: args.is_on("full_refresh"),
         empty: args.is_on("empty"),
+        reuse: args.json("reuse").and_then(Json::as_bool),
         fail_fast: args.is_on("fail_fast"),
         store_failures: args.is_on("store_failures"),
         introspect: args.is_on("introspect"),

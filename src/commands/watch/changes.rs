@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::DataFiles;
 use crate::commands::{ParsedProject, Selection};
 use crate::diagnostic::Result;
 use crate::graph::{NodeSet, SavedState, Spec, members};
@@ -14,6 +15,7 @@ pub struct Changes {
     pub(super) state: SavedState,
     /// The nodes that it failed or skipped.
     pub(super) unfinished: Vec<String>,
+    pub(super) data: DataFiles,
     pub(super) saved_files: BTreeSet<String>,
 }
 
@@ -22,8 +24,9 @@ impl Changes {
     pub fn affected(&self, selection: &Selection, project: &ParsedProject) -> Result<NodeSet> {
         let ParsedProject { parsed, dag, .. } = project;
         // Variables and the profile reach any node, in ways that no manifest records.
-        let affects_all =
-            [PROJECT_FILE, PROFILES_FILE].iter().any(|file| self.saved_files.contains(*file));
+        let is_saved = |files: &[String]| files.iter().any(|file| self.saved_files.contains(file));
+        let affects_all = is_saved(&[PROJECT_FILE, PROFILES_FILE].map(String::from))
+            || is_saved(&self.data.databases);
         // With no manifest from an earlier build, everything is new.
         let spec = if self.state.nodes().is_ok() && !affects_all {
             Spec::from_arguments(&["state:modified".into()], &[])?
@@ -33,7 +36,8 @@ impl Changes {
         let mut changed =
             selection.selector(parsed, dag, Some(&self.state)).select_quietly(&spec)?;
         for (id, node) in parsed.manifest.iter() {
-            if self.saved_files.iter().any(|file| reads(node, file)) {
+            let has_new_data = self.data.by_node.get(&node.id).is_some_and(|files| is_saved(files));
+            if has_new_data || self.saved_files.iter().any(|file| reads(node, file)) {
                 changed.insert(id.index());
             }
         }

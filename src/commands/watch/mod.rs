@@ -2,12 +2,14 @@
 //! is closed in between and an error ends only that build.
 
 mod changes;
+mod data;
 mod saves;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use changes::Changes;
+pub use data::DataFiles;
 use saves::Saves;
 
 use super::execute::Narrowing;
@@ -23,6 +25,7 @@ pub struct Watch {
     pub is_protected: bool,
     artifacts: PathBuf,
     saves: Saves,
+    data: DataFiles,
     changes: Option<Changes>,
     cancel: CancelToken,
 }
@@ -42,6 +45,7 @@ impl Watch {
             target: target.name,
             artifacts,
             saves,
+            data: DataFiles::default(),
             changes: None,
             cancel: loader.invocation.cancel.clone(),
         })
@@ -50,6 +54,11 @@ impl Watch {
     /// For the next build.
     pub fn narrowing(&self) -> Narrowing<'_> {
         self.changes.as_ref().map_or(Narrowing::None, Narrowing::Changed)
+    }
+
+    pub fn follow(&mut self, read: DataFiles) {
+        self.data.update(read);
+        self.data.patterns().into_iter().for_each(|pattern| self.saves.follow(pattern));
     }
 
     /// Makes the build that has just ended the one to compare with. Not for one that could not
@@ -62,6 +71,7 @@ impl Watch {
         self.changes = Some(Changes {
             state,
             unfinished: last.unfinished_ids(),
+            data: self.data.clone(),
             saved_files: BTreeSet::new(),
         });
         last

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
+use globset::{Glob, GlobMatcher};
 use notify::EventKind::{Create, Modify};
 use notify::event::ModifyKind;
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
@@ -12,6 +13,7 @@ use walkdir::WalkDir;
 
 use crate::cancel::CancelToken;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::paths::local_path;
 use crate::project::PROFILES_FILE;
 
 /// An editor's save is several events, and a checkout is many saves.
@@ -22,6 +24,10 @@ pub struct Saves {
     artifacts: PathBuf,
     profiles_file: PathBuf,
     watcher: RecommendedWatcher,
+    /// Apart from the other, so that a folder which both watch keeps its depth.
+    data_watcher: RecommendedWatcher,
+    /// Each as it was spelled, and what matches it.
+    followed: Vec<(String, GlobMatcher)>,
     events: Receiver<notify::Result<Event>>,
 }
 
@@ -31,6 +37,7 @@ impl Saves {
             Diagnostic::error(format!("cannot watch {}: {error}", root.display()))
         };
         let (sender, events) = mpsc::channel();
+        let data_watcher = notify::recommended_watcher(sender.clone()).map_err(unwatchable)?;
         let mut watcher = notify::recommended_watcher(sender).map_err(unwatchable)?;
         watcher.watch(root, RecursiveMode::NonRecursive).map_err(unwatchable)?;
         for entry in std::fs::read_dir(root).into_iter().flatten().flatten() {
@@ -47,11 +54,34 @@ impl Saves {
             artifacts: artifacts.to_owned(),
             profiles_file: profiles_file.to_owned(),
             watcher,
+            data_watcher,
+            followed: Vec::new(),
             events,
         })
     }
 
-    /// By their paths in the project.
+    /// For a path or a glob that SQL reads. One whose folder is not there yet is tried again next time.
+    pub fn follow(&mut self, pattern: &str) {
+        if self.followed.iter().any(|(known, _)| known == pattern) {
+            return;
+        }
+        let whole = self.root.join(local_path(pattern));
+        let is_plain = |path: &&Path| !path.to_string_lossy().contains(['*', '?', '[']);
+        let Some(folder) = whole.ancestors().skip(1).find(is_plain) else { return };
+        let (Ok(real), Ok(below)) = (folder.canonicalize(), whole.strip_prefix(folder)) else {
+            return;
+        };
+        let is_deep = below.components().count() > 1 || below.to_string_lossy().contains("**");
+        let depth = if is_deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+        let glob = Path::new(&globset::escape(&real.to_string_lossy())).join(below);
+        if let Ok(glob) = Glob::new(&glob.to_string_lossy())
+            && self.data_watcher.watch(&real, depth).is_ok()
+        {
+            self.followed.push((pattern.to_owned(), glob.compile_matcher()));
+        }
+    }
+
+    /// By their paths in the project, or as they are followed.
     pub fn wait(&mut self, cancel: &CancelToken) -> Option<BTreeSet<String>> {
         let mut saved = BTreeSet::new();
         loop {
@@ -69,6 +99,8 @@ impl Saves {
         let is_new = matches!(event.kind, Create(_) | Modify(ModifyKind::Name(_)));
         for path in &event.paths {
             saved.extend(source_file(root, path));
+            let followed = self.followed.iter().filter(|(_, glob)| glob.is_match(path));
+            saved.extend(followed.map(|(pattern, _)| pattern.clone()));
             if *path == self.profiles_file {
                 saved.insert(PROFILES_FILE.to_owned());
             }

@@ -46,6 +46,28 @@ impl MacroResolver {
         })
     }
 
+    /// Whether a built-in macro of this name may do what the node's compiled SQL does not show.
+    pub fn runs_in_builds(&self, name: &str) -> bool {
+        const ELSEWHERE: [&str; 8] = [
+            "test_",
+            "materialization_",
+            "get_where_subquery",
+            "is_incremental",
+            "create_schema",
+            "drop_schema",
+            "collect_freshness",
+            "generate_",
+        ];
+        let is_portable =
+            |info: &MacroInfo| info.definition.whole.file.name.ends_with("/portable.sql");
+        !ELSEWHERE.iter().any(|start| name.starts_with(start))
+            && !builtins::is_never_called(name)
+            && self
+                .built_in(&format!("default__{name}"))
+                .or(self.built_in(name))
+                .is_some_and(|info| !is_portable(info))
+    }
+
     /// Whether dbt has a macro of this name whose work pintail does in Rust.
     pub fn is_only_in_dbt(name: &str) -> bool {
         builtins::is_never_called(name)

@@ -4,12 +4,14 @@ mod attach;
 mod casts;
 mod catalog;
 mod cells;
+mod contents;
 mod csv;
 mod diff;
 mod drift;
 mod effect;
 mod error;
 mod export;
+mod functions;
 mod instance;
 mod keys;
 mod python;
@@ -26,7 +28,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 pub use attach::Owners;
+pub use contents::{AttachedDatabase, Definition, Routine, Storage};
 pub use export::{Export, ExportFiles};
+pub use functions::{TableFunction, instability_of, table_function};
 pub use instance::is_database_file;
 pub use python::{Handover, PYTHON_RUNNER};
 pub use raw::library_version;
@@ -63,6 +67,8 @@ pub struct DuckDb {
     done: Mutex<HashSet<String>>,
     /// The statements that have set the instance up since it was opened.
     configuration: Mutex<Vec<String>>,
+    /// On the instance's files. See `stamp`.
+    handles: Mutex<Vec<std::fs::File>>,
 }
 
 impl DuckDb {
@@ -103,6 +109,7 @@ impl DuckDb {
             connections: OpenConnections::default(),
             done: Mutex::default(),
             configuration: Mutex::default(),
+            handles: Mutex::default(),
         }
     }
 
@@ -249,6 +256,7 @@ impl Driver for DuckDb {
     /// DuckDB checkpoints as it closes, so no `.wal` is left.
     fn close(&self) {
         lock(&self.instance).take();
+        lock(&self.handles).clear();
     }
 }
 

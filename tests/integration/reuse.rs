@@ -1,0 +1,179 @@
+//! `--reuse`: what is spared, and what must not be.
+
+use std::fs::File;
+
+use flate2::read::GzDecoder;
+
+use crate::fixture::{DATABASE, FEED, profile, project};
+use crate::sandbox::{Sandbox, in_repository};
+
+const LOAD: &str = "create table feed as select 1 as id, 'teal' as name";
+const FROM_FEED: &str = "select * from {{ source('raw', 'feed') }}";
+
+impl Sandbox {
+    #[track_caller]
+    fn run_with_reuse(&self) -> Vec<String> {
+        self.run("build --reuse").assert_exit(0);
+        self.statuses()
+    }
+}
+
+#[test]
+fn what_cannot_be_proved_is_built_each_time_and_explain_says_why() {
+    let unprovable = [
+        ("chance", "select random() as r", "depends on chance"),
+        ("clock", "select current_date as day", "depends on the clock"),
+        ("sampled", "from range(9) using sample 3", "depends on chance"),
+        (
+            "catalog",
+            "select count(*) as n from duckdb_tables()",
+            "cannot tell what `duckdb_tables` reads",
+        ),
+        ("computed", "from read_csv('a' || '.csv')", "a path that is computed"),
+        (
+            "hooked",
+            "{{ config(post_hook='create or replace table audit as select 1') }} select 1 as id",
+            "an effect elsewhere",
+        ),
+        ("own", "{{ config(materialized='mine') }} select 1 as id", "the project's own"),
+    ];
+    let sandbox = project(&[
+        ("a.csv", "id\n1\n"),
+        (
+            "macros/mine.sql",
+            "{% materialization mine, default %}{% call statement('main') %}create or replace view {{ this }} as {{ sql }}{% endcall %}{{ adapter.commit() }}{{ return({'relations': [this]}) }}{% endmaterialization %}",
+        ),
+    ]);
+    for (name, sql, _) in unprovable {
+        sandbox.write(format!("models/{name}.sql"), sql);
+    }
+    sandbox.run_with_reuse();
+    let statuses = sandbox.run_with_reuse();
+    for (name, _, why) in unprovable {
+        assert!(statuses.contains(&format!("{name} success")), "{statuses:?}");
+        sandbox.run(&format!("explain {name}")).assert_says("  built: ").assert_says(why);
+    }
+}
+
+#[test]
+fn values_that_duckdb_hashes_alike_are_told_apart() {
+    let pairs = [
+        ("0.0::double", "-0.0::double"),
+        ("interval 1 month", "interval 30 day"),
+        ("[]::int[]", "null::int[]"),
+        ("1::int", "1::bigint"),
+        ("'a' collate nocase", "'A' collate nocase"),
+        ("''", "null::varchar"),
+    ];
+    let sandbox = project(&[FEED, ("models/copy.sql", FROM_FEED)]);
+    for (before, after) in pairs {
+        sandbox.execute(&format!("create or replace table feed as select {before} as value"));
+        sandbox.run_with_reuse();
+        sandbox.execute(&format!("create or replace table feed as select {after} as value"));
+        assert_eq!(sandbox.run_with_reuse(), ["copy success"], "{before} to {after}");
+    }
+}
+
+#[test]
+fn a_view_that_is_edited_to_the_same_rows_spares_its_children() {
+    let sandbox = project(&[
+        FEED,
+        ("models/staged.sql", &format!("{{{{ config(materialized='view') }}}} {FROM_FEED}")),
+        ("models/mart.sql", "from {{ ref('staged') }}"),
+    ]);
+    sandbox.execute(LOAD);
+    sandbox.run_with_reuse();
+    sandbox.edit("models/staged.sql", "'feed') }}", "'feed') }} where id < 2");
+    sandbox
+        .run("explain mart")
+        .assert_says("perhaps built: its rows may change with those of `staged`");
+    assert_eq!(sandbox.run_with_reuse(), ["mart reused", "staged success"]);
+    sandbox.run("build --reuse").assert_says("Reused 2 of 2 relations").assert_says("REUSED=2");
+    sandbox.run("explain mart --output json").assert_says(r#""key":"next_build","value":"reused""#);
+    sandbox.execute("insert into feed values (0, 'smew'), (2, 'eider')");
+    assert!(sandbox.run_with_reuse().contains(&"mart success".into()));
+    assert_eq!(sandbox.rows("select id from mart"), ["0", "1"]);
+}
+
+#[test]
+fn a_model_that_appends_is_never_spared_and_one_that_has_settled_is() {
+    let sandbox = project(&[
+        FEED,
+        (
+            "models/appended.sql",
+            &format!("{{{{ config(materialized='incremental') }}}} {FROM_FEED}"),
+        ),
+        (
+            "models/merged.sql",
+            &format!("{{{{ config(materialized='incremental', unique_key='id') }}}} {FROM_FEED}"),
+        ),
+    ]);
+    sandbox.execute(LOAD);
+    sandbox.run_with_reuse();
+    sandbox.run_with_reuse();
+    assert_eq!(sandbox.run_with_reuse(), ["appended success", "merged reused"]);
+    assert_eq!(sandbox.rows("select count(*) from appended"), ["3"]);
+}
+
+#[test]
+fn a_setting_or_a_projects_hook_that_changes_the_result_is_seen() {
+    let sandbox = project(&[
+        FEED,
+        ("models/half.sql", "select id / 2 as half from {{ source('raw', 'feed') }}"),
+    ]);
+    sandbox.execute(LOAD);
+    sandbox.run_with_reuse();
+    sandbox.write("profiles.yml", profile("path: dev.duckdb\nsettings: {integer_division: true}"));
+    sandbox.run_with_reuse();
+    assert_eq!(sandbox.rows("from half"), ["0"]);
+    sandbox.edit(
+        "dbt_project.yml",
+        "models:",
+        "on-run-start: update feed set id = id + 2\nmodels:",
+    );
+    for expected in ["1", "2"] {
+        sandbox.run_with_reuse();
+        assert_eq!(sandbox.rows("from half"), [expected]);
+    }
+}
+
+#[test]
+fn a_table_that_only_was_reused_is_still_pruned() {
+    let sandbox =
+        project(&[("models/kept.sql", "select 1 as id"), ("models/old.sql", "select 1 as id")]);
+    sandbox.run_with_reuse();
+    assert_eq!(sandbox.run_with_reuse(), ["kept reused", "old reused"]);
+    std::fs::remove_file(sandbox.path("models/old.sql")).unwrap();
+    sandbox.run("prune --yes").assert_exit(0);
+    assert_eq!(
+        sandbox.rows("select table_name from duckdb_tables() where schema_name = 'main'"),
+        ["kept"]
+    );
+}
+
+#[test]
+fn reuse_that_cannot_apply_says_so() {
+    let sandbox = project(&[("models/one.sql", "select 1 as id")]);
+    sandbox
+        .run("run --reuse --full-refresh")
+        .assert_says("--reuse has no effect beside --full-refresh");
+    sandbox.write("profiles.yml", profile("path: ':memory:'"));
+    sandbox.run("run --reuse").assert_exit(0).assert_says("whose database is no local file");
+}
+
+/// Release 0.1.0 wrote the file, in `project`'s target, with the models `kept` and `old`.
+#[test]
+fn a_file_of_the_first_release_opens_whole_and_is_pruned() {
+    let sandbox = project(&[("models/kept.sql", "select 1 as id")]);
+    let stored = File::open(in_repository("tests/stored/format-1.duckdb.gz")).unwrap();
+    std::io::copy(&mut GzDecoder::new(stored), &mut File::create(sandbox.path(DATABASE)).unwrap())
+        .unwrap();
+    assert_eq!(sandbox.run_with_reuse(), ["kept success"]);
+    assert_eq!(sandbox.run_with_reuse(), ["kept reused"]);
+    assert_eq!(sandbox.rows("from old"), ["2"]);
+    sandbox.run("prune --yes").assert_exit(0).assert_says("main.old");
+    assert_eq!(
+        sandbox.rows("select table_name from duckdb_tables() where schema_name = 'main'"),
+        ["kept"]
+    );
+}
