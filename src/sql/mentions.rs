@@ -126,12 +126,12 @@ impl Reader<'_> {
         let expects_table = std::mem::take(&mut self.frame.expects_table);
         match token.kind {
             TokenKind::Symbol => self.symbol(token.text, expects_table),
-            TokenKind::Text if expects_table => match token.string() {
-                Some(path) => drop(self.found.files.insert(path)),
-                None => {
-                    drop(self.found.table_functions.insert(("a text with escapes".into(), None)))
-                }
-            },
+            TokenKind::Text if expects_table => {
+                match token.string() {
+                    Some(path) => self.found.files.insert(path),
+                    None => self.found.table_functions.insert(("a text with escapes".into(), None)),
+                };
+            }
             TokenKind::Text => {}
             TokenKind::Word if !self.is(-1, &["."]) && self.keyword(expects_table) => {}
             TokenKind::Word | TokenKind::QuotedName => self.name(expects_table),

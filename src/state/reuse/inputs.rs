@@ -282,10 +282,9 @@ impl<'i> Inquiry<'i> {
 
     fn with_routines<T>(&self, database: &str, ask: impl FnOnce(&Routines) -> T) -> Proved<T> {
         self.ensure_it_is_ours_alone(database)?;
-        let known = |memory: &super::memory::Memory| {
-            memory.catalogs.get(database).is_some_and(|it| it.routines.is_some())
-        };
-        let _one_at_a_time = (!known(&self.ledger.memory())).then(|| lock(&self.ledger.listing));
+        let is_known =
+            self.ledger.memory().catalogs.get(database).is_some_and(|it| it.routines.is_some());
+        let _one_at_a_time = (!is_known).then(|| lock(&self.ledger.listing));
         let asked_at = {
             let memory = self.ledger.memory();
             if let Some(routines) =

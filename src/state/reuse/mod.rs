@@ -82,6 +82,7 @@ pub struct Ledger {
     attached: Vec<(AttachedDatabase, Option<Digest>)>,
     /// Folded words, among which are the databases that DuckDB looks in.
     search_path: Mutex<Vec<String>>,
+    /// Held while the catalog is asked. Never take it while `memory` is locked.
     listing: Mutex<()>,
     turns: Mutex<HashMap<RelationName, Arc<Mutex<()>>>>,
 }
