@@ -102,8 +102,10 @@ impl Artifacts {
         let walk = WalkDir::new(root.join(folder)).follow_links(true).into_iter();
         for entry in walk.filter_entry(|entry| entry.path() != self.folder).flatten() {
             let Ok(relative) = entry.path().strip_prefix(root) else { continue };
-            if entry.file_type().is_file() {
-                let copy = self.folder.join(relative);
+            let copy = self.folder.join(relative);
+            // Copying a file onto itself would empty it.
+            let is_in_place = copy.canonicalize().ok() == entry.path().canonicalize().ok();
+            if entry.file_type().is_file() && !is_in_place {
                 in_new_folder(&copy, || fs::copy(entry.path(), &copy))
                     .map_err(|error| unwritable(&copy, &error))?;
             }

@@ -34,7 +34,7 @@ fn read(path: &Path, notes: &mut Diagnostics) -> indexmap::IndexMap<String, Stri
         notes.push(Diagnostic::warning("Dotenv", message));
         return variables;
     };
-    let text = file.text.replace("\r\n", "\n");
+    let text = file.text.replace("\r\n", "\n").replace('\r', "\n");
     let mut rest = text.trim_start();
     while !rest.is_empty() {
         let (line, mut after) = rest.split_once('\n').unwrap_or((rest, ""));

@@ -19,6 +19,8 @@ pub struct ExecuteOptions<'o> {
     pub narrowing: Narrowing<'o>,
     /// For `show`: how many rows to fetch, if not all.
     pub limit: Option<usize>,
+    /// For `show`: whether the values are wanted as text, and not with their types.
+    pub shows_text: bool,
     /// For `source freshness`: where to write, in place of `sources.json`.
     pub freshness_path: Option<&'o str>,
 }
@@ -56,7 +58,7 @@ pub fn execute(job: Job, options: ExecuteOptions) -> Result<Executed, Diagnostic
     let opened = open(job, connect)?;
     let chosen = choose(job, &opened.project, options.narrowing)?;
     let mut recorder = Recorder::new(&opened.project.parsed.globals);
-    let outcome = run_chosen(job, &opened, task, chosen, &mut recorder)?;
+    let outcome = run_chosen(job, &opened, task, chosen, options.shows_text, &mut recorder)?;
 
     let Opened { project, engine } = opened;
     let listed = listed_results(job, &outcome);
@@ -137,11 +139,13 @@ fn run_chosen(
     opened: &Opened,
     task: Task,
     chosen: Chosen,
+    shows_text: bool,
     recorder: &mut Recorder,
 ) -> Result<RunResult, Diagnostics> {
     let ParsedProject { workspace, parsed, dag } = &opened.project;
     let built = job.deferral.already_built.iter().filter_map(|id| parsed.manifest.id_of(id));
     let request = Request {
+        shows_text,
         excluded: chosen.excluded,
         checkpoints: chosen.checkpoints,
         built: dag.set_of(built),

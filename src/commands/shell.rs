@@ -1,7 +1,6 @@
 //! `shell`: statements on the target, each with the database open only while it runs.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::{Job, ParsedProject, Unattended, defer, protect};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -11,8 +10,8 @@ use crate::graph::Dag;
 use crate::manifest::Kind;
 use crate::parse::Workspace;
 use crate::project::Target;
-use crate::run::{self, Request, Task};
-use crate::sql::{self, Token};
+use crate::run::{self, Conversation, Request, Task};
+use crate::sql;
 
 pub struct Shell<'j> {
     job: Job<'j>,
@@ -22,8 +21,8 @@ pub struct Shell<'j> {
     pub mode: Mode,
     /// A database in memory has no file to let go of, and would lose its tables.
     in_memory: Option<OwnedEngine>,
-    /// The statements that set a connection up, which are run again before each later one.
-    preamble: Vec<String>,
+    shows_text: bool,
+    conversation: Conversation,
 }
 
 /// What can be completed at the prompt.
@@ -37,7 +36,7 @@ pub struct Vocabulary {
 }
 
 impl<'j> Shell<'j> {
-    pub fn start(job: Job<'j>) -> Result<Shell<'j>, Diagnostics> {
+    pub fn start(job: Job<'j>, shows_text: bool) -> Result<Shell<'j>, Diagnostics> {
         let loader = job.loader;
         let workspace = loader.load()?;
         let target = loader.target(&workspace.profile)?;
@@ -48,11 +47,21 @@ impl<'j> Shell<'j> {
         let in_memory = is_all_in_memory
             .then(|| Engine::for_target(&target, mode.clone(), &loader.invocation))
             .transpose()?;
-        Ok(Shell { job, workspace, target, mode, in_memory, preamble: Vec::new() })
+        let conversation = Conversation::new(in_memory.is_some());
+        Ok(Shell { job, workspace, target, mode, in_memory, shows_text, conversation })
     }
 
-    /// Gives the last statement's rows. `script` may have Jinja in it.
-    pub fn run(&mut self, script: &str, limit: Option<usize>) -> Result<Arc<Rows>, Diagnostics> {
+    /// Gives the rows of each statement that ran, and what stopped the rest. `script` may have Jinja in it.
+    pub fn run(
+        &mut self,
+        script: &str,
+        limit: Option<usize>,
+    ) -> (Vec<Rows>, Result<(), Diagnostics>) {
+        let outcome = self.send(script, limit);
+        (self.conversation.take_answers(), outcome)
+    }
+
+    fn send(&mut self, script: &str, limit: Option<usize>) -> Result<(), Diagnostics> {
         // A model may have been added since. A project that is half edited still has its last state.
         if crate::jinja::has_jinja(script)
             && let Ok(workspace) = self.job.loader.load()
@@ -80,19 +89,16 @@ impl<'j> Shell<'j> {
         let inline = parsed.manifest.iter().filter(|(_, node)| node.kind == Kind::Inline);
         let request = Request {
             defer_source: defer::source(self.job, &project)?,
-            preamble: &self.preamble,
+            shows_text: self.shows_text,
+            conversation: Some(&self.conversation),
             ..Request::new(parsed, dag, Task::Show(limit), dag.set_of(inline.map(|(id, _)| id)))
         };
         let results = run::execute(&request, engine, &mut Unattended)?.results;
         if let Some(problem) = results.iter().find_map(|result| result.problem.clone()) {
             return Err(problem.into());
         }
-        let shown = results.into_iter().find_map(|result| result.preview.zip(result.compiled));
-        let (rows, compiled) = shown.ok_or_else(Diagnostic::interrupted)?;
-        for statement in sql::statements(compiled.sql()) {
-            self.remember(statement);
-        }
-        Ok(rows)
+        let has_run = results.iter().any(|result| result.preview.is_some());
+        if has_run { Ok(()) } else { Err(Diagnostic::interrupted().into()) }
     }
 
     /// An error elsewhere in the project matters only if it keeps the statement out of the manifest.
@@ -108,27 +114,6 @@ impl<'j> Shell<'j> {
         Ok(ParsedProject { workspace: self.workspace.clone(), parsed, dag })
     }
 
-    fn remember(&mut self, statement: &str) {
-        let opening: Vec<Token> = sql::tokens(statement).take(5).collect();
-        let Some(verb) = opening.first() else { return };
-        let has = |words: &[&str]| opening.iter().any(|token| token.is_any(words));
-        let is_temporary = verb.is("create") && has(&["temp", "temporary"]);
-        let sets_up_instance = verb.is_any(&["load", "attach", "detach"])
-            || (verb.is("create") && has(&["secret"]) && !has(&["persistent"]));
-        if is_temporary && has(&["table"]) {
-            let note = Diagnostic::info(
-                "a temporary table ends with the statements that were sent with it",
-            )
-            .hint("a temporary view lasts; or put the statements between `begin;` and `commit;`");
-            self.job.loader.invocation.listener.diagnostic(&note);
-        } else if is_temporary
-            || verb.is_any(&["set", "reset", "use"])
-            || (sets_up_instance && self.in_memory.is_none())
-        {
-            self.preamble.push(statement.to_owned());
-        }
-    }
-
     /// Without the database's names, if that cannot be opened.
     pub fn vocabulary(&mut self) -> Vocabulary {
         const NAMES: &str = "select unnest([schema_name, table_name, column_name, schema_name || '.' || table_name]) \
@@ -136,7 +121,7 @@ impl<'j> Shell<'j> {
             union select keyword_name from duckdb_keywords() \
             union select function_name from duckdb_functions() where function_name glob '[a-z]*'";
         let mut vocabulary = Vocabulary::default();
-        if let Ok(found) = self.run(NAMES, None) {
+        for found in self.run(NAMES, None).0 {
             vocabulary.words.extend(found.texts().map(|[word]| word));
         }
         let parsed = self.workspace.parse_partially(self.target.clone(), None);
@@ -151,23 +136,22 @@ impl<'j> Shell<'j> {
     }
 }
 
+pub fn ends_in_transaction(script: &str) -> bool {
+    let verbs = sql::statements(script).into_iter().filter_map(|it| sql::tokens(it).next());
+    let mut controls =
+        verbs.filter(|verb| verb.is_any(&["begin", "start", "commit", "end", "rollback", "abort"]));
+    controls.next_back().is_some_and(|verb| verb.is_any(&["begin", "start"]))
+}
+
 /// Whether it ends with a semicolon, outside any Jinja block and any transaction. A transaction is sent
 /// whole, since the database is not held in between.
 pub fn is_complete(script: &str) -> bool {
-    let mut is_in_transaction = false;
-    for verb in sql::statements(script).into_iter().filter_map(|it| sql::tokens(it).next()) {
-        if verb.is_any(&["begin", "start"]) {
-            is_in_transaction = true;
-        } else if verb.is_any(&["commit", "end", "rollback", "abort"]) {
-            is_in_transaction = false;
-        }
-    }
     let tags = script.split("{%").skip(1).map(|tag| tag.trim_start_matches(['-', ' ']));
     let count = |words: &[&str]| {
         tags.clone().filter(|tag| words.iter().any(|it| tag.starts_with(it))).count()
     };
     let is_in_block = count(&["for ", "if "]) > count(&["endfor", "endif"]);
-    !is_in_transaction
+    !ends_in_transaction(script)
         && !is_in_block
         && sql::tokens(script).last().is_some_and(|last| last.is(";"))
 }

@@ -25,6 +25,8 @@ pub struct Capabilities {
     /// Whether one statement can put a new relation in place of an old one of its kind.
     pub replaces_in_one_step: bool,
     pub incremental_strategies: &'static [&'static str],
+    /// A select list that gives each column as the engine spells it.
+    pub all_columns_as_text: &'static str,
 }
 
 pub trait Driver:

@@ -55,6 +55,8 @@ pub struct Gate {
     pub mode: Mode,
     recorded: OnceLock<OffLimits>,
     unrecorded: OnceLock<Unrecorded>,
+    /// The files of protected and prod targets that this one does not have.
+    others_databases: OnceLock<Vec<PathBuf>>,
     skipped: Mutex<Vec<String>>,
     /// The node that writes each export.
     writers: Mutex<HashMap<PathBuf, String>>,
@@ -84,6 +86,22 @@ impl Gate {
         if let Some(unrecorded) = unrecorded {
             self.unrecorded.set(unrecorded).ok();
         }
+    }
+
+    /// A statement that attaches one of these gets it read-only.
+    pub fn keep_off_databases(&self, files: Vec<PathBuf>) {
+        self.others_databases.set(files).ok();
+    }
+
+    fn attaches_anothers_database(&self, statement: &str) -> bool {
+        let Some(files) = self.others_databases.get().filter(|files| !files.is_empty()) else {
+            return false;
+        };
+        let mut tokens = sql::tokens(statement);
+        tokens.next().is_some_and(|verb| verb.is("attach"))
+            && tokens
+                .find_map(|token| token.string())
+                .is_some_and(|path| files.contains(&real_path(&path)))
     }
 
     pub fn has_off_limits(&self) -> bool {
@@ -198,7 +216,7 @@ impl Gate {
         script: &str,
         fetch: Fetch,
     ) -> Result<Rows> {
-        if self.mode == Mode::Real {
+        if self.mode == Mode::Real && !self.attaches_anothers_database(script) {
             return connection.run(script, fetch);
         }
         let mut last = Rows::default();

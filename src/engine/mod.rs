@@ -108,7 +108,10 @@ impl Engine {
 
     /// As far as its words tell, which may still have Jinja among them.
     pub fn may_write(&self, script: &str) -> bool {
-        crate::sql::statements(script).iter().any(|it| self.driver.effect_of(it).is_write())
+        let outside_tags =
+            script.split("{%").map(|part| part.split_once("%}").map_or(part, |(_, after)| after));
+        let script: String = outside_tags.collect();
+        crate::sql::statements(&script).iter().any(|it| self.driver.effect_of(it).is_write())
     }
 
     /// For a `feature` that only an engine in our own process can have.

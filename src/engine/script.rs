@@ -10,6 +10,7 @@ use super::session::{Milestone, Session};
 use super::statement::{Destination, Effect};
 use crate::diagnostic::Result;
 use crate::lock;
+use crate::project::register_credential;
 use crate::sql::{self, RelationName, Token};
 
 /// What a connection's scripts have left, and how the next are run.
@@ -95,6 +96,9 @@ impl Session {
 
     fn execute_statement(&self, statement: &str, fetch: Fetch) -> Result<Rows> {
         let effect = self.effect_of(statement);
+        if effect == Effect::Configure {
+            self.register_credentials(statement);
+        }
         let mut milestone = None;
         if effect.is_write() {
             if self.is_skipped(statement) {
@@ -118,6 +122,24 @@ impl Session {
             lock(&self.scripts).configured.push(statement.to_owned());
         }
         Ok(rows)
+    }
+
+    /// Before the statement is logged. Each text is judged by the word before it, as a profile's value is by its key.
+    fn register_credentials(&self, statement: &str) {
+        // A variable such as `sort_key` holds no credential.
+        if sql::tokens(statement).nth(1).is_some_and(|word| word.is("variable")) {
+            return;
+        }
+        let mut key = "";
+        for token in sql::tokens(statement) {
+            match token.string() {
+                Some(text) => {
+                    register_credential(key, &text.into(), &self.engine.invocation.secrets)
+                }
+                None if token.is_name() && !token.is("to") => key = token.text,
+                None => {}
+            }
+        }
     }
 
     fn effect_of(&self, statement: &str) -> Effect {

@@ -52,6 +52,7 @@ pub fn keep_off_others(
     }
     let ownership = Ownership::new(workspace, ours);
     let shared = ownership.shared_databases();
+    engine.gate.keep_off_databases(ownership.others_files());
     let has_exports = !ownership.outranking.is_empty() && exports(parsed).next().is_some();
     let may_overlap = !shared.is_empty() || has_exports;
     let asks_the_database =
@@ -165,6 +166,16 @@ impl<'o> Ownership<'o> {
             shared.extend(owner.databases().filter_map(|theirs| self.our_name_for(owner, &theirs)));
         }
         shared
+    }
+
+    /// The owners' own files, unless we have them too.
+    fn others_files(&self) -> Vec<PathBuf> {
+        let apart =
+            self.owners.iter().filter(|owner| self.our_name_for(owner, &owner.database).is_none());
+        apart
+            .filter_map(|owner| owner.file_of(&owner.database))
+            .filter(|file| file.exists())
+            .collect()
     }
 
     fn is_read_only(&self, database: &str) -> bool {

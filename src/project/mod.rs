@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 pub use base_context::{BaseContext, Input, Usage, compile_scalar, render_text};
 pub use catalog::{CatalogCapabilities, CatalogKind};
+pub use credentials::register as register_credential;
 pub use files::Files;
 pub use finder::FoundFile;
 pub use package::{

@@ -83,7 +83,7 @@ fn failing_rows(runner: &NodeRunner) -> Result<Rows> {
         node.generic_test().is_some_and(|test| test.name == "not_null" && test.namespace.is_none());
     let query = if node.stores_failures(&runner.scope.globals.invocation.options) {
         format!("select * from {}", node.relation())
-    } else if is_not_null {
+    } else if is_not_null && runner.scope.globals.has_only_our_tests(runner.scope.package) {
         // A column of NULLs tells nothing. Told that its rows are stored, the test selects them whole.
         let stand_ins = vec![("should_store_failures".into(), constant_macro(true.into()))];
         let scope = Scope::varied(
@@ -96,9 +96,10 @@ fn failing_rows(runner: &NodeRunner) -> Result<Rows> {
     } else {
         runner.compiled.as_ref().map(|compiled| compiled.sql().to_owned()).unwrap_or_default()
     };
+    let columns = session.engine().capabilities().all_columns_as_text;
     let limited = runner.scope.call(
         "get_limit_subquery_sql",
-        Args::of([format!("select * from (\n{query}\n) failing").into(), MOST_ROWS.into()]),
+        Args::of([format!("select {columns} from (\n{query}\n) failing").into(), MOST_ROWS.into()]),
     )?;
     session.query(&limited.to_string())
 }

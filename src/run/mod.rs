@@ -3,6 +3,7 @@
 
 mod clone;
 mod concurrency;
+mod conversation;
 mod data_test;
 mod defer_source;
 mod executor;
@@ -25,6 +26,7 @@ mod unit_test;
 
 use std::sync::Arc;
 
+pub use conversation::Conversation;
 pub use defer_source::DeferSource;
 pub use materialize::export_location;
 pub use operation::{run_operation, run_statements};
@@ -73,8 +75,10 @@ pub struct Request<'r> {
     pub checkpoints: HashMap<NodeId, Checkpoint>,
     /// On a retry, what the command has built already, which is never read from elsewhere.
     pub built: NodeSet,
-    /// Statements that set up the connection on which a node is shown.
-    pub preamble: &'r [String],
+    /// Whether shown values are spelled by the engine, and so exactly, in place of keeping their types.
+    pub shows_text: bool,
+    /// For `shell`, which then finds the rows there.
+    pub conversation: Option<&'r Conversation>,
     /// Without these, no SQL files are written.
     pub artifacts: Option<Artifacts>,
 }
@@ -92,7 +96,8 @@ impl<'r> Request<'r> {
             redirects: HashMap::default(),
             checkpoints: HashMap::default(),
             built: dag.set_of([]),
-            preamble: &[],
+            shows_text: false,
+            conversation: None,
             artifacts: None,
         }
     }

@@ -96,16 +96,17 @@ pub fn run_statements(request: &Request, engine: &Arc<Engine>, id: NodeId) -> Re
     let session = executor.session();
     request.artifacts.iter().try_for_each(Artifacts::mark_run_unfinished)?;
     let mut runner = executor.runner(id, &session);
-    let ran = runner.compile().and_then(|compiled| {
-        let controls_transaction = sql::statements(compiled.sql()).iter().any(|statement| {
-            sql::tokens(statement)
-                .next()
-                .is_some_and(|verb| verb.is_any(&["begin", "commit", "checkpoint", "vacuum"]))
-        });
-        if !controls_transaction {
-            session.begin()?;
+    let ran = session.hold_commits().and_then(|()| runner.compile()).and_then(|compiled| {
+        let mut verbs =
+            sql::statements(compiled.sql()).into_iter().filter_map(|it| sql::tokens(it).next());
+        if verbs.any(|verb| verb.is_any(&["rollback", "abort"])) {
+            return Err(Diagnostic::error(
+                "--sql is one transaction, and cannot roll back a part of it",
+            )
+            .hint("`pintail shell` runs a script's transactions as they stand"));
         }
         let rows = session.execute_script(compiled.sql())?;
+        session.release_commits();
         session.commit().map(|()| rows.changed)
     });
     session.close();

@@ -22,11 +22,16 @@ pub fn show(runner: &mut NodeRunner, limit: Option<usize>) -> Result<NodeResult>
             fetch(runner, &format!("select * from {}", source.render()), limit)?
         }
         _ => {
-            for statement in runner.executor.request.preamble {
-                runner.session.execute_script(statement)?;
-            }
+            let conversation = runner.executor.request.conversation;
+            conversation.iter().try_for_each(|it| it.resume(&runner.session))?;
             let compiled = runner.compile()?;
-            fetch(runner, &after_header(runner, compiled.sql())?, limit)?
+            let script = after_header(runner, compiled.sql())?;
+            match conversation {
+                Some(it) => it
+                    .run(&runner.session, &script, |sql| fetch(runner, sql, limit))
+                    .map(|()| Rows::default())?,
+                None => fetch(runner, &script, limit)?,
+            }
         }
     };
     Ok(NodeResult { preview: Some(Arc::new(rows)), ..runner.result(Status::Success) })
@@ -47,10 +52,26 @@ fn after_header(runner: &NodeRunner, query: &str) -> Result<String> {
 
 fn fetch(runner: &NodeRunner, script: &str, limit: Option<usize>) -> Result<Rows> {
     let session = &runner.session;
-    match (limit, &sql::statements(script)[..]) {
-        (Some(limit), [query]) if session.describe(&format!("(\n{query}\n)")).is_ok() => {
-            session.query_script(&format!("select * from (\n{query}\n) limit {limit}"))
+    let statements = sql::statements(script);
+    // A statement that fails to bind would spoil an open transaction.
+    let is_query = |query: &str| match session.in_transaction() {
+        true => {
+            !session.engine().may_write(query)
+                && sql::tokens(query)
+                    .next()
+                    .is_some_and(|it| it.is_any(&["select", "from", "with"]))
         }
-        _ => session.query_script(script),
+        false => session.describe(&format!("(\n{query}\n)")).is_ok(),
+    };
+    let [query] = statements[..] else { return session.query_script(script) };
+    if !is_query(query) {
+        return session.query_script(query);
     }
+    let columns = if runner.executor.request.shows_text {
+        session.engine().capabilities().all_columns_as_text
+    } else {
+        "*"
+    };
+    let limit = limit.map(|limit| format!(" limit {limit}")).unwrap_or_default();
+    session.query_script(&format!("select {columns} from (\n{query}\n){limit}"))
 }

@@ -341,3 +341,15 @@ fn a_unit_test_meets_no_value_that_its_column_cannot_hold() {
         );
     }
 }
+
+#[test]
+fn a_snapshot_whose_query_gains_a_rowid_still_closes_its_versions() {
+    let snapshot =
+        "{% snapshot past %}{{ config(strategy='check', unique_key='id', check_cols=['v']) }}
+        select 1 as id, 'a' as v {% endsnapshot %}";
+    let sandbox = project(&[("snapshots/past.sql", snapshot)]);
+    sandbox.run("snapshot").assert_exit(0);
+    sandbox.edit("snapshots/past.sql", "'a' as v", "'b' as v, 7 as rowid");
+    sandbox.run("snapshot").assert_exit(0);
+    assert_eq!(sandbox.rows("select v, dbt_valid_to is null from past"), ["a | false", "b | true"]);
+}

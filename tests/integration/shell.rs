@@ -91,3 +91,46 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
     let history = sandbox.read("target/shell_history");
     assert!(history.contains("ref('ducks')") && !history.contains("password"), "{history}");
 }
+
+#[test]
+fn what_would_not_last_is_refused_before_a_real_table_is_taken_for_it() {
+    let sandbox = pond();
+    let script = "create temp table ducks as select 1;\ndelete from ducks;";
+    typed(&sandbox, "", script).assert_exit(1).assert_says("would not last");
+    let script = "begin;\ncreate temp table ducks as select 1 as n;\nfrom ducks;\ndrop table ducks;\ncommit;\nfrom ducks;";
+    assert_eq!(typed(&sandbox, "", script).assert_exit(0).stdout, "n\n1\nkind\nteal\n");
+    typed(&sandbox, "", "set threads = 1; start transaction;\ndelete from ducks;").assert_exit(2);
+}
+
+#[test]
+fn only_what_sets_a_connection_up_is_run_again_and_a_variable_keeps_its_value() {
+    let script = "create schema secret;\ncreate or replace table secret.k as select 1 as n;\n\
+        set variable most = (select max(n) from secret.k);\ninsert into secret.k values (2);\n\
+        create temp view ducks as select 0 as kind;\ndrop view ducks;\n\
+        begin;\ncreate temp view ducks as select 0 as kind;\nrollback;\n\
+        select n, kind from secret.k, ducks where n > getvariable('most');";
+    assert_eq!(typed(&pond(), "", script).assert_exit(0).stdout, "n,kind\n2,teal\n");
+}
+
+#[test]
+fn values_are_spelled_as_duckdb_spells_them() {
+    let query =
+        "select interval 14 month as i, 'infinity'::date as d, 1.1::float as f, [1, null] as l";
+    let expected = "i,d,f,l\n1 year 2 months,infinity,1.1,\"[1, NULL]\"\n";
+    let sandbox = pond();
+    assert_eq!(typed(&sandbox, "", query).stdout, expected);
+    assert_eq!(sandbox.run(&format!("show --output csv --inline \"{query}\"")).stdout, expected);
+}
+
+#[test]
+fn prods_file_is_attached_read_only_and_a_typed_secret_is_not_logged() {
+    let sandbox = pond();
+    let profiles =
+        format!("{}    prod: {{type: duckdb, path: prod.duckdb}}\n", profile("path: dev.duckdb"));
+    sandbox.write("profiles.yml", profiles);
+    sandbox.run("run --target prod").assert_exit(0);
+    let script = "create secret s (type http, bearer_token 'hunter2hunter');\nattach 'prod.duckdb' as p;\nfrom p.ducks;\ndelete from p.ducks;";
+    typed(&sandbox, "", script).assert_exit(1).assert_says("teal").assert_says("read-only");
+    assert_eq!(sandbox.query("prod.duckdb", "from ducks"), ["teal"]);
+    assert!(!sandbox.read("logs/dbt.log").contains("hunter2"));
+}

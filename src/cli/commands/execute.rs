@@ -17,6 +17,7 @@ pub fn execute(app: &App, narrowing: Narrowing) -> CommandResult {
     let options = ExecuteOptions {
         narrowing,
         limit: app.flags.limit.clone()?,
+        shows_text: !app.wants_json(),
         freshness_path: app.flags.freshness_path.as_deref(),
     };
     let executed = execute::execute(app.job(), options)?;

@@ -35,7 +35,7 @@ pub fn of(statement: &str) -> Effect {
         "prepare" => Effect::None,
         "pragma" | "call" if opening.get(1).is_some_and(is_known_to_read) => Effect::None,
         "set" | "reset" | "load" | "install" | "attach" | "detach" => Effect::Configure,
-        "create" if opens_with(&["secret"]) => Effect::Configure,
+        "create" if makes_a_secret(&opening) => Effect::Configure,
         "create" if is_temporary(&opening) => Effect::None,
         "create" | "drop" | "alter" => Effect::Define,
         "insert" | "update" | "delete" | "merge" | "truncate" | "comment" => Effect::WriteRows,
@@ -68,6 +68,12 @@ fn is_known_to_read(function: &Token) -> bool {
         "enable_object_cache",
     ];
     STARTS.iter().any(|start| function.text.to_ascii_lowercase().starts_with(start))
+}
+
+fn makes_a_secret(opening: &[Token]) -> bool {
+    let is_modifier =
+        |token: &&Token| token.is_any(&["or", "replace", "persistent", "temp", "temporary"]);
+    opening[1..].iter().find(|token| !is_modifier(token)).is_some_and(|kind| kind.is("secret"))
 }
 
 fn is_temporary(opening: &[Token]) -> bool {

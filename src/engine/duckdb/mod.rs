@@ -49,6 +49,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     has_transactional_ddl: true,
     replaces_in_one_step: true,
     incremental_strategies: &["append", "delete+insert", "merge", "microbatch"],
+    all_columns_as_text: "columns(*)::varchar",
 };
 
 pub struct DuckDb {

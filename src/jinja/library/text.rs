@@ -4,14 +4,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::bail;
 use crate::diagnostic::Result;
-use crate::jinja::python::dicts;
 use crate::jinja::python::json::to_indented_json;
-use crate::jinja::python::markup;
 use crate::jinja::python::methods::no_arguments;
 use crate::jinja::python::numbers::to_float;
 use crate::jinja::python::operators::{Operator, operate};
 use crate::jinja::python::strings::{self, byte_offset};
 use crate::jinja::python::unicode::{is_space, is_word_part};
+use crate::jinja::python::{dicts, markup};
 use crate::jinja::{Args, Interpreter, Keys, Value, limits};
 
 pub fn replace(_: &mut Interpreter, value: Value, args: Args) -> Result<Value> {

@@ -15,7 +15,7 @@ use crate::cli::resolve::Output;
 use crate::cli::rows::{self, LongValues};
 use crate::cli::{CommandResult, Exit};
 use crate::commands::Frontend;
-use crate::commands::shell::{Shell, is_complete};
+use crate::commands::shell::{Shell, ends_in_transaction, is_complete};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Mode, Rows};
 use crate::invocation::Listener;
@@ -27,7 +27,7 @@ const HISTORY_FILE: &str = "shell_history";
 const REMEMBERED_STATEMENTS: usize = 1000;
 
 pub fn shell(app: &App) -> CommandResult {
-    let mut shell = Shell::start(app.job())?;
+    let mut shell = Shell::start(app.job(), !app.wants_json())?;
     let limit = app.flags.limit.clone()?;
     let exit = match io::stdin().is_terminal() {
         true => prompt(app, shell, limit),
@@ -54,9 +54,7 @@ fn run_script(app: &App, shell: &mut Shell, limit: Option<usize>) -> Result<Exit
     if sql::is_blank(&pending) {
         return Ok(Exit::Success);
     }
-    if sql::tokens(&pending).next().is_some_and(|verb| verb.is("begin"))
-        && !is_complete(&format!("{pending}\n;"))
-    {
+    if ends_in_transaction(&pending) {
         return Err(Diagnostic::error(
             "the script ends inside a transaction, none of which was run",
         )
@@ -110,7 +108,9 @@ fn prompt(app: &App, shell: Shell, limit: Option<usize>) -> Result<Exit> {
 
 fn may_hold_a_secret(app: &App, script: &str) -> bool {
     let lower = script.to_lowercase();
-    ["secret", "password", "token", "encryption_key"].iter().any(|word| lower.contains(word))
+    ["secret", "password", "token", "encryption_key", "accountkey", "parquet_key", "sig="]
+        .iter()
+        .any(|word| lower.contains(word))
         || (lower.contains("://") && lower.contains('@'))
         || app.loader.invocation.secrets.mask(script) != script
 }
@@ -118,10 +118,10 @@ fn may_hold_a_secret(app: &App, script: &str) -> bool {
 /// Shows the rows or the error, and says whether it went well.
 fn run(app: &App, shell: &mut Shell, script: &str, limit: Option<usize>) -> bool {
     // One more row tells whether there are more.
-    let outcome = shell.run(script, limit.map(|limit| limit.saturating_add(1)));
-    match &outcome {
-        Ok(found) => show(app, found, limit.unwrap_or(usize::MAX)),
-        Err(errors) => errors.0.iter().for_each(|error| app.console.diagnostic_again(error)),
+    let (answers, outcome) = shell.run(script, limit.map(|limit| limit.saturating_add(1)));
+    answers.iter().for_each(|found| show(app, found, limit.unwrap_or(usize::MAX)));
+    if let Err(errors) = &outcome {
+        errors.0.iter().for_each(|error| app.console.diagnostic_again(error));
     }
     app.console.flush();
     outcome.is_ok()

@@ -10,13 +10,14 @@
 {%- endmacro %}
 
 {# One pass over the source finds every row that is new, changed or gone, and every key that it repeats.
-   The join holds all of the history in memory, so it carries row numbers, and the long ids are fetched after it. #}
+   The join holds all of the history in memory, so it carries row numbers. The long ids are fetched by a
+   statement of its own, where DuckDB knows how few the changes are. #}
 {% macro duckdb__pintail_snapshot_changes(strategy, sql, history, columns, stored_columns, changes) -%}
   {%- set meta = get_snapshot_table_column_names() -%}
   {%- set key_columns, parts = pintail_key_columns(strategy) -%}
   {%- set has_key = '(' ~ parts | join(' is not null or ') ~ ' is not null)' -%}
   {%- set was_deleted = 'snapshotted_data.' ~ meta.dbt_is_deleted ~ " is not distinct from 'True'" if strategy.hard_deletes == 'new_record' else 'false' -%}
-  {%- set has_row_numbers = adapter.catalog_has_row_numbers(history.database) and 'rowid' not in stored_columns | map(attribute='name') | map('lower') -%}
+  {%- set has_row_numbers = adapter.catalog_has_row_numbers(history.database) and 'rowid' not in (columns + stored_columns) | map(attribute='name') | map('lower') -%}
 create {{ 'temporary ' if not changes.schema }}table {{ changes }} as
 with source_data as materialized (
   select *, {{ key_columns }}, {{ strategy.updated_at }} as pintail_time, true as pintail_present from (
@@ -37,14 +38,9 @@ with source_data as materialized (
     else ({{ strategy.row_changed }}) or {{ was_deleted }}
   end
 )
-select changed.* exclude (pintail_version), changed.pintail_time as pintail_since, false as pintail_is_late,
-{%- if has_row_numbers %}
-  history.{{ meta.dbt_scd_id }} as pintail_replaces
-from changed left join {{ history }} as history on history.rowid = pintail_version
-{%- else %}
-  pintail_version as pintail_replaces
+select *, pintail_time as pintail_since, false as pintail_is_late,
+  {{ '(select ' ~ meta.dbt_scd_id ~ ' from ' ~ history ~ ' limit 0)' if has_row_numbers else 'pintail_version' }} as pintail_replaces
 from changed
-{%- endif %}
 union all by name
 select {{ parts | join(', ') }}, true as pintail_is_repeated from source_data where {{ has_key }}
 {%- if pintail_is_whole_number(strategy.unique_key, columns) %} and {{ parts[0] }} >> 5 in (
@@ -52,6 +48,11 @@ select {{ parts | join(', ') }}, true as pintail_is_repeated from source_data wh
 )
 {%- endif %}
 group by all having count(*) > 1;
+{%- if has_row_numbers %}
+
+update {{ changes }} set pintail_replaces = history.{{ meta.dbt_scd_id }}
+from {{ history }} as history where history.rowid = pintail_version;
+{%- endif %}
 {%- endmacro %}
 
 {% macro pintail_is_whole_number(key, columns) -%}
