@@ -78,6 +78,8 @@ pub fn grammar() -> clap::Command {
                 .short_alias('v')
                 .action(ArgAction::Version)
                 .global(true)
+                // After a command's own flags, beside --help.
+                .display_order(FLAGS.len() * 2)
                 .help("Print the version"),
         )
         .subcommand_required(true)
@@ -93,8 +95,13 @@ pub fn grammar() -> clap::Command {
                 .subcommands(UNDER_DOCS.iter().map(subcommand)),
         )
         .subcommand(
-            completions
-                .arg(Arg::new("names").value_name("SHELL").required(true).value_parser(shells)),
+            completions.arg(
+                Arg::new("names")
+                    .value_name("SHELL")
+                    .help("The shell to complete in")
+                    .required(true)
+                    .value_parser(shells),
+            ),
         )
 }
 
@@ -171,7 +178,7 @@ fn arguments(flag: &Flag, command: Option<Command>) -> Vec<Arg> {
             let (initial, rest) = flag.help.split_at(flag.help.len().min(1));
             let off = off
                 .help(format!("Do not {}{rest}", initial.to_lowercase()))
-                .hide(!default || flag.help.starts_with("Always"));
+                .hide(!default || !flag.has_effect() || flag.help.starts_with("Always"));
             return vec![arg.action(ArgAction::SetTrue).hide(default || !flag.has_effect()), off];
         }
         Takes::One(placeholder) | Takes::Integer(placeholder) => arg
@@ -179,7 +186,13 @@ fn arguments(flag: &Flag, command: Option<Command>) -> Vec<Arg> {
             .allow_negative_numbers(true)
             .allow_hyphen_values(placeholder == "SQL"),
         Takes::Choice(choices) => {
-            arg.value_name("HOW").value_parser(choices.to_vec()).ignore_case(true)
+            let placeholder = match flag.name {
+                "log-level" | "log-level-file" => "LEVEL",
+                "source" => "SOURCE",
+                "indirect-selection" => "MODE",
+                _ => "FORMAT",
+            };
+            arg.value_name(placeholder).value_parser(choices.to_vec()).ignore_case(true)
         }
         Takes::Many(placeholder) => {
             arg.value_name(placeholder).num_args(1..).action(ArgAction::Append)

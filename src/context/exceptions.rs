@@ -44,7 +44,13 @@ impl Object for Exceptions {
         if !name.starts_with("warn") {
             return Err(Diagnostic::error(message.trim()));
         }
-        let mut warning = Diagnostic::warning("JinjaLogWarning", message.trim());
+        let mut warning = match (name, &given[..]) {
+            ("warn_snapshot_timestamp_data_types", [now, updated_at]) => Diagnostic::warning(
+                "SnapshotTimestampWarning",
+                format!("the snapshot's own time is a {now}, and its `updated_at` a {updated_at}"),
+            ),
+            _ => Diagnostic::warning("JinjaLogWarning", message.trim()),
+        };
         warning.place = vm.place();
         self.0.globals.invocation.warn(warning)?;
         Ok("".into())

@@ -80,7 +80,7 @@ impl Pinned {
 impl fmt::Display for Pinned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.pin, self.spec.kind) {
-            (Some(commit), Kind::Git) => write!(f, "{} at {commit:.7}", self.spec),
+            (Some(commit), kind) if kind.is_git() => write!(f, "{} at {commit:.7}", self.spec),
             (Some(version), _) => write!(f, "{} {version}", self.spec),
             (None, _) => self.spec.fmt(f),
         }
@@ -119,13 +119,13 @@ impl<'f> Fetcher<'f> {
             Kind::Local => {
                 self.local_folder(spec).unwrap_or_else(|_| PathBuf::from(&spec.location))
             }
-            Kind::Git => {
+            Kind::Git | Kind::Private => {
                 let (address, _) = credentials::split_login(&spec.location);
                 let repository = address.trim_end_matches('/').trim_end_matches(".git");
                 Path::new(repository).join(spec.text("subdirectory").unwrap_or_default())
             }
         };
-        Identity(spec.kind, location)
+        Identity(if spec.kind.is_git() { Kind::Git } else { spec.kind }, location)
     }
 
     /// One package for each group of specs, fetched in parallel.
@@ -175,7 +175,7 @@ impl<'f> Fetcher<'f> {
     fn pin(&self, first: &PackageSpec, specs: &[PackageSpec]) -> Result<Pinned> {
         match first.kind {
             Kind::Hub => self.pin_release(first, specs),
-            Kind::Git => self.pin_commit(first, specs),
+            Kind::Git | Kind::Private => self.pin_commit(first, specs),
             Kind::Tarball => {
                 let contents = Contents::Staged(self.unpack(&first.location)?);
                 Ok(Pinned::new(first.text("name").unwrap_or_default(), first, None, contents))

@@ -26,6 +26,9 @@ pub fn hash(declared: &[PackageSpec]) -> Result<String> {
         let mut entry = match spec.kind {
             Kind::Hub => json!({"install_prerelease": false}),
             Kind::Git => json!({"revision": null, "subdirectory": null, "warn-unpinned": null}),
+            Kind::Private => {
+                json!({"provider": null, "revision": null, "subdirectory": null, "warn-unpinned": null})
+            }
             Kind::Tarball | Kind::Local => json!({}),
         };
         for (key, value) in spec.rendered.as_object().into_iter().flatten() {
@@ -99,7 +102,7 @@ pub fn text(packages: &[Pinned], hash: &str, invocation: &Invocation) -> Result<
 fn entry(package: &Pinned, secrets: &Secrets) -> JsonMap {
     let spec = &package.spec;
     let mut entry = JsonMap::new();
-    for key in [spec.kind.key(), "subdirectory"] {
+    for key in [spec.kind.key(), "provider", "subdirectory"] {
         let Some(rendered) = spec.text(key) else { continue };
         // Jinja is kept where its result may differ by user or hold a secret.
         let keeps_jinja =
@@ -110,7 +113,7 @@ fn entry(package: &Pinned, secrets: &Secrets) -> JsonMap {
     entry.insert("name".into(), secrets.mask_environment(&package.name).into());
     if let Some(pin) = &package.pin {
         entry.insert(
-            if spec.kind == Kind::Git { "revision" } else { "version" }.into(),
+            if spec.kind.is_git() { "revision" } else { "version" }.into(),
             pin.as_str().into(),
         );
     }

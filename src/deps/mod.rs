@@ -23,7 +23,7 @@ use crate::project::{self, BaseContext, Package, Usage};
 use add::Addition;
 use fetch::{Fetcher, Pinned};
 use lock::LOCK_FILE;
-use spec::PackageSpec;
+use spec::{Kind, PackageSpec};
 use staging::{PendingFile, Staging};
 
 pub struct InstallOptions {
@@ -114,6 +114,14 @@ fn declared_specs(
         entries.extend_from_slice(&addition.entries);
     }
     let specs = PackageSpec::read_all(&entries, "this project", base_context)?;
+    const HOSTED_LOGINS: &str = "DBT_ENV_PRIVATE_GIT_PROVIDER_INFO";
+    if specs.iter().any(|spec| spec.kind == Kind::Private)
+        && std::env::var_os(HOSTED_LOGINS).is_some()
+    {
+        notes.push(Diagnostic::info(format!(
+            "{HOSTED_LOGINS} has no effect: `private` packages are fetched over SSH"
+        )));
+    }
     notes.0.into_iter().try_for_each(|note| warn(&base_context.invocation, note))?;
     Ok(specs)
 }

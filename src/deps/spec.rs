@@ -14,43 +14,47 @@ use crate::{Json, bail};
 pub enum Kind {
     Hub,
     Git,
+    /// A git repository that is named by its provider and its path there.
+    Private,
     Tarball,
     Local,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 4] = [Kind::Hub, Kind::Git, Kind::Tarball, Kind::Local];
+    pub const ALL: [Kind; 5] = [Kind::Hub, Kind::Git, Kind::Private, Kind::Tarball, Kind::Local];
 
     /// The key that makes an entry one of this kind, and holds its location.
     pub fn key(self) -> &'static str {
         match self {
             Kind::Hub => "package",
             Kind::Git => "git",
+            Kind::Private => "private",
             Kind::Tarball => "tarball",
             Kind::Local => "local",
         }
+    }
+
+    pub fn is_git(self) -> bool {
+        matches!(self, Kind::Git | Kind::Private)
     }
 
     fn allowed_keys(self) -> &'static [&'static str] {
         match self {
             Kind::Hub => &["package", "version", "install_prerelease", "name"],
             Kind::Git => &["git", "revision", "subdirectory", "warn-unpinned", "name"],
+            Kind::Private => {
+                &["private", "provider", "revision", "subdirectory", "warn-unpinned", "name"]
+            }
             Kind::Tarball => &["tarball", "name"],
             Kind::Local => &["local", "name"],
         }
     }
 
     fn of(entry: &Json) -> Result<Kind> {
-        if entry.get("private").is_some() {
-            let error = Diagnostic::error("a `private` package needs dbt's hosted git integration");
-            return Err(error.hint(
-                "use `git:` with an SSH address, or a token from a DBT_ENV_SECRET_ variable",
-            ));
-        }
         let kind = Kind::ALL.into_iter().find(|kind| entry.get(kind.key()).is_some());
         kind.ok_or_else(|| {
             Diagnostic::error(
-                "a package needs one of the keys `package`, `git`, `tarball` and `local`",
+                "a package needs one of the keys `package`, `git`, `private`, `tarball` and `local`",
             )
         })
     }
@@ -112,7 +116,7 @@ impl PackageSpec {
 
     fn new(rendered: Json, written: Json, required_by: &str) -> Result<PackageSpec> {
         let kind = Kind::of(&rendered)?;
-        for key in [kind.key(), "revision", "subdirectory", "name"] {
+        for key in [kind.key(), "provider", "revision", "subdirectory", "name"] {
             if rendered[key].is_array() || rendered[key].is_object() {
                 bail!("`{key}` must be text");
             }
@@ -124,6 +128,10 @@ impl PackageSpec {
         }
         let Some(location) = text(&rendered, kind.key()) else {
             bail!("`{}` is empty", kind.key())
+        };
+        let location = match kind {
+            Kind::Private => ssh_address(&location, text(&rendered, "provider").as_deref())?,
+            _ => location,
         };
 
         let spec = PackageSpec {
@@ -203,6 +211,23 @@ impl fmt::Display for PackageSpec {
             None => f.write_str(&self.location),
         }
     }
+}
+
+/// Where a `private` package is, for git to reach with the user's own SSH keys.
+fn ssh_address(path: &str, provider: Option<&str>) -> Result<String> {
+    let (address, form) = match provider.unwrap_or("github") {
+        "github" => (format!("git@github.com:{path}.git"), "owner/repository"),
+        "gitlab" => (format!("git@gitlab.com:{path}.git"), "group/repository"),
+        "ado" | "azure_devops" => {
+            (format!("git@ssh.dev.azure.com:v3/{path}"), "organization/project/repository")
+        }
+        other => bail!("`provider` is github, gitlab, ado or azure_devops, not `{other}`"),
+    };
+    if path.split('/').count() < form.split('/').count() || path.contains(':') {
+        let error = Diagnostic::error(format!("`private` must have the form {form}"));
+        return Err(error.hint("for a whole address, use `git:`"));
+    }
+    Ok(address)
 }
 
 fn text(entry: &Json, key: &str) -> Option<String> {

@@ -261,21 +261,35 @@ impl<'p> Patches<'p> {
         Some((patch, version.and_then(|at| patch.versions.get(at))))
     }
 
+    /// Where an entry belongs, if it takes a model, a seed or a snapshot for another of these.
+    fn proper_section(&self, patch: &Patch) -> Option<(&'static str, Kind)> {
+        let is_relation = |kind| matches!(kind, Kind::Model | Kind::Seed | Kind::Snapshot);
+        let has_file =
+            |kind| self.files.keys().any(|(_, of, stem)| *of == kind && *stem == patch.name);
+        PATCHING.into_iter().find(|&(_, kind)| {
+            kind != patch.kind && is_relation(kind) && is_relation(patch.kind) && has_file(kind)
+        })
+    }
+
     pub fn unused(&self, losses: &Losses) -> impl Iterator<Item = Diagnostic> {
         let is_unused = |patch: &&Patch| {
             !patch.is_used.load(Ordering::Relaxed) && !losses.explain(&Ref::node(&patch.name, None))
         };
         self.all.iter().filter(is_unused).map(|patch| {
+            let place = patch.entry.yaml.place.narrowed_to(&patch.name);
+            if let Some((section, kind)) = self.proper_section(patch) {
+                let message =
+                    format!("`{}` is a {}, not a {}", patch.name, kind.name(), patch.kind.name());
+                return Diagnostic::warning("WrongResourceSchemaFile", message)
+                    .at(&place)
+                    .hint(format!("move this entry under `{section}:`"));
+            }
             let message = format!(
                 "there is no {} named `{}` for this entry to describe",
                 patch.kind.name(),
                 patch.name
             );
-            let warning = Diagnostic::warning("NoNodeForYamlKey", message).at(&patch
-                .entry
-                .yaml
-                .place
-                .narrowed_to(&patch.name));
+            let warning = Diagnostic::warning("NoNodeForYamlKey", message).at(&place);
             warning.suggest(
                 &patch.name,
                 self.files.keys().map(|(.., stem)| stem).filter(|stem| **stem != patch.name),

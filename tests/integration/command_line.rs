@@ -1,6 +1,9 @@
-//! `--inline-direct`, `--help` and shell completions.
+//! `--inline-direct`, `--help`, the names of warnings and shell completions.
 
-use crate::sandbox::Sandbox;
+use regex::Regex;
+use walkdir::WalkDir;
+
+use crate::sandbox::{Sandbox, in_repository};
 
 #[test]
 fn inline_direct_leaves_jinja_as_it_is() {
@@ -34,6 +37,56 @@ fn each_commands_help_has_an_example_that_it_accepts() {
         // Words that the command does not take are refused before --help is seen.
         folder.run(&format!("{example} --help")).assert_exit(0);
     }
+}
+
+#[test]
+fn each_line_of_help_is_a_whole_phrase() {
+    let wrap = Regex::new(r"\n {8,}").unwrap();
+    let brackets = Regex::new(r"\[(default|possible values|alias): [^\]]*\]").unwrap();
+    let cut_off = Regex::new(r"([,:;]|\b(not|an?|the|and|or|of|than|such as))$").unwrap();
+    let mut count = 0;
+    for (command, help) in with_subcommands(&Sandbox::new(&[]), "") {
+        let (lists, _) = help.split_once("Example:").unwrap();
+        for line in wrap.replace_all(lists, "  ").lines().filter(|line| line.starts_with("  ")) {
+            let (name, words) = line.trim().split_once("  ").unwrap_or((line, ""));
+            let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
+            let words = brackets.replace_all(&words, "");
+            let is_whole = !words.trim().is_empty() && !cut_off.is_match(words.trim());
+            assert!(is_whole, "pintail {command} {name}: {words}");
+            count += 1;
+        }
+    }
+    assert!(count > 500);
+}
+
+#[test]
+fn a_name_that_picks_out_no_warning_is_noted() {
+    let sandbox = Sandbox::example();
+    let said = |options: &str| {
+        sandbox.run(&format!("parse --warn-error-options '{options}'")).assert_exit(0).output()
+    };
+    for key in ["error", "warn", "silence", "include", "exclude"] {
+        let output = said(&format!("{{{key}: [NothingTodo]}}"));
+        assert!(output.contains("`NothingTodo` in --warn-error-options has no effect"), "{output}");
+        assert!(output.contains("did you mean `NothingToDo`?"), "{output}");
+    }
+    assert!(said("{error: [SeedIncreased]}").contains("does not give that warning"));
+    let output = said("{error: [Deprecations, hardcoded-schema], silence: [SeedIncreased]}");
+    assert!(!output.contains("no effect"), "{output}");
+}
+
+#[test]
+fn each_warning_in_the_sources_can_be_named() {
+    let warning = Regex::new(r#"(?:::warning|warnings\.level)\(\s*"(\w+)""#).unwrap();
+    let mut names = Vec::new();
+    for entry in WalkDir::new(in_repository("src")).into_iter().flatten() {
+        let source = std::fs::read_to_string(entry.path()).unwrap_or_default();
+        names.extend(warning.captures_iter(&source).map(|found| found[1].to_owned()));
+    }
+    assert!(names.len() > 20);
+    let command = format!("parse --warn-error-options '{{error: [{}]}}'", names.join(", "));
+    let output = Sandbox::example().run(&command).assert_exit(0).output();
+    assert!(!output.contains("no effect"), "{output}");
 }
 
 #[test]

@@ -237,12 +237,16 @@ fn local_packages_are_linked_and_may_form_a_cycle() {
 
 #[test]
 fn mistaken_entries_are_refused_by_name() {
-    let (sandbox, hub) = project();
+    let (mut sandbox, hub) = project();
+    // Should a `private` entry get through, git still reaches no host.
+    sandbox.set_env("GIT_ALLOW_PROTOCOL", "file");
     commit(&sandbox, "one");
     sandbox.write("mine/dbt_project.yml", "name: utils");
     let url = hub.serve("/t.tar.gz", archive(&[file("t/dbt_project.yml", "name: t")]));
     let mistakes: &[(&[&str], &str)] = &[
-        (&["private: acme/utils"], "use `git:`"),
+        (&["private: remote"], "the form owner/repository"),
+        (&["private: acme/utils, provider: ado"], "the form organization/project/repository"),
+        (&["private: acme/utils, provider: gitlub"], "not `gitlub`"),
         (&["package: acme/utlis, version: 1.0.0"], "did you mean `acme/utils`"),
         (&["package: acme/utils"], "needs a `version`"),
         (&["package: acme/utils, version: 9.0.0"], "2.0.0, 1.2.0, 1.0.0"),

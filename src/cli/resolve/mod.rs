@@ -6,6 +6,7 @@ mod given;
 mod idle;
 mod options;
 mod typed;
+mod warnings;
 
 use std::ffi::OsString;
 use std::str::FromStr;
@@ -74,6 +75,7 @@ pub fn resolve(
     idle::name_idle_flags(given, Args(&args), notes);
     let flags = typed::flags(given, Args(&args), macro_args)?;
     let options = options::options(given.command, Args(&args), started)?;
+    warnings::name_idle_warnings(Args(&args), notes);
 
     if let Some(root) = root {
         args.insert("project_dir".into(), root.root.to_string_lossy().into());

@@ -148,23 +148,27 @@ impl<'s> Subject<'s> {
     }
 }
 
+pub fn rule_names() -> impl Iterator<Item = &'static str> {
+    RULES.iter().map(|(name, ..)| *name)
+}
+
 /// With no `rules` named, all that `pintail.yml` leaves on.
 pub fn check(
     workspace: &Workspace,
     environments: &[Environment],
     rules: &[&str],
 ) -> Result<Vec<Finding>> {
-    let known = || RULES.iter().map(|(name, ..)| *name);
     let unknown = |name: &str| {
         Diagnostic::error(format!("there is no rule `{name}`"))
-            .hint(format!("the rules are {}", known().collect::<Vec<_>>().join(", ")))
-            .suggest(name, known())
+            .hint(format!("the rules are {}", rule_names().collect::<Vec<_>>().join(", ")))
+            .suggest(name, rule_names())
     };
     let adjustments = &workspace.project.settings.rules;
-    if let Some(name) = rules.iter().find(|name| !known().any(|rule| rule == **name)) {
+    if let Some(name) = rules.iter().find(|name| !rule_names().any(|rule| rule == **name)) {
         return Err(unknown(name));
     }
-    if let Some(entry) = adjustments.iter().find(|entry| !known().any(|rule| *rule == *entry.name))
+    if let Some(entry) =
+        adjustments.iter().find(|entry| !rule_names().any(|rule| *rule == *entry.name))
     {
         return Err(unknown(&entry.name).at(&entry.place));
     }

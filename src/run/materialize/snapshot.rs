@@ -26,10 +26,34 @@ pub fn build(build: &Build) -> Result<Option<u64>> {
             carry_on(build, strategy, &key, staged)
         });
     }
+    let sees_deletes = build.call("pintail_sees_deletes", [strategy.clone()])?.is_true();
     let first = build.call("build_snapshot_table", [strategy, build.sql.clone()])?;
     let rows = build.replace_table(&first.to_string())?;
     keys::refuse_repeats(build, &key, &build.name.to_string())?;
+    if sees_deletes {
+        warn_of_converted_times(build)?;
+    }
     Ok(rows)
+}
+
+/// A deletion is dated by the clock, and stored in the type of `updated_at`: a DATE keeps only its day.
+/// It is said as the history is made, while the type can still be chosen.
+fn warn_of_converted_times(build: &Build) -> Result<()> {
+    let meta = build.call("get_snapshot_table_column_names", [])?;
+    let valid_from = meta.attr("dbt_valid_from").unwrap_or_default();
+    let now = build.call("snapshot_get_time", [])?;
+    match &build.session.describe(&format!("select {valid_from}, {now} from {}", build.name))?[..] {
+        [stored, now] if stored.data_type != now.data_type => {
+            let message = format!(
+                "{} keeps its times as {}, so the {} at which a row is found deleted is converted",
+                build.name, stored.data_type, now.data_type
+            );
+            let warning = Diagnostic::warning("SnapshotTimestampWarning", message)
+                .hint("give `updated_at` and snapshot_get_time() one type");
+            build.scope.globals.invocation.warn(warning)
+        }
+        _ => Ok(()),
+    }
 }
 
 fn carry_on(build: &Build, strategy: Value, key: &Key, staged: Relation) -> Result<Option<u64>> {
