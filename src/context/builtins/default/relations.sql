@@ -196,6 +196,10 @@ create {{ pintail_or_replace(relation) }}view {{ relation }} as (
     {%- do run_query(alter_relation_comment(relation, model.description)) -%}
   {%- endif -%}
   {%- if for_columns and config.persist_column_docs() and model.columns -%}
+    {%- set present = adapter.get_columns_in_relation(relation) | map(attribute='name') | map('lower') | list -%}
+    {%- set absent = [] -%}
+    {%- for name in model.columns if name | lower not in present %}{% do absent.append(name) %}{% endfor -%}
+    {%- do exceptions.warn(relation ~ ' lacks these described columns, so they get no comment: ' ~ absent | join(', ')) if absent -%}
     {%- do run_query(alter_column_comment(relation, model.columns)) -%}
   {%- endif -%}
 {%- endmacro %}

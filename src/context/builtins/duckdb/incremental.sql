@@ -19,6 +19,7 @@ where {{ pintail_all_of(['exists (from ' ~ source ~ ' as DBT_INTERNAL_SOURCE whe
 {%- endmacro %}
 
 {% macro duckdb__get_merge_sql(target, source, unique_key, dest_columns, incremental_predicates=none) -%}
+  {%- do pintail_check_merge_config() -%}
   {%- set arriving = adapter.get_columns_in_relation(source) | map(attribute='name') | map('lower') | list -%}
   {%- set shared = [] -%}
   {%- for column in dest_columns if column.name | lower in arriving %}{% do shared.append(column) %}{% endfor -%}
@@ -50,6 +51,32 @@ when not matched {{ 'by ' ~ clause.by if clause.by }} {{ pintail_merge_clause(cl
   {%- if config.get('merge_returning_columns') %}
 returning {{ pintail_listed(config.get('merge_returning_columns')) | join(', ') }}
   {%- endif %}
+{%- endmacro %}
+
+{# Names a setting of the wrong shape, which would otherwise fail somewhere in the statement. #}
+{% macro pintail_check_merge_config() -%}
+  {%- set shapes = {
+    'SQL text': ['update_condition', 'insert_condition'],
+    'a list of columns': ['update_columns', 'exclude_columns', 'on_using_columns', 'returning_columns'],
+    'a mapping': ['update_set_expressions', 'clauses'],
+  } -%}
+  {%- for shape, names in shapes.items() -%}
+    {%- for name in names if config.get('merge_' ~ name) -%}
+      {%- set value = config.get('merge_' ~ name) -%}
+      {%- set is_list = value is sequence and value is not string and value is not mapping -%}
+      {%- set fits = {
+        'SQL text': value is string,
+        'a list of columns': is_list and not value | reject('string') | list,
+        'a mapping': value is mapping,
+      } -%}
+      {{ exceptions.raise_compiler_error('`merge_' ~ name ~ '` must be ' ~ shape ~ ', and is `' ~ value ~ '`') if not fits[shape] }}
+    {%- endfor -%}
+  {%- endfor -%}
+  {%- for when, clauses in (config.get('merge_clauses') or {}).items() if when in ['when_matched', 'when_not_matched'] -%}
+    {%- if clauses is not sequence or clauses | reject('mapping') | list -%}
+      {{ exceptions.raise_compiler_error('`' ~ when ~ '` in `merge_clauses` must be a list of mappings, and is `' ~ clauses ~ '`') }}
+    {%- endif -%}
+  {%- endfor -%}
 {%- endmacro %}
 
 {# One entry of `merge_clauses`, from its condition on. `columns` are those that both sides have. #}

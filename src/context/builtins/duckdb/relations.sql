@@ -21,6 +21,10 @@ insert into {{ name }} (
 );
 {%- endmacro %}
 
+{% macro duckdb__drop_relation(relation) -%}
+  {%- do adapter.execute(dbt.default__get_drop_sql(relation) ~ (' cascade' if adapter.catalog_supports_drop_cascade(relation) else '')) -%}
+{%- endmacro %}
+
 {% macro duckdb__truncate_relation(relation) -%}
   {%- do adapter.execute('truncate ' ~ relation.render(), auto_begin=true) -%}
 {%- endmacro %}
