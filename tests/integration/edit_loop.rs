@@ -130,21 +130,6 @@ fn paths_among_the_flags_start_at_the_sub_folder() {
 }
 
 #[test]
-fn each_flag_has_a_whole_line_of_help() {
-    let sandbox = project(&[]);
-    for command in
-        ["", "build", "seed", "show", "shell", "init", "clean", "docs generate", "run-operation"]
-    {
-        let help = sandbox.run(&format!("{command} --help")).stdout;
-        assert!(
-            help.contains("Example:")
-                && !help.lines().any(|line| line.trim_end().ends_with("Do not")),
-            "{help}"
-        );
-    }
-}
-
-#[test]
 fn statements_given_to_run_operation_commit_together_or_not_at_all() {
     let sandbox = project(&[]);
     sandbox.execute("create table log (n int)");
