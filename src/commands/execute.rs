@@ -20,6 +20,8 @@ pub struct ExecuteOptions<'o> {
     pub narrowing: Narrowing<'o>,
     /// For `show`: how many rows to fetch, if not all.
     pub limit: Option<usize>,
+    /// For `show`: whether the values are wanted as text, and not with their types.
+    pub shows_text: bool,
     /// For `source freshness`: where to write, in place of `sources.json`.
     pub freshness_path: Option<&'o str>,
 }
@@ -57,7 +59,7 @@ pub fn execute(job: Job, options: ExecuteOptions) -> Result<Executed, Diagnostic
     let opened = open(job, connect)?;
     let chosen = choose(job, &opened.project, options.narrowing)?;
     let mut recorder = Recorder::new(&opened.project.parsed.globals);
-    let mut outcome = run_chosen(job, &opened, task, chosen, &mut recorder)?;
+    let mut outcome = run_chosen(job, &opened, task, chosen, options.shows_text, &mut recorder)?;
     let ledger = outcome.ledger.take();
 
     let Opened { project, engine } = opened;
@@ -139,11 +141,13 @@ fn run_chosen(
     opened: &Opened,
     task: Task,
     chosen: Chosen,
+    shows_text: bool,
     recorder: &mut Recorder,
 ) -> Result<RunResult, Diagnostics> {
     let ParsedProject { workspace, parsed, dag } = &opened.project;
     let built = job.deferral.already_built.iter().filter_map(|id| parsed.manifest.id_of(id));
     let request = Request {
+        shows_text,
         excluded: chosen.excluded,
         checkpoints: chosen.checkpoints,
         built: dag.set_of(built),
@@ -195,8 +199,11 @@ fn record_and_close(
     loader: &Loader,
 ) {
     let close = |ledger: &Ledger| match ledger.close()? {
-        Some(cache) => loader.artifacts()?.write_json(CACHE_FILE, [cache]),
-        None => Ok(()),
+        // A secret must not be written, and a masked path would name another file.
+        Some(cache) if loader.invocation.secrets.mask_json(&cache) == cache => {
+            loader.artifacts()?.write_json(CACHE_FILE, [cache])
+        }
+        _ => Ok(()),
     };
     let outcomes = Work::Records
         .during(|| [recorder.write(&engine, ledger.as_ref()), ledger.iter().try_for_each(close)]);

@@ -65,7 +65,9 @@ impl ChangeLog {
 impl Change {
     pub fn by(statement: &str, effect: Effect) -> Option<Change> {
         const ENOUGH_FOR_THE_NAME: usize = 24;
-        let opening: Vec<Token> = sql::tokens(statement).take(ENOUGH_FOR_THE_NAME).collect();
+        let has_ctes = sql::tokens(statement).next().is_some_and(|first| first.is("with"));
+        let enough = if has_ctes { usize::MAX } else { ENOUGH_FOR_THE_NAME };
+        let opening: Vec<Token> = sql::tokens(statement).take(enough).collect();
         let has =
             |count: usize, words: &[&str]| opening.iter().take(count).any(|it| it.is_any(words));
         Some(match effect {
@@ -94,7 +96,10 @@ impl Change {
 
     fn to_destination(opening: &[Token]) -> Option<Change> {
         let is_rename = opening.windows(2).any(|two| two[0].is("rename") && two[1].is("to"));
-        let is_plain = !is_rename && !opening.first()?.is_any(&["with", "prepare"]);
+        let writes_in_a_cte = opening
+            .windows(2)
+            .any(|two| two[0].is("(") && two[1].is_any(&["insert", "update", "delete", "merge"]));
+        let is_plain = !is_rename && !writes_in_a_cte && !opening.first()?.is("prepare");
         let mut parts = Destination::of(opening).filter(|_| is_plain)?.parts;
         if opening.iter().take(3).any(|token| token.is("column")) {
             parts.pop();

@@ -75,9 +75,9 @@ const CALLED_BARE: [&str; 5] =
     ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
 /// With no `order by` between their brackets, these follow the order of storage.
 #[rustfmt::skip]
-const IN_STORED_ORDER: [&str; 13] = [
+const IN_STORED_ORDER: [&str; 15] = [
     "first", "last", "any_value", "arbitrary", "list", "array_agg", "string_agg", "group_concat", "listagg",
-    "json_group_array", "json_group_object", "mode", "reservoir_quantile",
+    "json_group_array", "json_group_object", "mode", "reservoir_quantile", "array", "variant_group_array",
 ];
 #[rustfmt::skip]
 const BY_POSITION: [&str; 7] = ["row_number", "lag", "lead", "first_value", "last_value", "nth_value", "ntile"];
@@ -104,6 +104,10 @@ impl Mentions {
         }
         reader.end_frame();
     }
+}
+
+fn is_number(token: &Token) -> bool {
+    token.text.starts_with(|first: char| first.is_ascii_digit())
 }
 
 struct Reader<'r> {
@@ -133,10 +137,20 @@ impl Reader<'_> {
                 };
             }
             TokenKind::Text => {}
-            TokenKind::Word if !self.is(-1, &["."]) && self.keyword(expects_table) => {}
+            TokenKind::Word if is_number(token) => {
+                if self.frame.clause == Clause::Start {
+                    self.frame.clause = Clause::Other;
+                }
+            }
+            TokenKind::Word if !self.follows_a_qualifier() && self.keyword(expects_table) => {}
             TokenKind::Word | TokenKind::QuotedName => self.name(expects_table),
         }
         self.at += 1;
+    }
+
+    /// The dot of `100.` is none.
+    fn follows_a_qualifier(&self) -> bool {
+        self.is(-1, &["."]) && self.at > 1 && !is_number(&self.tokens[self.at - 2])
     }
 
     fn symbol(&mut self, symbol: &str, expects_table: bool) {
@@ -253,6 +267,9 @@ impl Reader<'_> {
         ]) && (clause != Clause::From || expects_table)
             && !self.is(-1, &["alter", "on", "temp", "temporary"])
         {
+            if is(&["describe", "show"]) {
+                self.found.table_functions.insert(("describe".into(), None));
+            }
             (if clause == Clause::From { clause } else { Clause::Other }, true)
         } else {
             return false;
@@ -277,7 +294,10 @@ impl Reader<'_> {
         let part = |token: &Token| unquoted(token.text);
         let lower = |token: &Token| part(token).to_ascii_lowercase();
         let (written, last) = (&self.tokens[first..=self.at], &self.tokens[self.at]);
-        self.found.minds_order |= last.is("rowid");
+        // A named window's order is not looked up.
+        let is_named_window = last.is("over") && !self.is(1, &["("]);
+        self.found.minds_order |= last.is("rowid") || is_named_window;
+        self.frame.picks_rows |= last.is("rows");
         if starts_cte {
             self.frame.open_cte = Some(lower(last));
         } else if self.is(1, &["("]) {

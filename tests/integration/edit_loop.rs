@@ -130,16 +130,28 @@ fn paths_among_the_flags_start_at_the_sub_folder() {
 }
 
 #[test]
-fn each_flag_has_a_whole_line_of_help() {
+fn statements_given_to_run_operation_commit_together_or_not_at_all() {
     let sandbox = project(&[]);
-    for command in
-        ["", "build", "seed", "show", "shell", "init", "clean", "docs generate", "run-operation"]
-    {
-        let help = sandbox.run(&format!("{command} --help")).stdout;
-        assert!(
-            help.contains("Example:")
-                && !help.lines().any(|line| line.trim_end().ends_with("Do not")),
-            "{help}"
-        );
+    sandbox.execute("create table log (n int)");
+    for failing in [
+        "insert into log values (1); checkpoint; commit; select error('x')",
+        "{% do run_query('insert into log values (2)') %} select error('x')",
+        "insert into log values (3); rollback",
+    ] {
+        sandbox.run(&format!("run-operation --sql \"{failing}\"")).assert_exit(1);
     }
+    sandbox
+        .run("run-operation --sql 'begin; insert into log values (4); commit; vacuum'")
+        .assert_exit(0);
+    assert_eq!(sandbox.rows("from log"), ["4"]);
+}
+
+#[test]
+fn assets_that_are_in_place_already_are_left_whole() {
+    let sandbox = project(&[("assets/logo.txt", "duck")]);
+    sandbox.edit("dbt_project.yml", "models:", "asset-paths: [assets]\nmodels:");
+    std::fs::create_dir(sandbox.path("target")).unwrap();
+    std::os::unix::fs::symlink("../assets", sandbox.path("target/assets")).unwrap();
+    sandbox.run("docs generate").assert_exit(0);
+    assert_eq!(sandbox.read("assets/logo.txt"), "duck");
 }

@@ -63,6 +63,9 @@ fn values_that_duckdb_hashes_alike_are_told_apart() {
         ("[]::int[]", "null::int[]"),
         ("1::int", "1::bigint"),
         ("'a' collate nocase", "'A' collate nocase"),
+        ("'a'", "'a' collate nocase"),
+        ("'SKU-0003-BIN-002'", "'SKU-0008-BIN-009'"),
+        ("union_value(a := 1)::union(a int, b int)", "union_value(b := 1)::union(a int, b int)"),
         ("''", "null::varchar"),
     ];
     let sandbox = project(&[FEED, ("models/copy.sql", FROM_FEED)]);
@@ -108,10 +111,16 @@ fn a_model_that_appends_is_never_spared_and_one_that_has_settled_is() {
             &format!("{{{{ config(materialized='incremental', unique_key='id') }}}} {FROM_FEED}"),
         ),
     ]);
+    sandbox.write("models/stamped.sql", "{{ config(materialized='incremental', unique_key='id') }} select id, now() as seen from {{ ref('merged') }}");
+    sandbox.edit(
+        "dbt_project.yml",
+        "models:",
+        "on-run-end: drop schema if exists scratch\nmodels:",
+    );
     sandbox.execute(LOAD);
     sandbox.run_with_reuse();
     sandbox.run_with_reuse();
-    assert_eq!(sandbox.run_with_reuse(), ["appended success", "merged reused"]);
+    assert_eq!(sandbox.run_with_reuse()[..2], ["appended success", "merged reused"]);
     assert_eq!(sandbox.rows("select count(*) from appended"), ["3"]);
 }
 
@@ -135,6 +144,51 @@ fn a_setting_or_a_projects_hook_that_changes_the_result_is_seen() {
         sandbox.run_with_reuse();
         assert_eq!(sandbox.rows("from half"), [expected]);
     }
+}
+
+#[test]
+fn the_order_of_rows_is_followed_to_whatever_depends_on_it() {
+    let readers = [
+        "select string_agg(i, '') from {{ ref('passed_on') }}",
+        "select array(select i from {{ ref('sorted') }})::varchar",
+        "select i from {{ ref('sorted') }} window w as () qualify row_number() over w = 1",
+        "select i, sum(i) over (rows unbounded preceding) from {{ ref('sorted') }}",
+    ];
+    let sandbox = project(&[
+        ("models/sorted.sql", "select i from range(3) t(i) order by i"),
+        ("models/passed_on.sql", "select * from {{ ref('sorted') }}"),
+    ]);
+    readers
+        .iter()
+        .enumerate()
+        .for_each(|(at, sql)| sandbox.write(format!("models/reader_{at}.sql"), sql));
+    sandbox.run_with_reuse();
+    sandbox.edit("models/sorted.sql", "order by i", "order by i desc");
+    assert!(sandbox.run_with_reuse().iter().all(|line| line.ends_with("success")));
+    assert_eq!(sandbox.rows("from reader_0"), ["210"]);
+}
+
+#[test]
+fn inputs_are_found_after_a_trailing_dot_and_in_a_unit_tests_expectation() {
+    let unit = "unit_tests: [{name: same, model: one, given: [], expect: {format: sql, rows: select id from main.feed}}]";
+    let sandbox = project(&[
+        ("models/scaled.sql", "select id * 100. from main.feed"),
+        ("models/one.sql", "select 1 as id"),
+        ("models/unit.yml", unit),
+    ]);
+    sandbox.execute(LOAD);
+    sandbox.run_with_reuse();
+    sandbox.execute("update feed set id = 2");
+    sandbox.run("build --reuse").assert_exit(1);
+    assert_eq!(sandbox.rows("from scaled"), ["200"]);
+}
+
+#[test]
+fn the_cache_holds_no_login_of_a_view() {
+    let sandbox = project(&[("models/one.sql", "select 1 as id")]);
+    sandbox.execute("create view linked as from repeat('host=db password=hunter2', 1)");
+    sandbox.run_with_reuse();
+    assert!(!sandbox.read("target/reuse_cache.json").contains("hunter2"));
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! The data files that a build has read, wherever they are.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::HashMap;
 use crate::commands::execute::Executed;
 use crate::engine::duckdb::{TableFunction, table_function};
-use crate::paths::is_remote;
+use crate::manifest::Materialization;
+use crate::paths::{is_remote, real_path};
+use crate::run::export_location;
 use crate::sql::Mentions;
 
 /// Paths and globs, as the SQL or the profile spells them.
@@ -15,6 +18,8 @@ pub struct DataFiles {
     pub(super) by_node: HashMap<Arc<str>, Vec<String>>,
     /// The databases that are attached read-only, which any node may read.
     pub(super) databases: Vec<String>,
+    /// What builds write themselves. Following that might never end.
+    pub(super) exports: Vec<PathBuf>,
 }
 
 impl DataFiles {
@@ -25,13 +30,23 @@ impl DataFiles {
         let attachments = project.parsed.globals.target.attachments().map(|(_, entry)| entry);
         let read_only = attachments.filter(|entry| entry["read_only"] == true);
         let databases = read_only.filter_map(|entry| entry["path"].as_str().map(String::from));
-        DataFiles { by_node: by_node.collect(), databases: databases.collect() }
+        let nodes = project.parsed.manifest.nodes().iter();
+        let exporting = nodes.filter(|node| node.materialized() == Materialization::External);
+        let exports = exporting.filter_map(|node| {
+            Some(real_path(&export_location(node, &project.parsed.globals).ok()?))
+        });
+        DataFiles {
+            by_node: by_node.collect(),
+            databases: databases.collect(),
+            exports: exports.collect(),
+        }
     }
 
     /// A later build says nothing of the nodes that it left out.
     pub(super) fn update(&mut self, later: DataFiles) {
         self.by_node.extend(later.by_node);
         self.databases = later.databases;
+        self.exports = later.exports;
     }
 
     pub(super) fn patterns(&self) -> BTreeSet<&String> {

@@ -58,6 +58,7 @@ impl Watch {
 
     pub fn follow(&mut self, read: DataFiles) {
         self.data.update(read);
+        self.saves.ignored = self.data.exports.clone();
         self.data.patterns().into_iter().for_each(|pattern| self.saves.follow(pattern));
     }
 

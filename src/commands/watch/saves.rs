@@ -28,6 +28,8 @@ pub struct Saves {
     data_watcher: RecommendedWatcher,
     /// Each as it was spelled, and what matches it.
     followed: Vec<(String, GlobMatcher)>,
+    /// Files and folders.
+    pub ignored: Vec<PathBuf>,
     events: Receiver<notify::Result<Event>>,
 }
 
@@ -56,6 +58,7 @@ impl Saves {
             watcher,
             data_watcher,
             followed: Vec::new(),
+            ignored: Vec::new(),
             events,
         })
     }
@@ -97,9 +100,20 @@ impl Saves {
     fn note(&mut self, event: &Event, saved: &mut BTreeSet<String>) {
         let root = &*self.root;
         let is_new = matches!(event.kind, Create(_) | Modify(ModifyKind::Name(_)));
-        for path in &event.paths {
+        for path in
+            event.paths.iter().filter(|path| !self.ignored.iter().any(|it| path.starts_with(it)))
+        {
             saved.extend(source_file(root, path));
-            let followed = self.followed.iter().filter(|(_, glob)| glob.is_match(path));
+            // An export is written under a hidden name first.
+            let is_hidden = path
+                .strip_prefix(root)
+                .unwrap_or(path)
+                .iter()
+                .rev()
+                .take(2)
+                .any(|name| name.as_encoded_bytes().starts_with(b"."));
+            let followed =
+                self.followed.iter().filter(|(_, glob)| !is_hidden && glob.is_match(path));
             saved.extend(followed.map(|(pattern, _)| pattern.clone()));
             if *path == self.profiles_file {
                 saved.insert(PROFILES_FILE.to_owned());

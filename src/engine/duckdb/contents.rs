@@ -100,7 +100,8 @@ impl DuckDb {
         let here =
             format!("database_name = {} and schema_name != '{OWN_SCHEMA}'", literal(database));
         let found = session.query(&format!(
-            "select schema_name, table_name, 'table', sql, concat(comment, ' ', index_count) from duckdb_tables() where {here} \
+            "select schema_name, table_name, 'table', sql, concat(comment, ' ', indexes) from duckdb_tables() \
+             left join (select table_oid, string_agg(sql, '' order by sql) as indexes from duckdb_indexes() group by all) using (table_oid) where {here} \
              union all select schema_name, view_name, 'view', sql, coalesce(comment, '') from duckdb_views() where {here} and not internal"
         ))?;
         let definition = |[schema, name, kind, statement, trimmings]: [String; 5]| Definition {
@@ -174,14 +175,11 @@ impl DuckDb {
         let columns = session.describe(&name.to_string())?;
         let values: Vec<String> = columns.iter().map(hashable).collect();
         let row = format!("hash(hash({}))", values.join(", "));
-        // No description shows a collation, but a text that is joined to the column takes it on.
         let texts = columns.iter().filter(|column| column.data_type == "VARCHAR");
-        let collations: String = texts
-            .map(|it| format!(", concat('Aá', left(any_value({}), 0))", identifier(&it.name)))
-            .collect();
+        let collations: String = texts.map(collation_of).collect();
         let position = if kind == RelationKind::Table { "rowid" } else { "0" };
         let found = session.query(&format!(
-            "select concat_ws(' ', count(*), sum({row}), hash(0{collations})), concat(sum(hash({row}, {position}))) from {name}"
+            "select concat_ws(' ', count(*), sum({row}), concat(0{collations})), concat(sum(hash({row}, {position}))) from {name}"
         ))?;
         let [sums, in_stored_order] = found.texts().next().unwrap_or_default();
         Ok(RowSums { in_any_order: format!("{columns:?} {sums}"), in_stored_order })
@@ -206,23 +204,41 @@ impl DuckDb {
     }
 }
 
+/// No description shows a collation, but a text that is joined to the column takes it on.
+fn collation_of(column: &Column) -> String {
+    const PROBES: [(&str, &str); 7] = [
+        ("A", "= 'a'"),
+        ("á", "= 'a'"),
+        ("B", "< 'a'"),
+        ("ä", "< 'b'"),
+        ("ch", "< 'd'"),
+        ("ñ", "< 'nz'"),
+        ("å", "< 'æ'"),
+    ];
+    let nothing = format!("left(any_value({}), 0)", identifier(&column.name));
+    PROBES.iter().map(|(text, test)| format!(", concat('{text}', {nothing}) {test}")).collect()
+}
+
 /// DuckDB's hash takes some values for the same that are not: 0 and -0, a month and 30 days, `[]` and
-/// NULL, texts under a collation, and 128-bit numbers with like halves.
+/// NULL, 128-bit numbers with like halves, and one in 256 of the texts that differ in their 8th and 16th bytes.
 fn hashable(Column { name, data_type }: &Column) -> String {
     #[rustfmt::skip]
-    const EXACT: [&str; 14] = [
+    const EXACT: [&str; 13] = [
         "BOOLEAN", "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT",
-        "DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", "BLOB",
+        "DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE",
     ];
     let name = identifier(name);
     let digits = data_type.strip_prefix("DECIMAL(").filter(|rest| rest.ends_with(')'));
     let digits = digits.and_then(|rest| rest.split(',').next()?.parse::<u8>().ok());
     match data_type.as_str() {
-        "VARCHAR" => format!("encode({name})"),
+        "VARCHAR" | "BLOB" => format!("md5_number({name})"),
         "DOUBLE" | "FLOAT" => format!("{name}, signbit({name})"),
         "HUGEINT" => format!("({name} >> 64)::bigint, ({name} & 18446744073709551615)::ubigint"),
-        "VARIANT" => format!("encode({name}::json::varchar), variant_typeof({name})"),
+        "VARIANT" => format!("md5_number({name}::json::varchar), variant_typeof({name})"),
         exact if EXACT.contains(&exact) || digits.is_some_and(|digits| digits <= 18) => name,
-        _ => format!("encode({name}::varchar)"),
+        tagged if tagged.contains("UNION(") => {
+            format!("md5_number({name}::json::varchar), md5_number({name}::varchar)")
+        }
+        _ => format!("md5_number({name}::varchar)"),
     }
 }

@@ -14,10 +14,11 @@ use crate::diagnostic::Result;
 use crate::engine::RelationKind;
 use crate::event::Work;
 use crate::graph::members;
-use crate::manifest::{ConfigKey, Kind, Materialization, NodeResult, Status};
+use crate::manifest::{ConfigKey, Kind, Materialization, Node, NodeResult, Status};
 use crate::sql::Mentions;
 use crate::state::reuse::{
-    Built, Digest, Digester, Inputs, Inquiry, Ledger, Proof, Proved, Unprovable, View, label_of,
+    Built, Digest, Digester, Inputs, Inquiry, Ledger, Order, Proof, Proved, Unprovable, View,
+    label_of,
 };
 
 pub enum Verdict {
@@ -39,6 +40,7 @@ pub struct Fingerprint {
     recipe: Recipe,
     environment: Digest,
     inputs: Inputs,
+    order: Order,
     /// For an edited view: the sum of its rows before, and what its readers saw of it.
     before_edit: Option<(Digest, Digest)>,
 }
@@ -90,8 +92,8 @@ fn compare(runner: &NodeRunner, ledger: &Ledger) -> Proved<Verdict> {
     let mut inquiry = ledger.inquire()?;
     let recipe = Recipe::of(runner, runner.sql())?;
     let environment = inquiry.environment()?;
-    let inputs = inputs(runner, &recipe, &mut inquiry)?;
-    let mut fingerprint = Fingerprint { recipe, environment, inputs, before_edit: None };
+    let (inputs, order) = inputs(runner, &recipe, &mut inquiry)?;
+    let mut fingerprint = Fingerprint { recipe, environment, inputs, order, before_edit: None };
     let why = match runner.node.kind.is_test() {
         true => (!ledger.has_passed(test_key(runner), fingerprint.digest()))
             .then(|| "it has not passed on these rows".into()),
@@ -117,12 +119,13 @@ impl Fingerprint {
     }
 }
 
-fn inputs(runner: &NodeRunner, recipe: &Recipe, inquiry: &mut Inquiry) -> Proved<Inputs> {
+fn inputs(runner: &NodeRunner, recipe: &Recipe, inquiry: &mut Inquiry) -> Proved<(Inputs, Order)> {
     let (node, globals) = (runner.node, &runner.scope.globals);
     let own = node.relation();
     let read = inquiry.read(&recipe.mentions, &node.database)?;
     let is_export = node.materialized() == Materialization::External;
-    let mut inputs = if is_export { read.minding_order().inputs() } else { read.inputs() };
+    let read = if is_export { read.minding_order() } else { read };
+    let mut inputs = read.inputs();
     if recipe.mentions_after != Mentions::default() {
         let mut after = recipe.mentions_after.clone();
         after.relations.retain(|parts| !parts.join(".").eq_ignore_ascii_case(&label_of(&own)));
@@ -142,7 +145,7 @@ fn inputs(runner: &NodeRunner, recipe: &Recipe, inquiry: &mut Inquiry) -> Proved
             inquiry.file(&package.root.join(&node.file).to_string_lossy())?,
         ));
     }
-    Ok(inputs)
+    Ok((inputs, read.order()))
 }
 
 /// What its relation holds, and for an export its files. None if it is not there.
@@ -192,6 +195,14 @@ fn difference(
     if proof.environment != now.environment {
         return Ok(Some("a setting, a type or the version of pintail has changed".into()));
     }
+    if proof.order.of_inputs != now.order.of_inputs
+        && !is_view(runner)
+        && let Some(reader) = minder_of_order(runner, ledger)
+    {
+        return Ok(Some(format!(
+            "its inputs are stored in another order, which matters to `{reader}`"
+        )));
+    }
     if is_edited && !(is_view(runner) && has_costly_readers(runner)) {
         return Ok(Some(EDITED.into()));
     }
@@ -216,14 +227,24 @@ fn is_view(runner: &NodeRunner) -> bool {
     runner.node.materialized() == Materialization::View
 }
 
+/// A descendant that depends on the order of rows. Its last build knows best, since macros may write its SQL.
+fn minder_of_order(runner: &NodeRunner, ledger: &Ledger) -> Option<String> {
+    let request = runner.executor.request;
+    let below = request.dag.with_descendants(&request.dag.set_of([runner.id]), usize::MAX);
+    let minds = |node: &&Arc<Node>| {
+        node.materialized() == Materialization::External
+            || Mentions::of(node.code.text()).minds_order
+            || ledger.proof(&node.relation()).is_some_and(|proof| proof.order.is_minded)
+    };
+    members(&below).map(|id| &request.parsed.manifest[id]).find(minds).map(|node| node.label())
+}
+
 /// Reading a view before and after its edit pays only if that may spare this run a table.
 fn has_costly_readers(runner: &NodeRunner) -> bool {
     let (request, plan) = (runner.executor.request, runner.executor.plan);
     let below = &request.dag.with_descendants(&request.dag.set_of([runner.id]), usize::MAX)
         & &plan.selected;
-    let is_stored = |node: &crate::manifest::Node| {
-        node.has_relation() && !node.materialized().is_only_a_query()
-    };
+    let is_stored = |node: &Node| node.has_relation() && !node.materialized().is_only_a_query();
     plan.task == super::Task::Execute
         && members(&below).any(|id| is_stored(&request.parsed.manifest[id]))
 }
@@ -267,7 +288,7 @@ fn prove(runner: &NodeRunner, ledger: &Ledger, before: Fingerprint) -> Proved<()
         );
     }
     // Another node, or this one, may have changed an input meanwhile.
-    if inputs(runner, &before.recipe, &mut inquiry)? != before.inputs
+    if inputs(runner, &before.recipe, &mut inquiry)?.0 != before.inputs
         || inquiry.environment()? != before.environment
     {
         return Ok(());
@@ -275,9 +296,16 @@ fn prove(runner: &NodeRunner, ledger: &Ledger, before: Fingerprint) -> Proved<()
     if runner.node.kind.is_test() {
         ledger.note_pass(test_key(runner), before.digest());
     } else if let Some(output) = output(runner, &mut inquiry)? {
-        let Fingerprint { recipe, environment, inputs, .. } = before;
-        let proof =
-            Proof { recipe: recipe.digest, environment, inputs, output, definition: None, view };
+        let Fingerprint { recipe, environment, inputs, order, .. } = before;
+        let proof = Proof {
+            recipe: recipe.digest,
+            environment,
+            inputs,
+            order,
+            output,
+            definition: None,
+            view,
+        };
         ledger.note_proof(&name, proof);
     }
     Ok(())

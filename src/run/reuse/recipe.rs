@@ -61,6 +61,7 @@ impl Recipe {
         }
         if let Some(test) = node.unit_test() {
             digester.add(test.expect.rows.to_string());
+            mentions.add(test.expect.rows.as_str().unwrap_or_default());
         }
         let mut mentions_after = Mentions::default();
         let header = header_of(runner).map(String::from);

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::digest::{Digest, Digester};
 use crate::HashMap;
 use crate::engine::RelationKind;
-use crate::engine::duckdb::{Definition, Routine};
+use crate::engine::duckdb::{Definition, Routine, TableFunction, instability_of, table_function};
+use crate::paths::is_remote;
 use crate::sql::Mentions;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub(super) struct Listed {
     pub definition: Digest,
     /// For a view.
     pub mentions: Option<Mentions>,
+    /// Whether it is a table that computes a column anew whenever it is read.
+    pub is_unstable: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -56,10 +59,30 @@ pub(super) fn by_name(definitions: Vec<Definition>) -> HashMap<String, Vec<Liste
         relations.entry(name.name).or_default().push(Listed {
             schema: name.schema,
             definition: Digester::default().add(&statement).add(trimmings).finish(),
-            mentions: (kind == RelationKind::View).then(|| Mentions::of(&statement)),
+            mentions: (kind == RelationKind::View)
+                .then(|| without_credentials(Mentions::of(&statement))),
+            is_unstable: statement.contains("GENERATED ALWAYS")
+                && Mentions::of(&statement)
+                    .functions
+                    .iter()
+                    .any(|(name, arguments)| instability_of(name, *arguments).is_some()),
         });
     }
     relations
+}
+
+/// They are written to `target/`, and only local paths are ever looked at. Other texts may be logins.
+fn without_credentials(mentions: Mentions) -> Mentions {
+    let hidden = |path: String| if is_remote(&path) { "remote://".into() } else { path };
+    let call = |(function, paths): (String, Option<Vec<String>>)| {
+        let paths = paths.filter(|_| table_function(&function) == TableFunction::ReadsFiles);
+        (function, paths.map(|paths| paths.into_iter().map(hidden).collect()))
+    };
+    Mentions {
+        files: mentions.files.into_iter().map(hidden).collect(),
+        table_functions: mentions.table_functions.into_iter().map(call).collect(),
+        ..mentions
+    }
 }
 
 impl Routines {
@@ -75,6 +98,7 @@ impl Routines {
                     known.definition = extended(extended(known.definition, &signature), &body);
                     known.most_parameters = known.most_parameters.max(parameters);
                     known.mentions.add(&body);
+                    known.mentions = without_credentials(std::mem::take(&mut known.mentions));
                 }
                 Routine::Type(text) => {
                     routines.types = Some(extended(routines.types.unwrap_or_default(), &text))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::catalog::{self, Contents, Listed, Macro, Routines};
 use super::digest::{Digest, Digester};
 use super::memory::{Built, FILES};
-use super::proofs::{Inputs, View, key_of};
+use super::proofs::{Inputs, Order, View, key_of};
 use super::{Ledger, Proved, Unprovable, files};
 use crate::engine::duckdb::{DuckDb, Storage, TableFunction, instability_of, table_function};
 use crate::engine::{RelationKind, Session};
@@ -39,6 +39,14 @@ impl Read {
         let digest =
             |it: &Contents| if self.minds_order { it.in_stored_order } else { it.in_any_order };
         self.contents.iter().map(|(label, contents)| (label.clone(), digest(contents))).collect()
+    }
+
+    pub fn order(&self) -> Order {
+        let mut digester = Digester::default();
+        for contents in self.contents.values() {
+            digester.add_digest(contents.in_stored_order);
+        }
+        Order { of_inputs: digester.finish(), is_minded: self.minds_order }
     }
 
     /// For a query whose result keeps the order of its rows.
@@ -90,8 +98,9 @@ impl<'i> Inquiry<'i> {
         }
         for text in &mentions.files {
             // DuckDB takes a text for a relation's name first.
-            self.add_relations(std::slice::from_ref(text), home, read)?;
-            self.add_files(text, read)?;
+            if !self.add_relations(std::slice::from_ref(text), home, read)? {
+                self.add_files(text, read)?;
+            }
         }
         for parts in &mentions.perhaps_relations {
             self.add_relations(parts, home, read)?;
@@ -172,6 +181,9 @@ impl<'i> Inquiry<'i> {
             false => pattern,
         };
         let mut paths = self.duckdb.files_matching(&self.session, glob)?;
+        if paths.is_empty() {
+            return Err(Unprovable(format!("no file matches {pattern}")));
+        }
         paths.sort();
         let mut digester = Digester::default();
         for path in paths {
@@ -321,7 +333,7 @@ impl<'i> Inquiry<'i> {
         Ok(self.ledger.memory().volatile_functions.insert(all).clone())
     }
 
-    /// The programs' versions, DuckDB's settings and the database's own types.
+    /// The programs' versions, DuckDB's settings and the databases' own types.
     pub fn environment(&self) -> Proved<Digest> {
         let asked_at = {
             let memory = self.ledger.memory();
@@ -343,8 +355,16 @@ impl<'i> Inquiry<'i> {
             }
             digester.add(name).add(value);
         }
-        let types = self.with_routines(&self.ledger.first_database, |routines| routines.types)?;
-        let digest = digester.add_digest(types.unwrap_or_default()).finish();
+        for (database, _) in
+            self.ledger.attached.iter().filter(|(it, _)| it.storage != Storage::Foreign)
+        {
+            if let Some(types) =
+                self.with_routines(&database.name.to_ascii_lowercase(), |routines| routines.types)?
+            {
+                digester.add_digest(types);
+            }
+        }
+        let digest = digester.finish();
         *lock(&self.ledger.search_path) = search_path;
         let mut memory = self.ledger.memory();
         if memory.set_up_at <= asked_at {
@@ -421,6 +441,12 @@ impl<'i> Inquiry<'i> {
         else {
             return Ok(None);
         };
+        if listed.is_unstable {
+            return Err(Unprovable(format!(
+                "{} has a generated column that is not stable",
+                label_of(name)
+            )));
+        }
         let Some(mentions) = listed.mentions else { return Ok(Some(Built::Table)) };
         let proofs = lock(&self.ledger.proofs);
         let proof = proofs

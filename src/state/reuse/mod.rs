@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use digest::{Digest, Digester};
 pub use inputs::{Inquiry, label_of};
 pub use memory::Built;
-pub use proofs::{Inputs, Proof, View};
+pub use proofs::{Inputs, Order, Proof, View};
 
 use self::catalog::{Catalog, Routines};
 use self::files::KnownFiles;
@@ -277,12 +277,14 @@ impl Ledger {
         Ok(has_news.then(|| serde_json::to_string(&cache).unwrap_or_default()))
     }
 
-    /// Gives each new proof its relation's definition, unless something has changed that since its build.
+    /// Gives each new proof its relation's definition. A table's rows show what has happened to it since
+    /// its build, but a view that may have been replaced loses its proof.
     fn complete_proofs(&self, inquiry: &Inquiry) {
         let open = std::mem::take(&mut *lock(&self.proved_now));
         for name in open {
-            let is_untouched = self.memory().built(&name.folded()).is_some();
-            let definition = inquiry.definition(&name).ok().flatten().filter(|_| is_untouched);
+            let is_table = self.proof(&name).is_some_and(|proof| proof.view.is_none());
+            let holds = is_table || self.memory().built(&name.folded()).is_some();
+            let definition = inquiry.definition(&name).ok().flatten().filter(|_| holds);
             let relations = &mut lock(&self.proofs).relations;
             match (definition, relations.get_mut(&key_of(&name))) {
                 (Some(_), Some(proof)) => proof.definition = definition,

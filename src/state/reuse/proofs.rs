@@ -27,11 +27,20 @@ pub struct Proof {
     /// The programs' versions, and the settings.
     pub environment: Digest,
     pub inputs: Inputs,
+    pub order: Order,
     /// What the relation held, as its readers see it.
     pub output: Digest,
     /// As the catalog lists it, which is asked once, when the run ends.
     pub definition: Option<Digest>,
     pub view: Option<View>,
+}
+
+/// How the rows that a query read were stored, which a table made from them may pass on.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Order {
+    pub of_inputs: Digest,
+    /// Whether the query's own rows depend on it.
+    pub is_minded: bool,
 }
 
 /// A view as its model has it, which DuckDB spells in another way.
