@@ -1,2 +1,4 @@
 # Writing to these targets asks first on a terminal, and needs --yes elsewhere.
 protected: [prod]
+# Their builds publish everything or nothing, and `pintail rollback` undoes the last.
+atomic: [prod]

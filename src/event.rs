@@ -23,6 +23,13 @@ pub enum Event<'e> {
         sql: &'e str,
     },
     Finished(&'e NodeResult),
+    /// In place of `Finished`, for whoever reports an atomic build: the result does not count yet.
+    Staged(&'e NodeResult),
+    /// What has become of a staged result, now that the build is published or withheld.
+    Settled {
+        result: &'e NodeResult,
+        total: usize,
+    },
     /// Nothing more has happened for now.
     Idle,
 }

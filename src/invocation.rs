@@ -43,6 +43,8 @@ pub struct Options {
     pub sample: Option<Period>,
     pub event_time: Option<Period>,
     pub threads: Option<usize>,
+    /// None leaves it to `pintail.yml`.
+    pub atomic: Option<bool>,
     pub lock_timeout: Duration,
     pub warnings: WarningPolicy,
     pub behaviours: Behaviours,

@@ -19,6 +19,8 @@ pub mod project;
 
 mod deps;
 
+pub mod publish;
+
 pub mod engine;
 
 pub mod manifest;

@@ -16,6 +16,7 @@ const COMPLEX_LS: &str = "ls --quiet --select 'tag:nightly,config.materialized:t
 
 pub fn all() -> Vec<Scenario> {
     let mut all = base();
+    all.extend(atomic());
     all.extend(unusual_shapes());
     all.extend(commands());
     let small = features("small", 12, 1_000);
@@ -65,6 +66,21 @@ fn base_targets(name: &str) -> Option<Vec<Target>> {
         "heavy/build" => vec![TimeOf(Duckdb, 0.85), TimesAsFastAsDbt(2.5), MemoryOfDbt(1.0)],
         _ => return None,
     })
+}
+
+/// Over a database that is built already, which is what has to be copied.
+fn atomic() -> [Scenario; 2] {
+    let new = |name, workload: fn(Input) -> Project, size, share| {
+        Scenario::new(name, workload, size, "build --atomic")
+            .after([SqlFile("run.sql")])
+            .without_dbt()
+            .bare("dev.duckdb -f build.sql")
+            .targets([TimeOf(Duckdb, share)])
+    };
+    [
+        new("wide/atomic", layered::light, 1_000, 0.75),
+        new("heavy/atomic", layered::heavy, 5 * MILLION, 0.9),
+    ]
 }
 
 fn unusual_shapes() -> Vec<Scenario> {

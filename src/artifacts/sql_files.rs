@@ -100,7 +100,11 @@ impl Observer for SqlFiles<'_> {
                     self.keep(finished.file);
                 }
             }
-            Event::Planned { .. } | Event::Started(_) | Event::Idle => {}
+            Event::Staged(_)
+            | Event::Settled { .. }
+            | Event::Planned { .. }
+            | Event::Started(_)
+            | Event::Idle => {}
         }
         self.write_long_running(artifacts);
     }

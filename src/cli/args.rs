@@ -35,6 +35,7 @@ const TOP_LEVEL: &[Description] = &[
     (Command::Rehearse, "Build a target's configuration twice in a throwaway database", "rehearse --target prod"),
     (Command::Diff, "Compare a model's columns and rows with another target's", "diff orders --against prod --key order_id"),
     (Command::Prune, "List, and with --yes drop, what was built and no model owns now", "prune --older-than 30d --yes"),
+    (Command::Rollback, "List, and with --yes put back, what the last atomic build replaced", "rollback --target prod --yes"),
     (Command::Deps, "Install packages", "deps --upgrade"),
     (Command::Init, "Start a project, or give this one the dev and CI targets that it lacks", "init my_shop"),
     (Command::Debug, "Check the project, the profile and the connection", "debug --target prod"),
@@ -169,9 +170,9 @@ fn arguments(flag: &Flag, command: Option<Command>) -> Vec<Arg> {
                 .overrides_with(flag.name);
             // Help shows the one that changes something.
             let (initial, rest) = flag.help.split_at(flag.help.len().min(1));
-            let off = off
-                .help(format!("Do not {}{rest}", initial.to_lowercase()))
-                .hide(!default || flag.help.starts_with("Always"));
+            let off = off.help(format!("Do not {}{rest}", initial.to_lowercase())).hide(
+                !(default || flag.has_default_in_settings()) || flag.help.starts_with("Always"),
+            );
             return vec![arg.action(ArgAction::SetTrue).hide(default || !flag.has_effect()), off];
         }
         Takes::One(placeholder) | Takes::Integer(placeholder) => arg

@@ -76,6 +76,11 @@ impl Flag {
         ALLOWED.contains(&self.name) || (self.is_global() && !self.has_effect())
     }
 
+    /// Whether `pintail.yml` says what holds where neither it nor its negation is given.
+    pub fn has_default_in_settings(&self) -> bool {
+        self.name == "atomic"
+    }
+
     pub fn has_effect(&self) -> bool {
         !self.help.is_empty()
     }
@@ -105,7 +110,7 @@ impl Flag {
             "inline-direct", "sql", "limit", "output", "output-keys", "yes", "key", "rule", "older-than",
             "targets", "against", "data", "from", "watch", "upgrade", "lock", "source", "add-package",
             "port", "browser", "compile", "static", "empty-catalog", "show", "connection", "config-dir",
-            "skip-profile-setup",
+            "skip-profile-setup", "previous",
         ];
         !WITHOUT.contains(&self.name)
     }
@@ -137,6 +142,7 @@ pub const FLAGS: &[Flag] = &[
     flag("event-time-end", One("TIME"), Only(&[Run, Build, Rehearse]), "The end of a microbatch backfill, which is left out"),
     flag("store-failures", Switch(false), Only(&[Build, Test]), "Keep each test's failing rows in a table"),
     flag("watch", Switch(false), Only(&[Run, Build]), "On each save, rebuild what changed and what lies below it"),
+    flag("atomic", Switch(false), Only(&[Build, Retry]), "Build aside, and publish everything in one step or nothing"),
     flag("defer-to", One("TARGET"), Deferring, "Read unbuilt parents from this target"),
     flag("from", One("TARGET"), Only(&[Clone]), "The target to clone"),
     flag("inline", One("SQL"), Only(&[Compile, Show]), "A query, in place of a selection"),
@@ -161,6 +167,7 @@ pub const FLAGS: &[Flag] = &[
     flag("against", One("TARGET"), Only(&[Diff]), "The target to compare with"),
     flag("key", Many("COLUMN"), Only(&[Diff]), "The columns that identify a row [default: the model's unique_key]"),
     flag("older-than", One("AGE"), Only(&[Prune]), "Also clear dev and CI environments that have not run for this long, such as 30d"),
+    flag("previous", Switch(false), Only(&[Prune]), "Free only the state that rollback would go back to, and unpublished work"),
     flag("upgrade", Switch(false), Only(&[Deps]), "Take the newest versions allowed, whatever package-lock.yml says"),
     flag("lock", Switch(false), Only(&[Deps]), "Write package-lock.yml and install nothing"),
     flag("add-package", One("PACKAGE"), Only(&[Deps]), "Add PACKAGE@VERSION to packages.yml"),
@@ -182,7 +189,7 @@ pub const FLAGS: &[Flag] = &[
     flag("profile", One("NAME"), Any, "The profile to use in place of the project's"),
     flag("threads", Integer("COUNT"), Any, "How many nodes may run at once"),
     flag("fail-fast", Switch(false), Any, "Stop at the first failure"),
-    flag("yes", Switch(false), Any, "Write to a protected target, let prune drop, or let init add targets, without asking"),
+    flag("yes", Switch(false), Any, "Write to a protected target, let prune drop or rollback act, or let init add targets, without asking"),
     flag("lock-timeout", One("SECONDS"), Any, "How long to wait for a database that another program has [default: 10]"),
     flag("state", One("FOLDER"), Any, "Saved artifacts, for state:, result:, --defer, clone and retry"),
     flag("defer", Switch(false), Any, "Read unbuilt parents from where the saved state has them"),

@@ -25,6 +25,15 @@ pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const BOLD: Style = Style::new().bold();
 
+/// How a result is told. An atomic build has its lines as it goes, and its JSON events at the end,
+/// since other tools act on those.
+#[derive(Clone, Copy, PartialEq)]
+enum Report {
+    Whole,
+    Line,
+    Events,
+}
+
 pub struct Display<'d> {
     console: &'d Console,
     task: Task,
@@ -64,7 +73,12 @@ impl Observer for Display<'_> {
             _ if self.task == Task::Compile => {}
             Event::Planned { total } => self.planned(total),
             Event::Started(node) => self.started(node),
-            Event::Finished(result) => self.finished(result),
+            Event::Finished(result) => self.finished(result, Report::Whole),
+            Event::Staged(result) => self.finished(result, Report::Line),
+            Event::Settled { result, total } => {
+                self.total = total;
+                self.finished(result, Report::Events);
+            }
             Event::Idle => self.idle(),
             Event::Compiled { node, .. } => node_events::compiled(self.console, node),
             Event::Executed { .. } => {}
@@ -93,12 +107,13 @@ impl Display<'_> {
         node_events::started(self.console, node, Position { index: self.begun, total: self.total });
     }
 
-    fn finished(&mut self, result: &NodeResult) {
+    fn finished(&mut self, result: &NodeResult, report: Report) {
         let (node, console) = (&result.node, self.console);
         self.done += 1;
         let label = node.label();
         match self.running.iter().position(|running| *running == label) {
             Some(at) => drop(self.running.remove(at)),
+            None if report == Report::Events => {}
             None => {
                 self.begun += 1;
                 node_events::passed_over(console, node);
@@ -109,6 +124,7 @@ impl Display<'_> {
             return;
         }
         let (word, style, level) = match result.status {
+            Status::Success if report == Report::Line => ("READY", GREEN, LogLevel::Info),
             Status::Success => ("OK", GREEN, LogLevel::Info),
             Status::Pass => ("PASS", GREEN, LogLevel::Info),
             Status::Warn => ("WARN", YELLOW, LogLevel::Warn),
@@ -152,8 +168,12 @@ impl Display<'_> {
             console.paint(DIM, &details.join(", "))
         );
         let line = line.trim_end();
-        console.line(level, line);
-        node_events::finished(console, result, Position { index: done, total }, level, line);
+        if report != Report::Events {
+            console.line(level, line);
+        }
+        if report != Report::Line {
+            node_events::finished(console, result, Position { index: done, total }, level, line);
+        }
         if self.flushed.elapsed() > Duration::from_millis(40) {
             self.idle();
         }

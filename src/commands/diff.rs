@@ -24,7 +24,7 @@ pub fn diff(
     options: &DiffOptions,
     mut on_compared: impl FnMut(&Node, Option<&Difference>),
 ) -> Result<(), Diagnostics> {
-    let Opened { project, engine } = open(job, Connect::WhileParsing)?;
+    let Opened { project, engine, .. } = open(job, Connect::WhileParsing)?;
     let ParsedProject { workspace, parsed, .. } = &project;
     let other = workspace.parse(workspace.target(Some(options.against))?)?;
     let comparison = Comparison {

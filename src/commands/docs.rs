@@ -32,7 +32,7 @@ pub fn generate(job: Job, options: &DocsOptions) -> Result<Artifacts, Diagnostic
         RunResult { compiled: vec![None; parsed.manifest.len()], ..Default::default() }
     };
 
-    let Opened { project, engine } = opened;
+    let Opened { project, engine, .. } = opened;
     let nodes: Vec<_> = members(&selected)
         .map(|id| &*project.parsed.manifest[id])
         .filter(|node| node.relation_name.is_some())

@@ -1,7 +1,9 @@
 //! `build`, `run`, `test`, `seed`, `snapshot`, `clone`, `compile`, `show` and `source freshness`.
 
+use super::atomic::{AtomicBuild, Provisional, Verdict};
 use super::command::Writes;
 use super::open::{Connect, Opened, open};
+use super::retry::LastRun;
 use super::watch::Changes;
 use super::{Command, Job, Loader, ParsedProject};
 use crate::HashMap;
@@ -10,7 +12,7 @@ use crate::engine::OwnedEngine;
 use crate::envs::ownership::{Opens, keep_off_others};
 use crate::event::Work;
 use crate::graph::{NodeSet, members};
-use crate::manifest::{Checkpoint, ConfigKey, Kind, Node, NodeId, NodeResult};
+use crate::manifest::{Checkpoint, ConfigKey, Kind, Manifest, Node, NodeId, NodeResult};
 use crate::run::{self, Request, RunResult, Task};
 use crate::state::records::Recorder;
 
@@ -29,7 +31,7 @@ pub enum Narrowing<'n> {
     #[default]
     None,
     /// For `retry`: these nodes, whatever was selected, each with how far it had got.
-    Exactly(Vec<(String, Option<Checkpoint>)>),
+    Exactly(Vec<(String, Option<Checkpoint>)>, &'n LastRun),
     /// For `--watch`: what has changed, and what lies below.
     Changed(&'n Changes),
 }
@@ -38,6 +40,8 @@ pub struct Executed {
     pub project: ParsedProject,
     pub task: Task,
     pub outcome: RunResult,
+    /// Of an atomic build.
+    pub verdict: Option<Verdict>,
     /// Whether the artifacts could be written. The results are worth telling either way.
     pub written: Result<()>,
 }
@@ -54,44 +58,97 @@ pub fn execute(job: Job, options: ExecuteOptions) -> Result<Executed, Diagnostic
     let connect =
         if task == Task::Compile { Connect::AtFirstStatement } else { Connect::WhileParsing };
     let opened = open(job, connect)?;
-    let chosen = choose(job, &opened.project, options.narrowing)?;
+    let retried =
+        if let Narrowing::Exactly(_, last) = options.narrowing { Some(last) } else { None };
+    let mut chosen = choose(job, &opened.project, options.narrowing)?;
+    let atomic = (opened.is_atomic && !chosen.selected.is_clear())
+        .then(|| AtomicBuild::begin(job, &opened, &mut chosen, retried))
+        .transpose()?;
     let mut recorder = Recorder::new(&opened.project.parsed.globals);
     let outcome = run_chosen(job, &opened, task, chosen, &mut recorder)?;
 
-    let Opened { project, engine } = opened;
+    if let Some(atomic) = atomic {
+        return Ok(end_atomic_build(job, atomic, opened, recorder, outcome));
+    }
+    let Opened { project, engine, .. } = opened;
     let listed = listed_results(job, &outcome);
     let loader = job.loader;
-    let ((), written) = rayon::join(
+    let (closed, written) = rayon::join(
         || record_and_close(recorder, engine, loader),
         || write_artifacts(loader, &project, &outcome, listed, options.freshness_path),
     );
-    Ok(Executed { project, task, outcome, written })
+    if closed.is_err() {
+        loader.artifacts()?.mark_run_unfinished()?;
+    }
+    closed?;
+    Ok(Executed { project, task, outcome, verdict: None, written })
 }
 
-struct Chosen {
-    selected: NodeSet,
+/// The results are written last, since only publishing settles them.
+fn end_atomic_build(
+    job: Job,
+    atomic: AtomicBuild,
+    opened: Opened,
+    recorder: Recorder,
+    mut outcome: RunResult,
+) -> Executed {
+    let (Opened { project, engine, .. }, loader) = (opened, job.loader);
+    let is_sound = !outcome.has_failures() && !loader.invocation.cancel.is_cancelled();
+    let (closed, written) = rayon::join(
+        || {
+            record(recorder, &engine, loader);
+            atomic.close(&engine, is_sound)
+        },
+        || write_artifacts(loader, &project, &outcome, Listed::Later, None),
+    );
+    let (verdict, concluded) =
+        atomic.conclude(job, &project, &mut outcome.results, is_sound.then_some(closed));
+    let listed = || match loader.invocation.options.write_json {
+        true => {
+            let results: Vec<_> = outcome.results.iter().collect();
+            loader.artifacts()?.write_run_results(&results, &project.parsed.globals.target.name)
+        }
+        false => Ok(()),
+    };
+    let written = concluded.and(listed()).and(written);
+    Executed { project, task: Task::Execute, outcome, verdict: Some(verdict), written }
+}
+
+pub(super) struct Chosen {
+    pub selected: NodeSet,
     excluded: NodeSet,
-    checkpoints: HashMap<NodeId, Checkpoint>,
+    pub checkpoints: HashMap<NodeId, Checkpoint>,
+    /// By earlier tries of the command.
+    pub built: NodeSet,
+}
+
+impl Chosen {
+    /// Selects those of `nodes` that the project still has.
+    pub fn add(&mut self, manifest: &Manifest, nodes: Vec<(String, Option<Checkpoint>)>) {
+        for (id, checkpoint) in nodes {
+            let Some(id) = manifest.id_of(&id) else { continue };
+            self.selected.insert(id.index());
+            if let Some(checkpoint) = checkpoint {
+                self.checkpoints.insert(id, checkpoint);
+            }
+        }
+    }
 }
 
 fn choose(job: Job, project: &ParsedProject, narrowing: Narrowing) -> Result<Chosen> {
     let ParsedProject { parsed, dag, .. } = project;
+    let built = job.deferral.already_built.iter().filter_map(|id| parsed.manifest.id_of(id));
     let mut chosen = Chosen {
         selected: dag.set_of([]),
         excluded: dag.set_of([]),
         checkpoints: HashMap::default(),
+        built: dag.set_of(built),
     };
     if job.selection.inline.is_some() {
         let inline = parsed.manifest.iter().filter(|(_, node)| node.kind == Kind::Inline);
         chosen.selected = dag.set_of(inline.map(|(id, _)| id));
-    } else if let Narrowing::Exactly(unfinished) = narrowing {
-        for (id, checkpoint) in unfinished {
-            let Some(id) = parsed.manifest.id_of(&id) else { continue };
-            chosen.selected.insert(id.index());
-            if let Some(checkpoint) = checkpoint {
-                chosen.checkpoints.insert(id, checkpoint);
-            }
-        }
+    } else if let Narrowing::Exactly(unfinished, _) = narrowing {
+        chosen.add(&parsed.manifest, unfinished);
     } else {
         chosen.selected = select(job, project)?;
         chosen.excluded = job.selection.excluded(job.loader, parsed, dag)?;
@@ -139,12 +196,11 @@ fn run_chosen(
     chosen: Chosen,
     recorder: &mut Recorder,
 ) -> Result<RunResult, Diagnostics> {
-    let ParsedProject { workspace, parsed, dag } = &opened.project;
-    let built = job.deferral.already_built.iter().filter_map(|id| parsed.manifest.id_of(id));
+    let ParsedProject { workspace, parsed, .. } = &opened.project;
     let request = Request {
         excluded: chosen.excluded,
         checkpoints: chosen.checkpoints,
-        built: dag.set_of(built),
+        built: chosen.built,
         tests_gate: job.command == Command::Build,
         ..opened.request(job, task, chosen.selected)?
     };
@@ -166,6 +222,9 @@ fn run_chosen(
         job.loader.write_manifest(&opened.project)?;
     }
     let mut shown = job.frontend.observer(task);
+    if opened.is_atomic {
+        shown = Box::new(Provisional(shown));
+    }
     Ok(run::execute(&request, &opened.engine, &mut (&mut *shown, recorder))?)
 }
 
@@ -185,8 +244,13 @@ fn only_reads(job: Job, request: &Request, opened: &Opened) -> bool {
     }
 }
 
-fn record_and_close(recorder: Recorder, engine: OwnedEngine, loader: &Loader) {
-    if let Err(error) = Work::Records.during(|| recorder.write(&engine)) {
+fn record_and_close(recorder: Recorder, engine: OwnedEngine, loader: &Loader) -> Result<()> {
+    record(recorder, &engine, loader);
+    engine.close()
+}
+
+fn record(recorder: Recorder, engine: &OwnedEngine, loader: &Loader) {
+    if let Err(error) = Work::Records.during(|| recorder.write(engine)) {
         loader.invocation.listener.debug(&error.message);
     }
 }
@@ -195,6 +259,8 @@ fn record_and_close(recorder: Recorder, engine: OwnedEngine, loader: &Loader) {
 enum Listed<'l> {
     RunResults(Vec<&'l NodeResult>),
     Freshness,
+    /// They are not settled yet.
+    Later,
 }
 
 fn listed_results<'l>(job: Job, outcome: &'l RunResult) -> Listed<'l> {
@@ -224,6 +290,7 @@ fn write_artifacts(
         (Listed::RunResults(results), _) => {
             artifacts.write_run_results(&results, &parsed.globals.target.name)
         }
+        (Listed::Later, _) => Ok(()),
         (Listed::Freshness, None) => artifacts.write_freshness("sources.json", &outcome.results),
         (Listed::Freshness, Some(path)) => {
             let path = std::path::absolute(path).unwrap_or_default();

@@ -1,6 +1,7 @@
 //! What the commands do, from typed options to typed results. Nothing here prints, prompts or keeps
 //! state in the process. `execute.rs` tells the story of a run.
 
+pub mod atomic;
 pub(crate) mod check;
 pub(crate) mod clean;
 mod command;
@@ -19,7 +20,8 @@ pub(crate) mod operation;
 mod protect;
 pub(crate) mod prune;
 pub(crate) mod rehearse;
-pub(crate) mod retry;
+pub mod retry;
+pub(crate) mod rollback;
 mod select;
 pub(crate) mod serve;
 pub(crate) mod shell;

@@ -1,6 +1,6 @@
 //! How a command that uses its target's database begins.
 
-use super::{Job, ParsedProject, defer, protect};
+use super::{Job, ParsedProject, atomic, defer, protect};
 use crate::diagnostic::Diagnostics;
 use crate::engine::{Engine, OwnedEngine, ensure_it_has_an_engine};
 use crate::graph::NodeSet;
@@ -16,6 +16,7 @@ pub enum Connect {
 pub struct Opened {
     pub project: ParsedProject,
     pub engine: OwnedEngine,
+    pub is_atomic: bool,
 }
 
 pub fn open(job: Job, connect: Connect) -> Result<Opened, Diagnostics> {
@@ -27,14 +28,16 @@ pub fn open(job: Job, connect: Connect) -> Result<Opened, Diagnostics> {
     let mode = protect::mode(job, &target, &settings)?;
     let engine = Engine::for_target(&target, mode, &loader.invocation)?;
 
+    let is_atomic = atomic::applies(job, &target, &settings);
+
     job.frontend.work_begins();
     let project = std::thread::scope(|scope| {
-        if connect == Connect::WhileParsing {
+        if connect == Connect::WhileParsing && !is_atomic {
             scope.spawn(|| engine.driver().open_ahead());
         }
         loader.parse(loader.load_with(profile, settings)?, job.selection.inline.as_deref())
     })?;
-    Ok(Opened { project, engine })
+    Ok(Opened { project, engine, is_atomic })
 }
 
 impl Opened {

@@ -46,8 +46,8 @@ pub fn run_operation(
         }
     };
 
-    let Opened { project, engine } = opened;
-    drop(engine);
+    let Opened { project, engine, .. } = opened;
+    engine.close()?;
     let written = write_artifacts(job.loader, &project, &result);
     Ok(Called { result, written })
 }

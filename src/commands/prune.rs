@@ -15,7 +15,7 @@ pub fn prune(
     names: &[String],
     older_than: Option<Duration>,
 ) -> Result<Vec<Leftover>, Diagnostics> {
-    let Opened { project, engine } = open(job, Connect::AtFirstStatement)?;
+    let Opened { project, engine, .. } = open(job, Connect::AtFirstStatement)?;
     let invocation = &job.loader.invocation;
     let others = envs::resolve(&project.workspace, &project.other_targets());
     for unresolved in others.iter().filter(|other| other.parsed.is_err()) {
@@ -35,5 +35,7 @@ pub fn prune(
     if job.is_confirmed {
         pruning.drop_all(&leftovers, &session)?;
     }
+    drop(session);
+    engine.close()?;
     Ok(leftovers)
 }

@@ -6,7 +6,7 @@ use super::{Command, Job};
 use crate::diagnostic::Result;
 use crate::graph::{read_last_build, read_run_results};
 use crate::invocation::{Period, parse_time};
-use crate::manifest::{Batches, Checkpoint};
+use crate::manifest::{Batches, Checkpoint, Status};
 use crate::project::text_list;
 use crate::secrets::MASK;
 use crate::{Json, bail};
@@ -89,6 +89,19 @@ impl LastRun {
             return self.to_resume();
         }
         self.unfinished().map(|result| (id(result), None)).collect()
+    }
+
+    /// The nodes that need no second try.
+    pub(super) fn finished(&self) -> impl Iterator<Item = (&str, Status)> {
+        const FINAL: [Status; 4] = [Status::Success, Status::Pass, Status::Warn, Status::NoOp];
+        self.results().filter_map(|result| {
+            let id = result["unique_id"].as_str().filter(|id| !id.starts_with("operation."))?;
+            Some((id, FINAL.into_iter().find(|status| result["status"] == status.name())?))
+        })
+    }
+
+    pub(super) fn has_message(&self, message: &str) -> bool {
+        self.results().any(|result| result["message"] == message)
     }
 
     pub(super) fn unfinished_ids(&self) -> Vec<String> {

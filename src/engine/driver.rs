@@ -58,7 +58,7 @@ pub trait Driver:
     /// Stops the queries that are running.
     fn interrupt(&self);
 
-    fn close(&self);
+    fn close(&self) -> Result<()>;
 }
 
 #[derive(PartialEq)]

@@ -1,14 +1,18 @@
 //! Every write passes here, whether a statement, an export or a template makes it. The gate knows
 //! the run's mode, and what other targets own.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use super::driver::{Connection, Fetch};
 use super::rows::Rows;
+use super::staging::Staging;
 use super::statement::{self, Copy, Destination, Effect};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::paths::{FilePattern, real_path};
+use crate::paths::{FilePattern, local_path, real_path};
+use crate::publish::Sharing;
 use crate::sql::{self, RelationName, Token};
 use crate::{HashMap, HashSet, lock};
 
@@ -56,6 +60,8 @@ pub struct Gate {
     recorded: OnceLock<OffLimits>,
     unrecorded: OnceLock<Unrecorded>,
     skipped: Mutex<Vec<String>>,
+    staging: OnceLock<Arc<Staging>>,
+    has_ended_staging: AtomicBool,
     /// The node that writes each export.
     writers: Mutex<HashMap<PathBuf, String>>,
 }
@@ -84,6 +90,26 @@ impl Gate {
         if let Some(unrecorded) = unrecorded {
             self.unrecorded.set(unrecorded).ok();
         }
+    }
+
+    pub fn begin_staging(&self, staging: &Arc<Staging>) {
+        self.staging.set(staging.clone()).ok();
+    }
+
+    pub(super) fn end_staging(&self) {
+        self.has_ended_staging.store(true, Ordering::Relaxed);
+    }
+
+    /// During an atomic build.
+    pub(super) fn staging(&self) -> Option<&Staging> {
+        let staging = self.staging.get()?;
+        (!self.has_ended_staging.load(Ordering::Relaxed)).then_some(staging)
+    }
+
+    /// Where an admitted file or folder is to be written.
+    pub fn place_of_file(&self, location: &str, sharing: Sharing) -> Result<PathBuf> {
+        self.staging()
+            .map_or_else(|| Ok(local_path(location)), |it| it.stage_file(location, sharing))
     }
 
     pub fn has_off_limits(&self) -> bool {
@@ -124,6 +150,9 @@ impl Gate {
     pub fn admit_file(&self, location: &str) -> Result<Admission> {
         if self.mode != Mode::Real && !self.mode.is_scratch(location) {
             return self.refuse(&format!("writing {location}"));
+        }
+        if self.staging().is_some() && crate::paths::is_remote(location) {
+            return Err(super::cannot_be_staged(&format!("the remote file {location}")));
         }
         for (files, owner) in self.all_off_limits().flat_map(|all| &all.files) {
             if files.overlaps(&real_path(location)) {
@@ -199,7 +228,9 @@ impl Gate {
         fetch: Fetch,
     ) -> Result<Rows> {
         if self.mode == Mode::Real {
-            return connection.run(script, fetch);
+            let script =
+                self.staging().map_or(Ok(Cow::from(script)), |it| it.redirected(script))?;
+            return connection.run(&script, fetch);
         }
         let mut last = Rows::default();
         for statement in sql::statements(script) {

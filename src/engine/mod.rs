@@ -9,6 +9,7 @@ mod records;
 mod rows;
 mod script;
 mod session;
+mod staging;
 mod statement;
 
 use std::any::Any;
@@ -25,6 +26,7 @@ pub use records::{Owner, Record};
 pub use rows::{Column, Rows};
 pub use script::Skip;
 pub use session::{Milestone, Session};
+pub use staging::{Staging, cannot_be_staged, unstageable_in};
 
 use self::cache::RelationCache;
 use self::driver::Recovery;
@@ -60,9 +62,18 @@ impl Deref for OwnedEngine {
     }
 }
 
+impl OwnedEngine {
+    /// Fails if what was built beside readers cannot be swapped in.
+    pub fn close(self) -> Result<()> {
+        self.driver.close()
+    }
+}
+
 impl Drop for OwnedEngine {
     fn drop(&mut self) {
-        self.driver.close();
+        if let Err(error) = self.driver.close() {
+            self.invocation.listener.diagnostic(&error);
+        }
     }
 }
 

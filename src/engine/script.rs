@@ -108,14 +108,20 @@ impl Session {
                 .gate
                 .admit_statement(statement, effect, || self.driver().current_schema(self))?;
         }
-        let outcome = self.change(statement, effect, fetch);
+        let staged = match self.engine.gate.staging() {
+            Some(staging) => {
+                staging.statement(statement, effect, || self.driver().current_schema(self))?
+            }
+            None => statement.into(),
+        };
+        let outcome = self.change(&staged, effect, fetch);
         self.engine.cache.invalidate_after(statement, effect);
         let rows = outcome?;
         if let Some(milestone) = milestone {
             self.pass(milestone);
         }
         if effect == Effect::Configure {
-            lock(&self.scripts).configured.push(statement.to_owned());
+            lock(&self.scripts).configured.push(staged.into_owned());
         }
         Ok(rows)
     }

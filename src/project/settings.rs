@@ -59,6 +59,8 @@ pub const SETTINGS_FILES: [&str; 2] = ["pintail.yml", "pintail.yaml"];
 pub struct ProjectSettings {
     roles: HashMap<String, TargetRole>,
     pub protected: Vec<String>,
+    /// The targets whose builds are atomic.
+    atomic: Vec<String>,
     /// The interpreter for Python models.
     pub python: Option<String>,
     /// `check.rules`: for each rule, a level, or `level` and `exempt`.
@@ -121,21 +123,26 @@ impl ProjectSettings {
             }
         }
         // A name that no target has may be a role's.
-        let is_protected_role = |target: &&&str| {
-            let role = settings.role(target).name();
-            settings.is_protected(role) && !targets.contains(&role)
-        };
-        let by_role: Vec<String> =
-            targets.iter().filter(is_protected_role).map(ToString::to_string).collect();
-        settings.protected.extend(by_role);
+        settings.protected = settings.with_targets_of_roles(&settings.protected, targets);
+        settings.atomic = settings.with_targets_of_roles(&settings.atomic, targets);
         Ok(settings)
+    }
+
+    fn with_targets_of_roles(&self, names: &[String], targets: &[&str]) -> Vec<String> {
+        let has_named_role = |target: &&&str| {
+            let role = self.role(target).name();
+            names.iter().any(|name| name == role) && !targets.contains(&role)
+        };
+        let by_role = targets.iter().filter(has_named_role).map(ToString::to_string);
+        names.iter().cloned().chain(by_role).collect()
     }
 
     fn of(file: &Yaml) -> Result<ProjectSettings> {
         let mut settings = ProjectSettings::default();
-        file.allow_keys(&["roles", "protected", "python", "check"])?;
+        file.allow_keys(&["roles", "protected", "atomic", "python", "check"])?;
         settings.python = file.get("python").map(|python| plain_text(&python.to_json()));
         settings.protected = settings.name_targets(file.get("protected"));
+        settings.atomic = settings.name_targets(file.get("atomic"));
         for entry in file.map("roles")? {
             settings.read_role(entry)?;
         }
@@ -188,6 +195,10 @@ impl ProjectSettings {
 
     pub fn is_protected(&self, target: &str) -> bool {
         self.protected.iter().any(|name| name == target)
+    }
+
+    pub fn is_atomic(&self, target: &str) -> bool {
+        self.atomic.iter().any(|name| name == target)
     }
 
     /// Either way round: `live: prod`, or `prod: [live]`.

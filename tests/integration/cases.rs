@@ -31,7 +31,7 @@ macro_rules! test_each_folder {
     };
 }
 
-test_each_folder!(better, beyond, core, daily, ecosystem, envs, features, macros, safety);
+test_each_folder!(better, beyond, core, daily, ecosystem, envs, features, macros, publish, safety);
 
 #[test]
 fn every_case_is_in_a_tested_folder() {

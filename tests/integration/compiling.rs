@@ -121,7 +121,7 @@ impl Observer for Log {
             Event::Compiled { node, .. } => self.0.push(format!("compiled {}", node.name)),
             Event::Executed { node, .. } => self.0.push(format!("executed {}", node.name)),
             Event::Finished(result) => self.0.push(format!("finished {}", result.node.name)),
-            Event::Idle => {}
+            Event::Idle | Event::Staged(_) | Event::Settled { .. } => {}
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A build that is killed at any moment loses nothing.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use duckdb::AccessMode;
 use serde_json::Value as Json;
@@ -131,4 +131,70 @@ fn a_killed_build_leaves_each_relation_old_or_new() {
         length = build_undisturbed(round);
     }
     println!("{round} kills, of which {half_done} left some nodes old and some new");
+}
+
+/// The one round to which every node belongs.
+fn published_round(sandbox: &Sandbox) -> u64 {
+    // The next command finishes the renames, if the kill fell between two.
+    sandbox.run("show --inline 'select 1'").assert_exit(0);
+    let found = rounds(sandbox);
+    assert_eq!(found, [found[0]; NODES.len()], "some nodes are old and some new");
+    found[0]
+}
+
+#[test]
+fn a_killed_atomic_build_or_rollback_leaves_everything_old_or_everything_new() {
+    const ATOMIC: &str = "build --atomic --log-format json";
+    const ROLLBACK: &str = "rollback --yes";
+    let kills = number_from_env("PINTAIL_TEST_KILLS", 4);
+    let mut random = fastrand::Rng::with_seed(number_from_env("PINTAIL_TEST_SEED", 1));
+    let sandbox = shop();
+    let undisturbed = |command: &str, round: u64| {
+        let started = Instant::now();
+        sandbox.run(command).assert_exit(0);
+        let length = started.elapsed();
+        assert_eq!(published_round(&sandbox), round);
+        length
+    };
+    // Every other kill is aimed at the renames, which are too quick for chance to hit.
+    let mut kill = |command: &str, length: Duration| {
+        let mut running = sandbox.spawn(command);
+        let journal = sandbox.path(".dev.duckdb.pintail/journal.json");
+        if random.bool() {
+            std::thread::sleep(length.mul_f64(1.1 * random.f64()));
+        } else {
+            while !journal.exists() && running.child.try_wait().unwrap().is_none() {}
+            let (seen, delay) = (Instant::now(), Duration::from_micros(random.u64(0..300)));
+            while seen.elapsed() < delay {}
+        }
+        running.child.kill().unwrap();
+        let log = running.finish().unwrap().stdout;
+        (log, u64::from(journal.exists()))
+    };
+    write_batch(&sandbox, 0);
+    let mut build_length = undisturbed(ATOMIC, 0);
+    let (mut left_old, mut while_publishing) = (0, 0);
+    for round in 1..=kills {
+        write_batch(&sandbox, round);
+        let (log, has_journal) = kill(ATOMIC, build_length);
+        while_publishing += has_journal;
+        if published_round(&sandbox) != round {
+            assert_eq!(published_round(&sandbox), round - 1);
+            assert_eq!(reported_as_built(&log), [""; 0]);
+            left_old += 1;
+            build_length = undisturbed(ATOMIC, round);
+        }
+
+        let length = undisturbed(ROLLBACK, round - 1);
+        while_publishing += kill(ROLLBACK, length).1;
+        if published_round(&sandbox) != round {
+            assert_eq!(published_round(&sandbox), round - 1);
+            left_old += 1;
+            undisturbed(ROLLBACK, round);
+        }
+    }
+    println!(
+        "{} kills: {left_old} left the old state, and {while_publishing} fell while publishing",
+        2 * kills
+    );
 }

@@ -5,7 +5,8 @@ use duckdb::AccessMode;
 use crate::database::Database;
 use crate::fixture::{DATABASE, FEED, project};
 
-const ODD_VALUES: &str = r"select null as a, '' as b, 'NULL' as c, ' x' as d, e'one\ntwo' as e, 'p,\x22q' as f";
+const ODD_VALUES: &str =
+    r"select null as a, '' as b, 'NULL' as c, ' x' as d, e'one\ntwo' as e, 'p,\x22q' as f";
 
 #[test]
 fn show_tells_null_from_any_text() {
@@ -36,7 +37,8 @@ fn show_fits_the_terminal_and_a_failing_test_does_not_cut() {
 
 #[test]
 fn show_takes_a_source_but_not_one_that_comes_along() {
-    let sandbox = project(&[FEED, ("models/n.sql", "select count(*) as n from {{ source('raw', 'feed') }}")]);
+    let sandbox =
+        project(&[FEED, ("models/n.sql", "select count(*) as n from {{ source('raw', 'feed') }}")]);
     sandbox.execute("create table feed as select 'teal' as bird");
     sandbox.run("show --select source:raw.feed").assert_exit(0).assert_says("teal");
     assert!(!sandbox.run("show --select +n").assert_exit(0).output().contains("teal"));
@@ -46,8 +48,14 @@ fn show_takes_a_source_but_not_one_that_comes_along() {
 fn a_failing_test_prints_its_rows_in_memory_and_through_an_ephemeral_model() {
     let sandbox = project(&[
         ("profiles.yml", &crate::fixture::profile("path: ':memory:'")),
-        ("models/birds.sql", "{{ config(materialized='ephemeral') }} select 'te' || 'al' as name, null as grams"),
-        ("models/birds.yml", "models: [{name: birds, columns: [{name: grams, data_tests: [not_null]}]}]"),
+        (
+            "models/birds.sql",
+            "{{ config(materialized='ephemeral') }} select 'te' || 'al' as name, null as grams",
+        ),
+        (
+            "models/birds.yml",
+            "models: [{name: birds, columns: [{name: grams, data_tests: [not_null]}]}]",
+        ),
     ]);
     for flags in ["", "--store-failures"] {
         sandbox.run(&format!("build {flags}")).assert_exit(1).assert_says("| teal | NULL  |");
@@ -63,7 +71,10 @@ fn an_unbuilt_parent_is_named_behind_an_ephemeral_model_and_for_a_test() {
         ("models/geese.sql", "from nowhere -- {{ ref('eggs') }}"),
         ("tests/no_eggs.sql", "from {{ ref('eggs') }}"),
     ]);
-    sandbox.run("run --select ducks").assert_says("`eggs` has not been built").assert_says("+ducks");
+    sandbox
+        .run("run --select ducks")
+        .assert_says("`eggs` has not been built")
+        .assert_says("+ducks");
     sandbox.run("show --select ducks").assert_says("`eggs` has not been built");
     sandbox.run("test").assert_says("--select +eggs");
     sandbox.run("run --select geese").assert_says("nowhere does not exist");
@@ -98,13 +109,16 @@ fn retry_does_not_go_back_past_a_build_that_another_program_ran() {
 
 #[test]
 fn beside_a_reader_what_may_write_is_not_run_read_only() {
-    let sandbox = project(&[("models/eggs.sql", "select 1 as id"), ("tests/none.sql", "from {{ ref('eggs') }} limit 0")]);
+    let sandbox = project(&[
+        ("models/eggs.sql", "select 1 as id"),
+        ("tests/none.sql", "from {{ ref('eggs') }} limit 0"),
+    ]);
     sandbox.run("run").assert_exit(0);
     let _reader = Database::open(&sandbox.path(DATABASE), AccessMode::ReadOnly).unwrap();
     for command in ["debug", "test", "show --inline 'from eggs'"] {
         sandbox.run(&format!("{command} --lock-timeout 0")).assert_exit(0);
     }
-    sandbox.run("show --inline 'delete from eggs' --lock-timeout 0").assert_says("is open in");
+    sandbox.run("show --inline 'delete from eggs' --lock-timeout 0").assert_says("built aside");
 }
 
 #[test]
@@ -118,8 +132,14 @@ fn paths_among_the_flags_start_at_the_sub_folder() {
 #[test]
 fn each_flag_has_a_whole_line_of_help() {
     let sandbox = project(&[]);
-    for command in ["", "build", "seed", "show", "shell", "init", "clean", "docs generate", "run-operation"] {
+    for command in
+        ["", "build", "seed", "show", "shell", "init", "clean", "docs generate", "run-operation"]
+    {
         let help = sandbox.run(&format!("{command} --help")).stdout;
-        assert!(help.contains("Example:") && !help.lines().any(|line| line.trim_end().ends_with("Do not")), "{help}");
+        assert!(
+            help.contains("Example:")
+                && !help.lines().any(|line| line.trim_end().ends_with("Do not")),
+            "{help}"
+        );
     }
 }

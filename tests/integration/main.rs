@@ -34,6 +34,7 @@ mod parsing;
 mod planning;
 mod profiles;
 mod properties;
+mod publishing;
 mod rehearsals;
 mod reported;
 mod sandbox;

@@ -3,6 +3,9 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use duckdb::AccessMode;
+
+use crate::database::Database;
 use crate::sandbox::{Running, Sandbox};
 
 const WAITING: &str = "Watching for changes";
@@ -136,4 +139,15 @@ fn a_model_is_built_once_the_test_that_held_it_back_is_mended() {
     assert!(held_back.contains("SKIP=2"), "{held_back}");
     watch.save("models/tests.yml", &test(2));
     assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["20"]);
+}
+
+#[test]
+fn a_build_that_met_a_writer_is_tried_again_when_it_leaves() {
+    let mut watch = Watch::running("run --watch --lock-timeout 0");
+    let writer = Database::open(&watch.project.path("dev.duckdb"), AccessMode::ReadWrite).unwrap();
+    let refused = watch.save("models/upper.sql", "select 2 as id");
+    assert!(!refused.contains("main.upper"), "{refused}");
+    drop(writer);
+    assert!(watch.next_build().contains("main.upper"));
+    assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["2"]);
 }

@@ -39,7 +39,7 @@ pub fn run_operation(app: &App) -> CommandResult {
     Ok(Exit::failing_if(called.result.status.is_failure()))
 }
 
-fn report(app: &App, Executed { project, task, outcome, .. }: &Executed) -> CommandResult {
+fn report(app: &App, Executed { project, task, outcome, verdict, .. }: &Executed) -> CommandResult {
     let results = &outcome.results;
     if matches!(task, Task::Compile | Task::Show(_)) {
         return preview::show(app, results, *task);
@@ -47,6 +47,7 @@ fn report(app: &App, Executed { project, task, outcome, .. }: &Executed) -> Comm
     let invocation = &app.loader.invocation;
     progress::show_problems(&app.console, results);
     progress::show_written(&app.console, results, &project.parsed.globals.target);
+    verdict.iter().for_each(|verdict| super::rollback::show_verdict(app, verdict));
     let elapsed = Timestamp::now().duration_since(invocation.started).unsigned_abs();
     progress::show_totals(&app.console, results, elapsed);
     if invocation.cancel.is_cancelled() {

@@ -14,6 +14,7 @@ mod preview;
 mod prune;
 mod rehearse;
 mod retry;
+mod rollback;
 mod shell;
 mod watch;
 
@@ -46,7 +47,9 @@ pub fn dispatch(app: &App) -> CommandResult {
         Command::Check => check::check(app),
         Command::Rehearse => rehearse::rehearse(app),
         Command::Diff => diff::diff(app),
+        Command::Prune if app.flags.previous => rollback::free_previous(app),
         Command::Prune => prune::prune(app),
+        Command::Rollback => rollback::rollback(app),
         Command::DocsGenerate => docs::generate(app),
         Command::DocsServe => docs::serve(app),
         Command::Deps => install_packages(app),

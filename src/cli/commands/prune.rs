@@ -13,6 +13,7 @@ use crate::{HashSet, counted};
 pub fn prune(app: &App) -> CommandResult {
     let leftovers = prune::prune(app.job(), &app.flags.names, app.flags.older_than.clone()?)?;
     show(app, &leftovers);
+    super::rollback::offer_to_free(app);
     Ok(Exit::Success)
 }
 

@@ -31,6 +31,6 @@ fn run_again(app: &App, command: Command, last: &LastRun) -> CommandResult {
     app.console.flush();
     Ok(App::run(given, &app.signals, |app| match command {
         Command::RunOperation => run_operation(app),
-        _ => execute(app, Narrowing::Exactly(nodes)),
+        _ => execute(app, Narrowing::Exactly(nodes, last)),
     }))
 }

@@ -14,10 +14,11 @@ use crate::{Json, JsonMap};
 
 /// The flags that decide what is built. How to print, and where the project is, are for now to say.
 #[rustfmt::skip]
-const REPLAYED: [&str; 23] = [
+const REPLAYED: [&str; 24] = [
     "target", "profile", "vars", "threads", "full_refresh", "empty", "sample", "event_time_start",
     "event_time_end", "store_failures", "defer", "defer_to", "defer_state", "favor_state", "state",
     "from", "fail_fast", "warn_error", "warn_error_options", "args", "limit", "target_path", "sql",
+    "atomic",
 ];
 
 #[derive(Clone)]

@@ -57,7 +57,9 @@ pub fn resolve(
         if flag.is_for(given.command) {
             settle(flag, &mut args, [in_project.as_ref(), of_user], notes)?;
         }
-        if let Takes::Switch(default) = flag.takes {
+        if let Takes::Switch(default) = flag.takes
+            && !flag.has_default_in_settings()
+        {
             args.entry(flag.key()).or_insert(default.into());
         }
     }

@@ -39,6 +39,7 @@ pub(super) fn options(command: Command, args: Args, started: Timestamp) -> Resul
             _ => bail!("--event-time-start and --event-time-end go together"),
         },
         threads: args.number::<NonZeroUsize>("threads")?.map(usize::from),
+        atomic: args.json("atomic").and_then(Json::as_bool),
         lock_timeout: Duration::try_from_secs_f64(timeout)
             .map_err(|_| Diagnostic::error("--lock-timeout takes seconds, from 0 up"))?,
         warnings: warning_policy(args)?,

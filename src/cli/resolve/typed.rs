@@ -46,6 +46,7 @@ pub struct Flags {
     pub against: Option<String>,
     pub key: Option<Vec<String>>,
     pub older_than: Result<Option<Duration>>,
+    pub previous: bool,
     pub install: InstallOptions,
     pub docs: DocsOptions,
     pub host: Option<String>,
@@ -126,6 +127,7 @@ pub(super) fn flags(given: &Given, args: Args, macro_args: Dict) -> Result<Flags
         against: args.get("against")?,
         key: args.words("key")?,
         older_than: args.text("older_than")?.as_deref().map(age).transpose(),
+        previous: args.is_on("previous"),
         install: InstallOptions {
             upgrade: args.is_on("upgrade"),
             lock_only: args.is_on("lock"),

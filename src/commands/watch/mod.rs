@@ -5,7 +5,8 @@ mod changes;
 mod saves;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 pub use changes::Changes;
 use saves::Saves;
@@ -16,6 +17,7 @@ use super::{Job, protect};
 use crate::cancel::CancelToken;
 use crate::diagnostic::Result;
 use crate::graph::{SavedState, read_run_results};
+use crate::publish::has_writer;
 
 pub struct Watch {
     /// Consent is asked once and for this target alone, whatever a save makes the default.
@@ -67,9 +69,15 @@ impl Watch {
         last
     }
 
-    /// The files that are saved next, or nothing once the command is cancelled.
-    pub fn wait(&mut self) -> Option<BTreeSet<String>> {
-        let saved = self.saves.wait(&self.cancel)?;
+    /// The files that are saved next, or nothing once the command is cancelled. The wait also ends,
+    /// with no files, when the writer of `locked` has left.
+    pub fn wait(&mut self, locked: Option<&Path>) -> Option<BTreeSet<String>> {
+        // The lock may be one that `has_writer` does not see, so tries are spaced.
+        const LEAST_WAIT: Duration = Duration::from_millis(250);
+        let started = Instant::now();
+        let is_free =
+            || locked.is_some_and(|file| started.elapsed() > LEAST_WAIT && !has_writer(file));
+        let saved = self.saves.wait(&self.cancel, is_free)?;
         if let Some(changes) = &mut self.changes {
             changes.saved_files.extend(saved.iter().cloned());
         }

@@ -51,14 +51,18 @@ impl Saves {
         })
     }
 
-    /// By their paths in the project.
-    pub fn wait(&mut self, cancel: &CancelToken) -> Option<BTreeSet<String>> {
+    /// By their paths in the project. None are given if `is_due` ends the wait.
+    pub fn wait(
+        &mut self,
+        cancel: &CancelToken,
+        is_due: impl Fn() -> bool,
+    ) -> Option<BTreeSet<String>> {
         let mut saved = BTreeSet::new();
         loop {
             match self.events.recv_timeout(DEBOUNCE) {
                 _ if cancel.is_cancelled() => return None,
                 Ok(Ok(event)) if !event.kind.is_access() => self.note(&event, &mut saved),
-                Err(_) if !saved.is_empty() => return Some(saved),
+                Err(_) if !saved.is_empty() || is_due() => return Some(saved),
                 _ => {}
             }
         }

@@ -1,6 +1,5 @@
 //! The methods that print a table or write it to a file.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::{Keyed, Method, Table};
@@ -9,6 +8,7 @@ use crate::context::{Scope, text};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Admission;
 use crate::jinja::{self, Args, Interpreter, Keys, Object, Value};
+use crate::publish::Sharing;
 
 const ELLIPSIS: &str = "...";
 
@@ -55,7 +55,7 @@ fn write_file(vm: &Interpreter, path: &str, text: &str) -> Result<Value> {
         return Ok(Value::None);
     }
     session.note_lasting_write();
-    let path = Path::new(path);
+    let path = &session.engine().gate.place_of_file(path, Sharing::Copied)?;
     path.parent()
         .map_or(Ok(()), std::fs::create_dir_all)
         .and_then(|()| std::fs::write(path, text))

@@ -112,7 +112,7 @@ fn hint(message: &str) -> Option<&'static str> {
         Some("the file was left as it is; upgrade pintail, or move the file away to start afresh")
     } else if says("attached in read-only mode") {
         Some(
-            "a command that seldom writes opens a target read-only while another program reads it, and a protected one unless it has --yes; an attachment is read-only if the profile says so",
+            "a command that seldom writes opens a target read-only while another program reads it, and a protected one unless it has --yes; an attachment is read-only if the profile says so, and in an atomic build unless it is a DuckDB file with a model in it",
         )
     } else if says("Not implemented Error: Create View") {
         Some("this catalog holds no views: make the model a table, or give it another `database`")

@@ -1,5 +1,6 @@
 //! DuckDB, in our own process. The only importer of its library.
 
+mod aside;
 mod attach;
 mod casts;
 mod catalog;
@@ -16,22 +17,27 @@ mod python;
 mod raw;
 mod records;
 mod rehearsal;
+mod restore;
 mod sandbox;
 mod setup;
 mod tables;
+mod views;
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+pub use aside::attach_for_stage;
 pub use attach::Owners;
 pub use export::{Export, ExportFiles};
 pub use instance::is_database_file;
 pub use python::{Handover, PYTHON_RUNNER};
 pub use raw::library_version;
 pub use rehearsal::Scratch;
+pub use restore::Restoration;
 
+use self::aside::Aside;
 use self::instance::{Instance, without_statement};
 use self::raw::OpenConnections;
 use self::setup::Setup;
@@ -51,10 +57,20 @@ const CAPABILITIES: Capabilities = Capabilities {
     incremental_strategies: &["append", "delete+insert", "merge", "microbatch"],
 };
 
+const IS_OPEN_IN: &str = " is open in ";
+
+/// The file that was waited for in vain, if that is what `error` says.
+pub fn locked_file(error: &Diagnostic) -> Option<&std::path::Path> {
+    let (file, _) = error.message.split_once(IS_OPEN_IN)?;
+    (error.cause == Cause::Locked).then_some(file.as_ref())
+}
+
 pub struct DuckDb {
     setup: Setup,
     /// The target, if it may be opened read-only beside other readers.
     to_read: OnceLock<Target>,
+    /// None for an instance that is no target's own.
+    aside: Option<Aside>,
     invocation: Arc<Invocation>,
     /// A failure to open is kept, so that it is waited for once.
     instance: Mutex<Option<Result<Arc<Instance>>>>,
@@ -75,7 +91,7 @@ impl DuckDb {
         if *mode == Mode::ReadOnly {
             setup.make_read_only(target);
         }
-        Ok(DuckDb::new(setup, invocation))
+        Ok(DuckDb { aside: Some(Aside::new(target)), ..DuckDb::new(setup, invocation) })
     }
 
     /// Opens all that the target names, but makes no file where it has none yet.
@@ -98,6 +114,7 @@ impl DuckDb {
         DuckDb {
             setup,
             to_read: OnceLock::new(),
+            aside: None,
             invocation: invocation.clone(),
             instance: Mutex::default(),
             connections: OpenConnections::default(),
@@ -131,7 +148,11 @@ impl DuckDb {
 
     fn opened(&self) -> Result<Arc<Instance>> {
         lock(&self.instance)
-            .get_or_insert_with(|| self.when_unlocked(|| self.try_open()))
+            .get_or_insert_with(|| {
+                self.when_unlocked(|| {
+                    self.try_open().or_else(|error| self.open_beside_readers(error))
+                })
+            })
             .clone()
             .inspect(|instance| instance.keep_new_file())
     }
@@ -153,8 +174,10 @@ impl DuckDb {
             let holder = between("is held in ", ")")
                 .map_or("another program".into(), |holder| format!("{holder})"));
             if started.elapsed() >= timeout || self.invocation.cancel.is_cancelled() {
-                return Err(Diagnostic::error(format!("{file} is open in {holder}"))
-                    .hint("close the database there, or stop that program; --lock-timeout SECONDS waits longer"));
+                let mut error = Diagnostic::error(format!("{file}{IS_OPEN_IN}{holder}"))
+                    .hint("close the database there, or stop that program; --lock-timeout SECONDS waits longer");
+                error.cause = Cause::Locked;
+                return Err(error);
             }
             if !std::mem::replace(&mut has_said, true) {
                 let seconds = timeout.as_secs_f64();
@@ -167,14 +190,14 @@ impl DuckDb {
     }
 
     fn try_open(&self) -> Result<Arc<Instance>> {
-        let open = |setup: &Setup| {
-            Instance::open(setup, &self.invocation.secrets, &self.connections).map(Arc::new)
-        };
-        match (open(&self.setup), self.to_read.get()) {
+        if let Some(copies) = self.open_copies()? {
+            return Ok(copies);
+        }
+        match (self.open_with(&self.setup), self.to_read.get()) {
             (Err(error), Some(target)) if error.cause == Cause::Locked => {
                 let mut setup = Setup::of(target, &self.invocation)?;
                 setup.make_read_only(target);
-                open(&setup)
+                self.open_with(&setup)
             }
             (outcome, _) => outcome,
         }
@@ -247,8 +270,9 @@ impl Driver for DuckDb {
     }
 
     /// DuckDB checkpoints as it closes, so no `.wal` is left.
-    fn close(&self) {
+    fn close(&self) -> Result<()> {
         lock(&self.instance).take();
+        self.swap_for_readers()
     }
 }
 

@@ -102,7 +102,7 @@ fn copies_inwards(mode: &Mode, tokens: &[Token]) -> bool {
 }
 
 /// An `ATTACH` that only reads. A file that it would have made becomes a database in memory.
-fn harmless_attach(tokens: &[Token]) -> Option<String> {
+pub fn harmless_attach(tokens: &[Token]) -> Option<String> {
     tokens.first().filter(|first| first.is("attach"))?;
     let at = tokens.iter().position(|token| token.kind == TokenKind::Text)?;
     let path = tokens[at].string()?;

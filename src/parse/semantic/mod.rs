@@ -260,7 +260,9 @@ fn rendered(yaml: &Yaml, base_context: &Arc<BaseContext>) -> Result<Json> {
 fn inherit_meta(model: &mut Node) {
     let shared = model.config.value(ConfigKey::Meta).as_object().cloned().unwrap_or_default();
     let Details::Semantic(body) = &mut model.details else { return };
-    let lists = body.iter_mut().filter(|(key, _)| ["entities", "measures", "dimensions"].contains(&key.as_str()));
+    let lists = body
+        .iter_mut()
+        .filter(|(key, _)| ["entities", "measures", "dimensions"].contains(&key.as_str()));
     for element in lists.filter_map(|(_, list)| list.as_array_mut()).flatten() {
         let mut meta = shared.clone();
         meta.extend(element["config"]["meta"].as_object().cloned().unwrap_or_default());

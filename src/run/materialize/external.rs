@@ -13,8 +13,9 @@ use crate::engine::duckdb::{Export, ExportFiles};
 use crate::engine::{Column, Milestone, RelationKind};
 use crate::jinja::Interpreter;
 use crate::manifest::{ConfigKey, Kind, Node};
-use crate::paths::{FilePattern, is_remote, local_path, real_path};
+use crate::paths::{FilePattern, is_remote, real_path};
 use crate::project::{Target, plain_text, render_text, text_list};
+use crate::publish::Sharing;
 use crate::sql::identifier;
 
 const FEATURE: &str = "an `external` model";
@@ -48,7 +49,8 @@ fn write(build: &Build, export: &mut Option<Export>) -> Result<Option<u64>> {
     let rows = if is_remote(&files.location) {
         session.execute(&in_place)?.changed
     } else {
-        let export = export.insert(Export::new(&local_path(&files.location))?);
+        let place = session.engine().gate.place_of_file(&files.location, Sharing::Linked)?;
+        let export = export.insert(Export::new(&place)?);
         if !(files.keeps_others() && files.is_folder()) {
             ensure_it_may_replace(build, export.destination(), &files.format)?;
         }

@@ -242,6 +242,9 @@ impl DuckDb {
     ) -> Result<bool> {
         let query = format!("select sql from duckdb_views() where {}", is_named(view, "view_name"));
         let definition = session.query(&query)?.scalar().to_string();
+        let staging = session.engine().gate.staging();
+        let definition =
+            staging.map_or(definition.as_str().into(), |it| it.exports.restored(&definition));
         Ok(definition.contains(literal(location).trim_end_matches('\'')))
     }
 

@@ -1,0 +1,128 @@
+//! `rollback`, and freeing the state that it would go back to. Neither needs a project that parses.
+
+use std::path::PathBuf;
+
+use super::{Job, protect};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::duckdb::Restoration;
+use crate::engine::{Engine, Session, ensure_it_has_an_engine};
+use crate::project::Target;
+use crate::publish::{Changes, DatabaseFile, Origin, Publication, Store};
+
+const FEATURE: &str = "`rollback`";
+
+pub struct Rollback {
+    /// What is undone.
+    pub origin: Origin,
+    pub published_at: String,
+    pub relations: Vec<Restoration>,
+    /// What hooks changed in place, in a database that others have written since.
+    pub left: Vec<Restoration>,
+    /// Whether anybody has written to a database since, and so perhaps to these relations.
+    pub is_written_since: bool,
+    /// Each with the file or folder that it replaced, if any.
+    pub exports: Vec<(PathBuf, Option<PathBuf>)>,
+    /// Of the previous state, as it is at the end.
+    pub bytes: u64,
+}
+
+fn last_publication(store: &Store, target: &Target) -> Result<Publication> {
+    store.last_publication().ok_or_else(|| {
+        Diagnostic::error(format!(
+            "the target `{}` has no previous state to go back to",
+            target.name
+        ))
+        .hint("`pintail build --atomic` keeps one, until `pintail prune --previous --yes`")
+    })
+}
+
+/// Finds what the last publication replaced, and puts it back if the job is confirmed.
+pub fn rollback(job: Job) -> Result<Rollback> {
+    let (loader, invocation) = (job.loader, &job.loader.invocation);
+    let profile = loader.profile()?;
+    let target = loader.target(&profile)?;
+    ensure_it_has_an_engine(&target, invocation)?;
+    let mode = protect::mode(job, &target, &loader.settings(&profile)?)?;
+    let engine = Engine::for_target(&target, mode, invocation)?;
+    let duckdb = engine.embedded(FEATURE)?;
+    job.frontend.work_begins();
+
+    let store = Store::of(&target);
+    store.recover(&*invocation.listener)?;
+    last_publication(&store, &target)?;
+    let mut databases = DatabaseFile::all_of(&target);
+    let is_staged = |it: &DatabaseFile| it.store == store || it.store.previous_exists();
+    databases.retain(is_staged);
+    let mut stage = job.is_confirmed.then(|| duckdb.lock_stage(&store, &databases)).transpose()?;
+    // Another build may have been waited for.
+    let publication = last_publication(&store, &target)?;
+    databases.retain(|database| publication.has_replaced(database));
+    let is_written_since = databases.iter().any(|it| publication.is_written_since(it));
+    if let Some(stage) = &mut stage {
+        stage.copy()?;
+        duckdb.use_stage(stage)?;
+    }
+
+    let (mut relations, mut left) = (Vec::new(), Vec::new());
+    let mut undone = Changes::default();
+    let session = Session::new(&engine);
+    for database in &databases {
+        let earlier =
+            duckdb.attach_earlier(&target, &database.name, database.previous().as_deref())?;
+        let Changes { replaced, amended } = &publication.changes;
+        let mut restored = earlier.survey(replaced, &session)?;
+        let amended = earlier.survey(&(amended - replaced), &session)?;
+        if publication.is_written_since(database) {
+            left.extend(amended);
+        } else {
+            undone.amended.extend(amended.iter().map(|it| it.name.folded()));
+            restored.extend(amended);
+        }
+        if stage.is_some() {
+            earlier.restore(&restored, &session).map_err(|mut error| {
+                error.message = format!("nothing was rolled back: {}", error.message);
+                error
+            })?;
+            if database.name == target.database {
+                earlier.restore_records(replaced, duckdb, &session)?;
+            }
+        }
+        relations.extend(restored);
+    }
+    drop(session);
+    let exports = store.previous_exports(&publication);
+    if let Some(stage) = &stage {
+        duckdb.close_stage(stage);
+        exports.iter().try_for_each(|(real, old)| stage.stage_return(real, old.as_deref()))?;
+        if invocation.cancel.is_cancelled() {
+            return Err(Diagnostic::interrupted());
+        }
+        undone.replaced = publication.changes.replaced;
+        stage.publish(Some((Origin::Rollback, undone)))?;
+    }
+    let bytes = Store::all_of(&target).iter().map(Store::previous_bytes).sum();
+    Ok(Rollback {
+        origin: publication.origin,
+        published_at: publication.published_at,
+        relations,
+        left,
+        is_written_since,
+        exports,
+        bytes,
+    })
+}
+
+/// The disk that the target's previous state and unpublished work take.
+pub fn kept_bytes(job: Job) -> Result<u64> {
+    Ok(stores(job)?.iter().map(Store::bytes).sum())
+}
+
+pub fn free_kept(job: Job) -> Result<()> {
+    let stores = stores(job)?;
+    stores.iter().try_for_each(|store| store.recover(&*job.loader.invocation.listener))?;
+    stores.iter().try_for_each(Store::clear)
+}
+
+fn stores(job: Job) -> Result<Vec<Store>> {
+    Ok(Store::all_of(&job.loader.target(&job.loader.profile()?)?))
+}
