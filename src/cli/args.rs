@@ -170,9 +170,9 @@ fn arguments(flag: &Flag, command: Option<Command>) -> Vec<Arg> {
                 .overrides_with(flag.name);
             // Help shows the one that changes something.
             let (initial, rest) = flag.help.split_at(flag.help.len().min(1));
-            let off = off.help(format!("Do not {}{rest}", initial.to_lowercase())).hide(
-                !(default || flag.has_default_in_settings()) || flag.help.starts_with("Always"),
-            );
+            let may_be_on = default || flag.has_default_in_settings();
+            let is_shown = may_be_on && flag.has_effect() && !flag.help.starts_with("Always");
+            let off = off.help(format!("Do not {}{rest}", initial.to_lowercase())).hide(!is_shown);
             return vec![arg.action(ArgAction::SetTrue).hide(default || !flag.has_effect()), off];
         }
         Takes::One(placeholder) | Takes::Integer(placeholder) => arg

@@ -9,15 +9,17 @@ use super::open::Opened;
 use super::retry::LastRun;
 use super::{Command, Job, ParsedProject};
 use crate::artifacts::Artifacts;
+use crate::context::{Globals, Scope};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::engine::{Engine, Session, Staging, cannot_be_staged, unstageable_in};
 use crate::event::{Event, Observer};
 use crate::graph::{members, read_run_results};
+use crate::jinja::has_jinja;
 use crate::lock;
 use crate::manifest::{ConfigKey, Kind, Manifest, Materialization, Node, NodeResult, Status};
 use crate::parse::Parsed;
 use crate::paths::is_remote;
-use crate::project::{ProjectSettings, Target, database_name};
+use crate::project::{ProjectSettings, Target, database_name, render_text};
 use crate::publish::{Changes, DatabaseFile, Origin, Sharing, Stage, Store};
 use crate::run::{self, Task};
 
@@ -250,6 +252,20 @@ fn resume(
     None
 }
 
+/// Where a hook writes beyond the stage. It is rendered as in a parse, if that may change the answer.
+fn foreign_write(
+    hook: &str,
+    node: &Arc<Node>,
+    globals: &Arc<Globals>,
+    foreign: &mut Vec<String>,
+) -> Option<String> {
+    if !has_jinja(hook) || (foreign.is_empty() && !hook.contains("{%")) {
+        return unstageable_in(hook, foreign);
+    }
+    let scope = Scope::parsing(globals, globals.package_index(&node.package), node);
+    unstageable_in(&render_text(&mut scope.interpreter(), hook).ok()?, foreign)
+}
+
 /// Gives the locations of the exports, or refuses each node and hook that would write beyond the stage.
 fn survey(
     parsed: &Parsed,
@@ -278,7 +294,7 @@ fn survey(
         };
         let label = node.label();
         if node.kind == Kind::Operation {
-            if let Some(place) = unstageable_in(node.code.text(), &mut foreign) {
+            if let Some(place) = foreign_write(node.code.text(), node, globals, &mut foreign) {
                 refuse(format!("the hook `{label}`, which writes to {place}"), ConfigKey::Database);
             }
             continue;
@@ -294,9 +310,12 @@ fn survey(
         }
         for key in ConfigKey::HOOKS {
             for hook in node.config.list(key) {
-                if let Some(place) =
-                    unstageable_in(hook["sql"].as_str().unwrap_or_default(), &mut foreign)
-                {
+                if let Some(place) = foreign_write(
+                    hook["sql"].as_str().unwrap_or_default(),
+                    node,
+                    globals,
+                    &mut foreign,
+                ) {
                     refuse(format!("a {} of `{label}`, which writes to {place}", key.name()), key);
                 }
             }

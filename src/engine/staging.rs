@@ -50,7 +50,7 @@ fn remote_call(tokens: &[Token]) -> Option<String> {
     tokens.windows(2).find(is_one).map(|pair| format!("`{}`", pair[0].text))
 }
 
-/// What a hook would write beyond the stage, as far as its words tell before it is rendered.
+/// What a hook would write beyond the stage, as far as its words tell.
 /// `foreign` are the databases that are not staged, and gains those that the hook attaches.
 pub fn unstageable_in(hook: &str, foreign: &mut Vec<String>) -> Option<String> {
     sql::statements(hook).into_iter().find_map(|statement| {

@@ -51,6 +51,8 @@ struct Copy {
     original: Stamp,
     /// Of the copy, before it was written.
     fresh: Option<Stamp>,
+    /// Closing it would end DuckDB's lock on the copy.
+    handle: Option<Arc<File>>,
 }
 
 /// Dropping it throws the copies away, unless they are kept for `retry`.
@@ -114,6 +116,7 @@ impl Stage {
                 lock,
                 original: Stamp::of(real),
                 fresh: None,
+                handle: None,
             });
         }
         let exports = Stage::exports_in(&folder_of(store), exports::State::default());
@@ -164,8 +167,13 @@ impl Stage {
                 files::copy_database(&file, &log, &log_of(&copy.path), &self.invocation)?;
             }
             // No write can then fall within the same tick of the clock.
-            File::open(&copy.path).and_then(|file| file.set_modified(std::time::UNIX_EPOCH)).ok();
-            copy.fresh = Some(Stamp::of(&copy.path));
+            let Ok(file) = File::open(&copy.path).map(Arc::new) else { continue };
+            if file.set_modified(std::time::UNIX_EPOCH).is_ok() {
+                copy.fresh = Some(Stamp::of(&copy.path));
+            }
+            // The checkpoint at the end would wait for all of it to reach the disk.
+            copy.handle = Some(file.clone());
+            std::thread::Builder::new().spawn(move || file.sync_data()).ok();
         }
         Ok(())
     }

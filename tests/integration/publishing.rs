@@ -203,9 +203,10 @@ fn what_cannot_be_staged_is_refused_by_name_before_anything_starts() {
             "{{ config(materialized='external', location='s3://bucket/far.parquet') }} select 1",
         ),
         ("models/wet.sql", "{{ config(database='lake') }} select 1"),
+        ("models/noted.sql", "{{ config(post_hook='{{ note() }}') }} select 1"),
         (
-            "models/noted.sql",
-            "{{ config(post_hook='insert into audit.main.log values (1)') }} select 1",
+            "macros/note.sql",
+            "{% macro note() %} insert into audit.main.log values (1) {% endmacro %}",
         ),
     ]);
     let outcome = sandbox.run(ATOMIC);
@@ -218,12 +219,12 @@ fn what_cannot_be_staged_is_refused_by_name_before_anything_starts() {
 }
 
 #[test]
-fn a_write_to_another_database_that_only_rendering_shows_fails_the_build() {
+fn a_write_to_another_database_that_only_running_shows_fails_the_build() {
     let sandbox = shop(&[
         ("profiles.yml", &profile("path: dev.duckdb\nattach: [{path: audit.duckdb}]")),
         (
             "models/noted.sql",
-            "{{ config(post_hook=\"create or replace table {{ 'aud' ~ 'it' }}.main.log as from orders\") }} from {{ ref('orders') }}",
+            "{{ config(post_hook=after_commit(\"create or replace table {{ 'audit' if execute else 'dev' }}.main.log as from orders\")) }} from {{ ref('orders') }}",
         ),
     ]);
     sandbox.run("build").assert_exit(0);
@@ -367,13 +368,8 @@ fn too_little_disk_for_the_copy_is_one_message() {
     sandbox.publish_price(10);
     sandbox.set_price(20);
     let outcome = sandbox.shell("ulimit -f 100; exec $0 build --atomic");
-    // A reflink takes no room.
-    if !outcome.output().contains("too little disk") {
-        assert!(outcome.code != 0, "{}", outcome.output());
-    } else {
-        outcome.assert_exit(2).assert_one_error("too little disk for a copy of");
-        assert!(!sandbox.path(UNPUBLISHED).exists());
-    }
+    outcome.assert_exit(2).assert_one_error("too little disk for a copy of");
+    assert!(!sandbox.path(UNPUBLISHED).exists());
     sandbox.assert_price(10);
 }
 
