@@ -61,6 +61,8 @@ pub struct ProjectSettings {
     pub protected: Vec<String>,
     /// The targets that build only what could differ, unasked.
     reusing: Vec<String>,
+    /// The targets whose builds are atomic.
+    atomic: Vec<String>,
     /// The interpreter for Python models.
     pub python: Option<String>,
     /// `check.rules`: for each rule, a level, or `level` and `exempt`.
@@ -122,13 +124,14 @@ impl ProjectSettings {
                 )));
             }
         }
-        settings.protected = settings.with_roles_spelled_out(&settings.protected, targets);
-        settings.reusing = settings.with_roles_spelled_out(&settings.reusing, targets);
+        // A name that no target has may be a role's.
+        settings.protected = settings.with_targets_of_roles(&settings.protected, targets);
+        settings.atomic = settings.with_targets_of_roles(&settings.atomic, targets);
+        settings.reusing = settings.with_targets_of_roles(&settings.reusing, targets);
         Ok(settings)
     }
 
-    /// A name that no target has may be a role's.
-    fn with_roles_spelled_out(&self, names: &[String], targets: &[&str]) -> Vec<String> {
+    fn with_targets_of_roles(&self, names: &[String], targets: &[&str]) -> Vec<String> {
         let has_named_role = |target: &&&str| {
             let role = self.role(target).name();
             names.iter().any(|name| name == role) && !targets.contains(&role)
@@ -139,10 +142,11 @@ impl ProjectSettings {
 
     fn of(file: &Yaml) -> Result<ProjectSettings> {
         let mut settings = ProjectSettings::default();
-        file.allow_keys(&["roles", "protected", "reuse", "python", "check"])?;
+        file.allow_keys(&["roles", "protected", "reuse", "atomic", "python", "check"])?;
         settings.python = file.get("python").map(|python| plain_text(&python.to_json()));
         settings.protected = settings.name_targets(file.get("protected"));
         settings.reusing = settings.name_targets_or_roles(file.get("reuse"));
+        settings.atomic = settings.name_targets_or_roles(file.get("atomic"));
         for entry in file.map("roles")? {
             settings.read_role(entry)?;
         }
@@ -195,6 +199,10 @@ impl ProjectSettings {
 
     pub fn reuses(&self, target: &str) -> bool {
         self.reusing.iter().any(|name| name == target)
+    }
+
+    pub fn is_atomic(&self, target: &str) -> bool {
+        self.atomic.iter().any(|name| name == target)
     }
 
     /// Either way round: `live: prod`, or `prod: [live]`.

@@ -118,7 +118,7 @@ fn beside_a_reader_what_may_write_is_not_run_read_only() {
     for command in ["debug", "test", "show --inline 'from eggs'"] {
         sandbox.run(&format!("{command} --lock-timeout 0")).assert_exit(0);
     }
-    sandbox.run("show --inline 'delete from eggs' --lock-timeout 0").assert_says("is open in");
+    sandbox.run("show --inline 'delete from eggs' --lock-timeout 0").assert_says("built aside");
 }
 
 #[test]

@@ -3,6 +3,9 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use duckdb::AccessMode;
+
+use crate::database::Database;
 use crate::sandbox::{Running, Sandbox};
 
 const WAITING: &str = "Watching for changes";
@@ -156,4 +159,15 @@ fn a_data_file_outside_the_project_is_followed_and_unchanged_rows_stop_the_rebui
     assert!(deliver("drop/b.dat", 0).contains("Reused 2 of 3"));
     deliver("drop/c.dat", 7);
     assert_eq!(watch.project.rows("from lower"), ["7"]);
+}
+
+#[test]
+fn a_build_that_met_a_writer_is_tried_again_when_it_leaves() {
+    let mut watch = Watch::running("run --watch --lock-timeout 0");
+    let writer = Database::open(&watch.project.path("dev.duckdb"), AccessMode::ReadWrite).unwrap();
+    let refused = watch.save("models/upper.sql", "select 2 as id");
+    assert!(!refused.contains("main.upper"), "{refused}");
+    drop(writer);
+    assert!(watch.next_build().contains("main.upper"));
+    assert_eq!(watch.project.query("dev.duckdb", "from lower"), ["2"]);
 }

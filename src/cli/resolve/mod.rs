@@ -59,7 +59,7 @@ pub fn resolve(
             settle(flag, &mut args, [in_project.as_ref(), of_user], notes)?;
         }
         if let Takes::Switch(default) = flag.takes
-            && !flag.depends_on_target()
+            && !flag.has_default_in_settings()
         {
             args.entry(flag.key()).or_insert(default.into());
         }

@@ -86,7 +86,8 @@ impl DuckDb {
         // The headers count checkpoints, which shows a write within one tick of the file system's clock.
         let mut stamp = vec![0; HEADERS];
         file.read_exact_at(&mut stamp, 0).ok()?;
-        let found = file.metadata().ok()?;
+        // A stage's copy has no time of its own until it is written.
+        let found = file.metadata().ok().filter(|found| found.mtime() != 0)?;
         let numbers = [found.ino(), found.len(), found.mtime() as u64, found.mtime_nsec() as u64];
         stamp.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
         Some(stamp)

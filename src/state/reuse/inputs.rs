@@ -169,6 +169,9 @@ impl<'i> Inquiry<'i> {
         if is_remote(pattern) {
             return Err(Unprovable("it reads remote files".into()));
         }
+        if self.ledger.engine.gate.redirects_files() {
+            return Err(Unprovable("it reads files in an atomic build that stages some".into()));
+        }
         let asked_at = {
             let memory = self.ledger.memory();
             if let Some(digest) = memory.patterns.get(pattern) {
