@@ -53,15 +53,14 @@ fn after_header(runner: &NodeRunner, query: &str) -> Result<String> {
 fn fetch(runner: &NodeRunner, script: &str, limit: Option<usize>) -> Result<Rows> {
     let session = &runner.session;
     let statements = sql::statements(script);
-    // A statement that fails to bind would spoil an open transaction.
-    let is_query = |query: &str| match session.in_transaction() {
-        true => {
-            !session.engine().may_write(query)
-                && sql::tokens(query)
-                    .next()
-                    .is_some_and(|it| it.is_any(&["select", "from", "with"]))
-        }
-        false => session.describe(&format!("(\n{query}\n)")).is_ok(),
+    #[rustfmt::skip]
+    const VERBS: [&str; 11] =
+        ["select", "from", "with", "(", "values", "table", "pivot", "unpivot", "describe", "summarize", "show"];
+    // A trial that fails would spoil an open transaction.
+    let is_query = |query: &str| {
+        sql::tokens(query).next().is_some_and(|verb| verb.is_any(&VERBS))
+            && !session.engine().may_write(query)
+            && (session.in_transaction() || session.describe(&format!("(\n{query}\n)")).is_ok())
     };
     let [query] = statements[..] else { return session.query_script(script) };
     if !is_query(query) {

@@ -322,5 +322,8 @@ fn a_status_is_shown_only_for_what_was_built_and_only_under_its_target() {
     page.click("#targets [value=prod]");
     assert!(statuses(&mut page).is_empty());
     project.run("compile").assert_exit(0);
+    assert_eq!(statuses(&mut page_of(&project)), ["success"]);
+    std::fs::remove_dir_all(project.path("target")).unwrap();
+    project.run("compile").assert_exit(0);
     assert_eq!(statuses(&mut page_of(&project)), ["compiled"]);
 }

@@ -25,7 +25,10 @@ impl Inventory for Having {
     }
 
     fn reach(&self, _: &DeferSource, theirs: &RelationName, _: &RelationName) -> Result<Reached> {
-        Ok(Reached { name: theirs.clone(), is_foreign: true })
+        Ok(Reached {
+            name: RelationName { name: format!("their_{}", theirs.name), ..theirs.clone() },
+            is_foreign: true,
+        })
     }
 }
 
@@ -88,8 +91,9 @@ fn a_parent_is_deferred_only_where_it_is_missing() {
         let plan = Plan::new(&request, Mode::Real, &inventory).unwrap();
         shop.names(plan.parents.redirects.keys())
     };
-    assert_eq!(redirected(Having(&[])), ["orders"]);
-    assert!(redirected(Having(&["orders"])).is_empty());
+    assert_eq!(redirected(Having(&["their_orders"])), ["orders"]);
+    assert!(redirected(Having(&["orders", "their_orders"])).is_empty());
+    assert!(redirected(Having(&[])).is_empty());
 }
 
 #[test]
