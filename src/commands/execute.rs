@@ -102,7 +102,7 @@ fn end_atomic_build(
     let (closed, written) = rayon::join(
         || {
             record(recorder, ledger, &engine, loader);
-            atomic.close(&engine, is_sound)
+            atomic.close(&engine, &outcome.results, is_sound)
         },
         || write_artifacts(loader, &project, &outcome, Listed::Later, None),
     );

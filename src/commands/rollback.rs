@@ -1,13 +1,11 @@
 //! `rollback`, and freeing the state that it would go back to. Neither needs a project that parses.
 
-use std::path::PathBuf;
-
 use super::{Job, protect};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::duckdb::Restoration;
 use crate::engine::{Engine, Session, ensure_it_has_an_engine};
 use crate::project::Target;
-use crate::publish::{Changes, DatabaseFile, Origin, Publication, Store};
+use crate::publish::{Changes, DatabaseFile, Origin, Publication, ReplacedExport, Store, log_of};
 
 const FEATURE: &str = "`rollback`";
 
@@ -16,12 +14,11 @@ pub struct Rollback {
     pub origin: Origin,
     pub published_at: String,
     pub relations: Vec<Restoration>,
-    /// What hooks changed in place, in a database that others have written since.
+    /// What hooks wrote, and others have written since.
     pub left: Vec<Restoration>,
     /// Whether anybody has written to a database since, and so perhaps to these relations.
     pub is_written_since: bool,
-    /// Each with the file or folder that it replaced, if any.
-    pub exports: Vec<(PathBuf, Option<PathBuf>)>,
+    pub exports: Vec<ReplacedExport>,
     /// Of the previous state, as it is at the end.
     pub bytes: u64,
 }
@@ -65,26 +62,37 @@ pub fn rollback(job: Job) -> Result<Rollback> {
 
     let (mut relations, mut left) = (Vec::new(), Vec::new());
     let mut undone = Changes::default();
+    let mut whole_returns = Vec::new();
     let session = Session::new(&engine);
     for database in &databases {
-        let earlier =
-            duckdb.attach_earlier(&target, &database.name, database.previous().as_deref())?;
-        let Changes { replaced, amended } = &publication.changes;
+        let previous = publication.previous_file(database)?;
+        let earlier = duckdb.attach_earlier(&target, &database.name, previous.as_deref())?;
+        let is_untouched = !publication.is_written_since(database);
+        let Changes { replaced, amended, row_sums } = &publication.changes;
         let mut restored = earlier.survey(replaced, &session)?;
-        let amended = earlier.survey(&(amended - replaced), &session)?;
-        if publication.is_written_since(database) {
-            left.extend(amended);
-        } else {
-            undone.amended.extend(amended.iter().map(|it| it.name.folded()));
-            restored.extend(amended);
+        for relation in earlier.survey(&(amended - replaced), &session)? {
+            let name = relation.name.folded();
+            if is_untouched || row_sums.contains(&(name.clone(), duckdb.row_sum(&name, &session))) {
+                let then = earlier.name_then(&name).map(|then| duckdb.row_sum(&then, &session));
+                undone.row_sums.push((name.clone(), then.unwrap_or_default()));
+                undone.amended.insert(name);
+                restored.push(relation);
+            } else {
+                left.push(relation);
+            }
         }
-        if stage.is_some() {
-            earlier.restore(&restored, &session).map_err(|mut error| {
-                error.message = format!("nothing was rolled back: {}", error.message);
-                error
-            })?;
-            if database.name == target.database {
-                earlier.restore_records(replaced, duckdb, &session)?;
+        match previous.filter(|file| is_untouched && !log_of(file).exists()) {
+            // That also undoes what no list of relations can show.
+            Some(file) => whole_returns.push((database, file)),
+            None if stage.is_none() => {}
+            None => {
+                earlier.restore(&restored, &session).map_err(|mut error| {
+                    error.message = format!("nothing was rolled back: {}", error.message);
+                    error
+                })?;
+                if database.name == target.database {
+                    earlier.restore_records(replaced, duckdb, &session)?;
+                }
             }
         }
         relations.extend(restored);
@@ -93,7 +101,10 @@ pub fn rollback(job: Job) -> Result<Rollback> {
     let exports = store.previous_exports(&publication);
     if let Some(stage) = &stage {
         duckdb.close_stage(stage);
-        exports.iter().try_for_each(|(real, old)| stage.stage_return(real, old.as_deref()))?;
+        whole_returns
+            .iter()
+            .try_for_each(|(database, file)| stage.stage_whole_return(database, file))?;
+        exports.iter().try_for_each(|export| stage.stage_return(export))?;
         if invocation.cancel.is_cancelled() {
             return Err(Diagnostic::interrupted());
         }

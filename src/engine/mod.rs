@@ -28,7 +28,7 @@ pub use records::{Owner, Record};
 pub use rows::{Column, Rows};
 pub use script::Skip;
 pub use session::{Milestone, Session};
-pub use staging::{Staging, cannot_be_staged, unstageable_in};
+pub use staging::{Staging, cannot_be_staged, files_written_by, unstageable_in};
 
 use self::cache::RelationCache;
 use self::changes::ChangeLog;

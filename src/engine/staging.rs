@@ -85,6 +85,17 @@ pub fn unstageable_in(hook: &str, foreign: &mut Vec<String>) -> Option<String> {
     })
 }
 
+/// The local files that a hook's statements write, as far as its words tell.
+pub fn files_written_by(hook: &str) -> Vec<String> {
+    let of_statement = |statement| {
+        let tokens: Vec<Token> = sql::tokens(statement).collect();
+        let tokens = statement::inner(&tokens);
+        let file = written_file(tokens).filter(|_| tokens[0].is_any(&["copy", "export"]))?;
+        Some(file.path).filter(|path| !is_remote(path))
+    };
+    sql::statements(hook).into_iter().filter_map(of_statement).collect()
+}
+
 impl Staging {
     /// Where to write in place of `location`.
     pub fn stage_file(&self, location: &str, sharing: Sharing) -> Result<PathBuf> {
@@ -113,7 +124,10 @@ impl Staging {
         if let Some(call) = remote_call(tokens) {
             return Err(cannot_be_staged(&format!("what {call} writes")));
         }
-        match effect {
+        // Also within `prepare` or `explain analyze`.
+        let copies_out = tokens.first().is_some_and(|verb| verb.is("copy"))
+            && matches!(Copy::of(tokens), Copy::ToFile(_));
+        match if copies_out { Effect::WriteFile } else { effect } {
             Effect::Configure if opens_with(&["attach"]) => {
                 return Ok(attach_for_stage(tokens)?.map_or(statement.into(), Cow::Owned));
             }
@@ -140,6 +154,14 @@ impl Staging {
         let Some(Destination { parts, is_schema: false, .. }) = Destination::of(tokens) else {
             return Ok(());
         };
+        let defines = |kinds: &[&str]| {
+            let mut words = tokens[1..].iter().skip_while(|token| token.is_any(&["or", "replace"]));
+            tokens[0].is_any(&["create", "drop", "alter"])
+                && words.next().is_some_and(|kind| kind.is_any(kinds))
+        };
+        if defines(&["macro", "function", "sequence", "type"]) {
+            return Ok(());
+        }
         let mut names = match &parts[..] {
             [] => return Ok(()),
             [name] => vec![RelationName { name: name.clone(), ..current_schema()? }],
@@ -149,8 +171,6 @@ impl Staging {
             ],
             [database, schema, name, ..] => vec![RelationName::new(database, schema, name)],
         };
-        let opens_with = |words: &[&str]| tokens.iter().take(6).any(|token| token.is_any(words));
-        let mut replaces = tokens[0].is_any(&["create", "drop"]) && !opens_with(&["not", "index"]);
         if let [.., rename, to, new] = tokens
             && rename.is("rename")
             && to.is("to")
@@ -158,10 +178,8 @@ impl Staging {
             let renamed =
                 |old: &RelationName| RelationName { name: sql::unquoted(new.text), ..old.clone() };
             names.extend(names.iter().map(renamed).collect::<Vec<_>>());
-            replaces = true;
         }
-        let Changes { replaced, amended } = &mut *lock(&self.changes);
-        if replaces { replaced } else { amended }.extend(names.iter().map(RelationName::folded));
+        lock(&self.changes).amended.extend(names.iter().map(RelationName::folded));
         Ok(())
     }
 

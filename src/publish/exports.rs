@@ -104,7 +104,21 @@ impl Exports {
                 state.staged.insert(real.clone(), inherited);
             }
             if sharing == Sharing::Copied {
+                let before = listing(&staged);
                 files_in(&staged).try_for_each(|file| unshare(&below(&staged, &file)))?;
+                // A file's copy is still no work of ours, and must not take its place.
+                let after = listing(&staged);
+                for (root, inherited) in &mut state.staged {
+                    let Ok(inner) = real.strip_prefix(root) else { continue };
+                    for (file, was) in &before {
+                        let entry =
+                            inherited.get_mut(&below(inner, file)).filter(|entry| *entry == was);
+                        entry
+                            .zip(after.get(file))
+                            .into_iter()
+                            .for_each(|(entry, now)| *entry = *now);
+                    }
+                }
             }
             Ok(())
         };
@@ -175,6 +189,15 @@ impl Exports {
                         .map_err(|error| Diagnostic::io("stage", &file, &error))?;
                 }
             }
+        }
+        // DuckDB would make a column of a folder such as `env=prod`, which only the whole path shows.
+        if self.mirror.to_string_lossy().contains('=')
+            || (start.to_string_lossy().contains('=') && !path.contains('='))
+        {
+            let message = format!(
+                "{path} cannot be read from the stage, since a folder above it has `=` in its name"
+            );
+            return Err(Diagnostic::error(message).hint("rename that folder, or pass --no-atomic"));
         }
         // Each way to spell a path gets a spelling of its own, so that a view gets its own back.
         let real = below(&start, Path::new(rest));

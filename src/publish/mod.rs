@@ -11,4 +11,4 @@ mod store;
 pub use exports::{Exports, Sharing};
 pub use files::{has_readers, log_of};
 pub use stage::{Changes, Stage, Unpublished};
-pub use store::{DatabaseFile, Origin, Publication, Store, has_writer};
+pub use store::{DatabaseFile, Origin, Publication, ReplacedExport, Store, has_writer};

@@ -27,7 +27,7 @@ fn is_reader(function: &Token) -> bool {
     let name = sql::unquoted(function.text).to_ascii_lowercase();
     name.starts_with("read_")
         || name.starts_with("parquet_")
-        || ["glob", "sniff_csv", "st_read"].contains(&name.as_str())
+        || ["glob", "sniff_csv", "st_read", "query_table"].contains(&name.as_str())
 }
 
 /// Each path or pattern, after its place in `sql`.
@@ -40,7 +40,18 @@ pub fn paths_in(sql: &str) -> Vec<(Range<usize>, String)> {
         let follows = |words: &[&str]| before.is_some_and(|it| it.is_any(words));
         let precedes = |words: &[&str]| tokens.get(at + 1).is_some_and(|it| it.is_any(words));
         let is_path = match context {
-            Context::From => follows(&["from", "join", ",", "using"]) && !precedes(&["."]),
+            _ if follows(&[
+                "pivot",
+                "unpivot",
+                "pivot_wider",
+                "pivot_longer",
+                "summarize",
+                "describe",
+            ]) =>
+            {
+                true
+            }
+            Context::From => follows(&["from", "join", ",", "using", "("]) && !precedes(&["."]),
             Context::Reader | Context::ReaderList => {
                 follows(&["(", "[", ","]) && precedes(&[")", "]", ","])
             }
@@ -53,7 +64,9 @@ pub fn paths_in(sql: &str) -> Vec<(Range<usize>, String)> {
             }
             // DuckDB gives `from 'a.csv'` back in this form.
             TokenKind::QuotedName
-                if is_path && context == Context::From && token.text.contains('.') =>
+                if is_path
+                    && matches!(context, Context::From | Context::Other)
+                    && token.text.contains('.') =>
             {
                 paths.push((token.range.clone(), sql::unquoted(token.text)));
             }
@@ -61,6 +74,12 @@ pub fn paths_in(sql: &str) -> Vec<(Range<usize>, String)> {
                 outer.push(context);
                 context = match before {
                     Some(function) if token.is("(") && is_reader(function) => Context::Reader,
+                    _ if context == Context::From
+                        && token.is("(")
+                        && follows(&["from", "join", ",", "("]) =>
+                    {
+                        Context::From
+                    }
                     _ if follows(&["trim", "extract", "substring", "overlay"]) => Context::Phrase,
                     _ if context == Context::Reader
                         && (token.is("[") || follows(&["list_value"])) =>

@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::exports::{self, Exports};
 use super::files::{self, Stamp, log_of};
 use super::journal::{Journal, Swap};
-use super::store::{DATABASE, DatabaseFile, Origin, PUBLICATION, Publication, Store};
+use super::store::{
+    DATABASE, DatabaseFile, OWNER, Origin, PUBLICATION, Publication, ReplacedExport, Store,
+};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::invocation::Invocation;
 use crate::sql::RelationName;
@@ -25,10 +27,12 @@ const REPLACED: &str = "replaced";
 /// The relations that a stage has written.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Changes {
-    /// A node's own, and those that a project's statement made or dropped.
+    /// The nodes' own.
     pub replaced: BTreeSet<RelationName>,
-    /// Those that such a statement changed in place, as a hook does a log. Others may write them too.
+    /// Those that a project's statement wrote, as a hook does a log. Others may write them too.
     pub amended: BTreeSet<RelationName>,
+    /// What each of those held when it was published.
+    pub row_sums: Vec<(RelationName, String)>,
 }
 
 /// What a failed build leaves for `retry`.
@@ -190,6 +194,8 @@ impl Stage {
     pub fn resume(&mut self, work: &Unpublished) -> bool {
         let is_current =
             work.originals == self.originals() && self.copies.iter().all(|copy| copy.path.exists());
+        // From here on the copies no longer match their results, should this command be killed.
+        let is_current = is_current && files::remove(&self.folder().join(UNPUBLISHED)).is_ok();
         if is_current {
             self.exports = Stage::exports_in(&self.folder(), work.exports.clone());
         }
@@ -211,14 +217,29 @@ impl Stage {
         files::write_json(&self.folder().join(UNPUBLISHED), &work)
     }
 
-    /// Has `real` become what is at `old`, or go if that is None.
-    pub fn stage_return(&self, real: &Path, old: Option<&Path>) -> Result<()> {
+    /// Has the export become what it was. Files that others have put into its folder stay.
+    pub fn stage_return(&self, export: &ReplacedExport) -> Result<()> {
+        let ReplacedExport { real, old, published_files } = export;
         let staged = self.exports.stage(&real.to_string_lossy(), exports::Sharing::Linked)?;
-        files::remove(&staged)
-            .and_then(|()| {
-                old.map_or(Ok(()), |old| files::duplicate(old, &staged, files::link_or_copy))
+        let of_others = |file: &PathBuf| real.is_dir() && !published_files.contains(file);
+        let put_back = || {
+            files::remove(&staged)?;
+            old.iter().try_for_each(|old| files::duplicate(old, &staged, files::link_or_copy))?;
+            files::files_in(real).filter(of_others).try_for_each(|file| {
+                let kept = staged.join(&file);
+                files::make_parent(&kept)?;
+                files::remove(&kept)?;
+                files::link_or_copy(&real.join(&file), &kept)
             })
-            .map_err(|error| Diagnostic::io("stage", real, &error))
+        };
+        put_back().map_err(|error| Diagnostic::io("stage", real, &error))
+    }
+
+    /// Has a database's copy, which is closed, become the file `old`.
+    pub fn stage_whole_return(&self, database: &DatabaseFile, old: &Path) -> Result<()> {
+        let file = File::open(old).map_err(|error| Diagnostic::io("read", old, &error))?;
+        let mut copies = self.copies.iter().filter(|copy| copy.of.path == database.path);
+        copies.try_for_each(|copy| files::copy_database(&file, old, &copy.path, &self.invocation))
     }
 
     /// Whether `publish` has swapped something, and has left the rest to the next command.
@@ -235,6 +256,7 @@ impl Stage {
         for folder in self.stores().map(replaced) {
             files::remove(&folder)
                 .and_then(|()| fs::create_dir(&folder))
+                .and_then(|()| fs::write(folder.join(OWNER), &self.invocation.id))
                 .map_err(|error| Diagnostic::io("make", &folder, &error))?;
         }
         let mut databases = Vec::new();
@@ -269,9 +291,23 @@ impl Stage {
         let is_worth_keeping =
             |(_, changes): &(Origin, Changes)| !(changes.replaced.is_empty() && written.is_empty());
         if let Some((origin, changes)) = kept.filter(is_worth_keeping) {
-            let exports = written.iter().map(|real| self.store.published_export(real)).collect();
+            let exports = written
+                .iter()
+                .map(|real| self.store.published_export(real, &self.exports.mirrored(real)))
+                .collect();
             let published_at = format!("{:.0}", Timestamp::now());
-            let publication = Publication { origin, published_at, changes, exports, databases };
+            let new_copies = self.copies.iter().filter(|copy| copy.original.file.is_none());
+            let new_databases = new_copies.map(|copy| copy.of.name.clone()).collect();
+            let id = self.invocation.id.clone();
+            let publication = Publication {
+                id,
+                origin,
+                published_at,
+                changes,
+                exports,
+                databases,
+                new_databases,
+            };
             files::write_json(&replaced(&self.store).join(PUBLICATION), &publication)?;
             journal.kept = self.stores().map(|store| (replaced(store), store.previous())).collect();
         }

@@ -14,6 +14,8 @@ use crate::invocation::Listener;
 use crate::project::{CatalogKind, Target, database_name};
 
 pub(super) const PUBLICATION: &str = "publication.json";
+/// In each folder of replaced files: the id of the publication that they belong to.
+pub(super) const OWNER: &str = "publication_id";
 pub(super) const DATABASE: &str = "database.duckdb";
 const MOST_LINKS: usize = 40;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
@@ -42,11 +44,6 @@ impl DatabaseFile {
             Some(DatabaseFile { store: Store::beside(&path, target), name, path })
         };
         target.databases().filter_map(file).collect()
-    }
-
-    /// The file that the last publication replaced, if there was one.
-    pub fn previous(&self) -> Option<PathBuf> {
-        Some(self.store.previous().join(DATABASE)).filter(|file| file.exists())
     }
 }
 
@@ -82,12 +79,15 @@ pub struct Store {
 /// What the last atomic build or rollback replaced.
 #[derive(Serialize, Deserialize)]
 pub struct Publication {
+    pub(super) id: String,
     pub origin: Origin,
     pub published_at: String,
     pub changes: Changes,
     pub(super) exports: Vec<PublishedExport>,
     /// By name, each database that was replaced, as it was published.
     pub(super) databases: Vec<(String, Stamp)>,
+    /// Those of them that had no file before.
+    pub(super) new_databases: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -97,13 +97,41 @@ pub enum Origin {
     Rollback,
 }
 
-/// From the database's folder if it is in the project, so that both can be moved or copied together.
 #[derive(Serialize, Deserialize)]
-pub(super) struct PublishedExport(pub(super) PathBuf);
+pub(super) struct PublishedExport {
+    /// From the database's folder if it is in the project, so that both can be moved or copied together.
+    path: PathBuf,
+    /// If it is a folder, what was published in it.
+    files: Vec<PathBuf>,
+}
+
+pub struct ReplacedExport {
+    pub real: PathBuf,
+    /// What was there before, if anything.
+    pub old: Option<PathBuf>,
+    pub(super) published_files: Vec<PathBuf>,
+}
 
 impl Publication {
     pub fn has_replaced(&self, database: &DatabaseFile) -> bool {
         self.databases.iter().any(|(name, _)| *name == database.name)
+    }
+
+    /// None if there was no file. Fails if it is no longer the one that this publication replaced.
+    pub fn previous_file(&self, database: &DatabaseFile) -> Result<Option<PathBuf>> {
+        let folder = database.store.previous();
+        let file =
+            Some(folder.join(DATABASE)).filter(|_| !self.new_databases.contains(&database.name));
+        let is_ours = fs::read_to_string(folder.join(OWNER)).is_ok_and(|id| id == self.id);
+        if is_ours && file.as_ref().is_none_or(|file| file.exists()) {
+            return Ok(file);
+        }
+        let message = format!(
+            "the previous state of {} is gone, so nothing can be rolled back",
+            database.path.display()
+        );
+        Err(Diagnostic::error(message)
+            .hint("it was deleted, or another atomic build of that file has replaced it"))
     }
 
     pub fn is_written_since(&self, database: &DatabaseFile) -> bool {
@@ -184,18 +212,17 @@ impl Store {
         files::read_json(&self.previous().join(PUBLICATION))
     }
 
-    /// Each export's place, and what was there before, if anything.
-    pub fn previous_exports(&self, publication: &Publication) -> Vec<(PathBuf, Option<PathBuf>)> {
+    pub fn previous_exports(&self, publication: &Publication) -> Vec<ReplacedExport> {
         let home = self.folder.parent().unwrap_or(&self.folder);
-        let paths = |(at, PublishedExport(path)): (usize, &PublishedExport)| {
-            let old = self.previous().join(at.to_string());
-            let real = crate::paths::real_path(&home.join(path).to_string_lossy());
-            (real, files::exists(&old).then_some(old))
+        let replaced = |(at, export): (usize, &PublishedExport)| ReplacedExport {
+            real: crate::paths::real_path(&home.join(&export.path).to_string_lossy()),
+            old: Some(self.previous().join(at.to_string())).filter(|old| files::exists(old)),
+            published_files: export.files.clone(),
         };
-        publication.exports.iter().enumerate().map(paths).collect()
+        publication.exports.iter().enumerate().map(replaced).collect()
     }
 
-    pub(super) fn published_export(&self, real: &Path) -> PublishedExport {
+    pub(super) fn published_export(&self, real: &Path, staged: &Path) -> PublishedExport {
         let home = self.folder.parent().unwrap_or(&self.folder);
         let is_in_project =
             |path: &Path| std::env::current_dir().is_ok_and(|here| path.starts_with(here));
@@ -203,7 +230,10 @@ impl Store {
         let relative = ways.find_map(|(steps, shared)| {
             Some(Path::new(&"../".repeat(steps)).join(real.strip_prefix(shared).ok()?))
         });
-        PublishedExport(relative.unwrap_or_else(|| real.to_owned()))
+        PublishedExport {
+            path: relative.unwrap_or_else(|| real.to_owned()),
+            files: files::files_in(staged).collect(),
+        }
     }
 
     /// Those of all its files.

@@ -445,3 +445,118 @@ fn rollback_restores_keys_indexes_and_functions_and_leaves_a_shared_log() {
         ["10 | 8 | 7"]
     );
 }
+
+#[test]
+fn rollback_keeps_what_others_have_put_into_a_folder() {
+    let sandbox = project(&[
+        ("lake/d=0/theirs.csv", "n\n0\n"),
+        (
+            "models/parts.sql",
+            "{{ config(materialized='external', location='out/parts', options={'partition_by': 'd'}) }} select 1 as d, 1 as n",
+        ),
+        (
+            "models/added.sql",
+            "{{ config(post_hook=\"copy {{ this }} to 'lake' (partition_by d, append)\") }} select 1 as d, 1 as n",
+        ),
+    ]);
+    sandbox.run(ATOMIC).assert_exit(0);
+    let theirs = ["lake/d=0/theirs.csv", "lake/d=9/later.csv", "out/parts/d=9/later.parquet"];
+    theirs.iter().for_each(|path| sandbox.write(path, "theirs"));
+    sandbox.run("rollback --yes").assert_exit(0);
+    assert_eq!(theirs.map(|path| sandbox.read(path)), ["theirs"; 3]);
+    let files = walkdir::WalkDir::new(sandbox.root()).into_iter().flatten();
+    let exported = |path: &std::path::Path| {
+        ["lake", "out"].iter().any(|it| path.starts_with(sandbox.path(it)))
+    };
+    assert_eq!(files.filter(|it| it.file_type().is_file() && exported(it.path())).count(), 3);
+}
+
+#[test]
+fn what_a_hook_wrote_goes_back_unless_another_has_written_it() {
+    let hooks = "['delete from inbox', 'create or replace table events as from events', 'create or replace macro loads(x) as x']";
+    let sandbox = project(&[(
+        "models/taken.sql",
+        &format!("{{{{ config(post_hook={hooks}) }}}} from inbox"),
+    )]);
+    sandbox.execute("create table inbox as select 1 as n; create table events as from inbox; create table loads as from inbox");
+    sandbox.run(ATOMIC).assert_exit(0);
+    sandbox.execute("insert into events values (2); insert into loads values (2)");
+    sandbox.run("rollback --yes").assert_exit(0).assert_says("Kept main.events");
+    assert_eq!(
+        sandbox
+            .rows("select (select sum(n) from events), (select sum(n) from loads), n from inbox"),
+        ["3 | 3 | 1"]
+    );
+}
+
+#[test]
+fn an_untouched_database_comes_back_whole_and_a_missing_one_is_refused() {
+    let sandbox = project(&[(
+        "models/one.sql",
+        "{{ config(post_hook='drop schema if exists old cascade') }} select 1",
+    )]);
+    sandbox.execute("create schema old; create table old.kept as select 7");
+    sandbox.run(ATOMIC).assert_exit(0);
+    sandbox.run("rollback --yes").assert_exit(0);
+    assert_eq!(sandbox.rows("from old.kept"), ["7"]);
+    sandbox.run("rollback --yes").assert_exit(0);
+    fs::remove_file(sandbox.path(".dev.duckdb.pintail/shop.dev/previous/database.duckdb")).unwrap();
+    sandbox.run("rollback --yes").assert_one_error("is gone");
+    assert_eq!(sandbox.rows("from one"), ["1"]);
+}
+
+#[test]
+fn a_hooks_file_is_read_from_the_stage_in_every_form_and_never_written_early() {
+    let hooks = "[\"copy {{ this }} to 'a.csv'\", \"explain analyze copy {{ this }} to 'b.csv'\"]";
+    let sandbox = shop(&[
+        ("a.csv", "price\n0\n"),
+        (
+            "models/written.sql",
+            &format!(
+                "{{{{ config(post_hook={hooks}) }}}} select price from {{{{ ref('orders') }}}}"
+            ),
+        ),
+        (
+            "models/read.sql",
+            "select v.price, j.price as joined, s.max from over_file v, ('a.csv' j join {{ ref('written') }} using (price)), (summarize 'a.csv') s",
+        ),
+    ]);
+    sandbox
+        .execute(&format!("create view over_file as from '{}'", sandbox.path("a.csv").display()));
+    sandbox.publish_price(10);
+    assert_eq!(sandbox.rows("from read"), ["10 | 10 | 10"]);
+    sandbox.set_price(1000);
+    sandbox.run(ATOMIC).assert_exit(1);
+    assert_eq!(sandbox.read("b.csv"), "price\n10\n");
+}
+
+#[test]
+fn retry_starts_over_after_an_edit_to_a_macro() {
+    let sandbox = project(&[
+        ("macros/rate.sql", "{% macro rate() %}1{% endmacro %}"),
+        ("models/first.sql", "select {{ rate() }} as n"),
+        (
+            "models/second.sql",
+            "select if({{ rate() }} = 1, error('too low'), n) as n from {{ ref('first') }}",
+        ),
+    ]);
+    sandbox.run(ATOMIC).assert_exit(1);
+    sandbox.edit("macros/rate.sql", "1", "2");
+    sandbox.run("retry").assert_exit(0).assert_says("Starting over");
+    assert_eq!(sandbox.rows("from second"), ["2"]);
+}
+
+#[test]
+fn an_atomic_build_reuses_and_sees_its_staged_exports() {
+    let sandbox =
+        shop(&[("models/fixed.sql", "select 1"), ("models/back.sql", "from {{ ref('report') }}")]);
+    for price in [10, 20] {
+        sandbox.set_price(price);
+        sandbox.run("build --atomic --reuse").assert_exit(0);
+        assert_eq!(sandbox.rows("select price from back"), [price.to_string()]);
+    }
+    assert!(sandbox.statuses().contains(&"fixed reused".into()));
+    sandbox.run("rollback --yes").assert_exit(0);
+    sandbox.run("build --reuse").assert_exit(0);
+    assert_eq!(sandbox.rows("select price from back"), ["20"]);
+}

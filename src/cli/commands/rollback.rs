@@ -33,14 +33,14 @@ pub fn rollback(app: &App) -> CommandResult {
         vec![action(it.then.is_some()), kind.to_owned(), label(it)]
     });
     let of_exports =
-        exports.iter().map(|(path, old)| vec![action(old.is_some()), "export".into(), shown(path)]);
+        exports.iter().map(|it| vec![action(it.old.is_some()), "export".into(), shown(&it.real)]);
     console.answer(&aligned(&of_relations.chain(of_exports).collect::<Vec<_>>()));
     if is_written_since {
         console.info("The database has been written since. Only what is listed goes back, with any later change to it");
     }
     for relation in &left {
         console.info(&format!(
-            "Kept {}: a hook changed it, and others may have since",
+            "Kept {}: a hook changed it, and so has another since",
             label(relation)
         ));
     }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::DuckDb;
 use super::instance::Instance;
 use super::raw::{Database, OpenConnections};
 use super::sandbox::harmless_attach;
 use super::setup::Setup;
 use super::views::{Comments, StoredView};
+use super::{DuckDb, Routine};
 use crate::diagnostic::{Cause, Diagnostic, Result};
 use crate::engine::Session;
 use crate::engine::staging::cannot_be_staged;
@@ -157,6 +157,17 @@ impl DuckDb {
     pub fn redirect_views(&self, session: &Session, stage: &Stage) -> Result<()> {
         // The gate redirects each as it is made again.
         let is_due = |sql: &str| stage.exports.redirected(sql).is_ok_and(|it| it != sql);
+        for (database, _) in stage.copies().filter(|_| !stage.exports.is_empty()) {
+            for routine in self.routines(session, &database.name)? {
+                if let Routine::Macro { name, body, .. } = routine
+                    && is_due(&body)
+                {
+                    return Err(cannot_be_staged(&format!(
+                        "the macro `{name}`, which reads an export by its path"
+                    )));
+                }
+            }
+        }
         self.remake_views(session, stage, |sql| is_due(sql).then(|| sql.to_owned()))
     }
 
@@ -164,6 +175,18 @@ impl DuckDb {
     pub fn restore_views(&self, session: &Session, stage: &Stage) -> Result<()> {
         if stage.exports.is_empty() {
             return Ok(());
+        }
+        for (database, _) in stage.copies() {
+            let mut views = StoredView::all_in(&database.name, session)?.into_iter();
+            if let Some(view) = views
+                .find(|view| stage.exports.redirected(&view.sql).is_ok_and(|it| it != view.sql))
+            {
+                let what = format!(
+                    "the file that {} reads, since only running showed its path",
+                    view.name
+                );
+                return Err(cannot_be_staged(&what));
+            }
         }
         session.engine().gate.end_staging();
         // A comment on a column makes DuckDB read the file, which may be only in the stage so far.

@@ -9,7 +9,7 @@ use super::views::{ByRelation, Comments, StoredView};
 use crate::HashMap;
 use crate::diagnostic::Result;
 use crate::engine::records::RecordStore;
-use crate::engine::{Record, Session};
+use crate::engine::{Record, RelationKind, Session};
 use crate::project::Target;
 use crate::sql::{RelationName, identifier, literal};
 
@@ -138,6 +138,13 @@ fn in_some_order<T>(mut due: Vec<T>, act: impl Fn(&T) -> Result<()>) -> Result<(
 }
 
 impl DuckDb {
+    /// Tells whether a relation has been written. Empty for one that cannot be read.
+    pub fn row_sum(&self, name: &RelationName, session: &Session) -> String {
+        self.row_sums(session, name, RelationKind::View)
+            .map(|sums| sums.in_any_order)
+            .unwrap_or_default()
+    }
+
     /// `file` is None if the database had none then.
     pub fn attach_earlier(
         &self,
@@ -159,6 +166,11 @@ impl DuckDb {
 }
 
 impl Earlier {
+    /// The name by which it is read as it was, if there was a file.
+    pub fn name_then(&self, name: &RelationName) -> Option<RelationName> {
+        Some(RelationName { database: self.alias.clone()?, ..name.clone() })
+    }
+
     /// Those of `names` that are or were in this database.
     pub fn survey(
         &self,

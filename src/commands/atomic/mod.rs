@@ -1,27 +1,30 @@
 //! `build --atomic`: the run goes to a stage, which is published only if nothing fails.
 
+mod checksums;
+mod survey;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use self::checksums::Checksums;
+use self::survey::survey;
 use super::execute::Chosen;
 use super::open::Opened;
 use super::retry::LastRun;
 use super::{Command, Job, ParsedProject};
 use crate::artifacts::Artifacts;
-use crate::context::{Globals, Scope};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::engine::{Engine, Session, Staging, cannot_be_staged, unstageable_in};
+use crate::diagnostic::{Diagnostics, Result};
+use crate::engine::{Engine, Session, Staging};
 use crate::event::{Event, Observer};
-use crate::graph::{members, read_run_results};
-use crate::jinja::has_jinja;
+use crate::graph::read_run_results;
+use crate::invocation::Invocation;
 use crate::lock;
-use crate::manifest::{ConfigKey, Kind, Manifest, Materialization, Node, NodeResult, Status};
+use crate::manifest::{Kind, Node, NodeResult, Status};
 use crate::parse::Parsed;
-use crate::paths::is_remote;
-use crate::project::{ProjectSettings, Target, database_name, render_text};
+use crate::project::{ProjectSettings, Target, database_name};
 use crate::publish::{Changes, DatabaseFile, Origin, Sharing, Stage, Store};
-use crate::run::{self, Task};
+use crate::run::Task;
 
 const FEATURE: &str = "an atomic build";
 /// The message of a result that would have been a success.
@@ -40,6 +43,7 @@ pub enum Verdict {
 }
 
 pub struct AtomicBuild {
+    invocation: Arc<Invocation>,
     stage: Stage,
     staging: Arc<Staging>,
     /// What earlier tries have finished in this stage.
@@ -82,7 +86,7 @@ impl AtomicBuild {
         let exports = survey(parsed, chosen, &databases)?;
 
         let mut stage = duckdb.lock_stage(&Store::of(target), &databases)?;
-        let resumed = last.and_then(|last| resume(job, &mut stage, last, &parsed.manifest, chosen));
+        let resumed = last.and_then(|last| resume(job, &mut stage, last, parsed, chosen));
         if resumed.is_none() {
             stage.copy()?;
         }
@@ -95,12 +99,18 @@ impl AtomicBuild {
         duckdb.use_stage(&stage)?;
         opened.engine.gate.begin_staging(&staging);
         duckdb.redirect_views(&Session::new(&opened.engine), &stage)?;
-        Ok(AtomicBuild { stage, staging, earlier })
+        Ok(AtomicBuild { invocation: invocation.clone(), stage, staging, earlier })
     }
 
     /// Closes the stage, and readies it for publishing if the run `is_sound`.
-    pub fn close(&self, engine: &Arc<Engine>, is_sound: bool) -> Result<()> {
+    pub fn close(
+        &self,
+        engine: &Arc<Engine>,
+        results: &[NodeResult],
+        is_sound: bool,
+    ) -> Result<()> {
         let duckdb = engine.embedded(FEATURE)?;
+        self.note_changes(engine, results, is_sound)?;
         let restored = if is_sound {
             duckdb.restore_views(&Session::shielded(engine), &self.stage)
         } else {
@@ -108,6 +118,27 @@ impl AtomicBuild {
         };
         duckdb.close_stage(&self.stage);
         restored
+    }
+
+    fn note_changes(
+        &self,
+        engine: &Arc<Engine>,
+        results: &[NodeResult],
+        is_sound: bool,
+    ) -> Result<()> {
+        let (duckdb, session) = (engine.embedded(FEATURE)?, Session::shielded(engine));
+        let Changes { replaced, amended, row_sums } = &mut *lock(&self.staging.changes);
+        for result in results {
+            let has_run = matches!(result.status, Status::Pass | Status::Warn | Status::Fail);
+            if result.is_written
+                || (has_run && result.node.stores_failures(&self.invocation.options))
+            {
+                replaced.extend(result.node.relations().map(|name| name.folded()));
+            }
+        }
+        let of_hooks = amended.difference(replaced).filter(|_| is_sound);
+        *row_sums = of_hooks.map(|name| (name.clone(), duckdb.row_sum(name, &session))).collect();
+        Ok(())
     }
 
     /// Publishes the stage or keeps it, and makes `results` say what is so in the real database.
@@ -119,14 +150,7 @@ impl AtomicBuild {
         results: &mut Vec<NodeResult>,
         closed: Option<Result<()>>,
     ) -> (Verdict, Result<()>) {
-        let options = &job.loader.invocation.options;
-        let mut changes = lock(&self.staging.changes).clone();
-        for result in results.iter() {
-            let has_run = matches!(result.status, Status::Pass | Status::Warn | Status::Fail);
-            if result.is_written || (has_run && result.node.stores_failures(options)) {
-                changes.replaced.extend(result.node.relations().map(|name| name.folded()));
-            }
-        }
+        let changes = lock(&self.staging.changes).clone();
         results.splice(0..0, std::mem::take(&mut self.earlier));
         let (verdict, outcome) = match closed {
             Some(closed) => {
@@ -174,14 +198,11 @@ impl AtomicBuild {
         let built = results
             .iter()
             .filter(|it| it.status == Status::Success && it.node.kind != Kind::Operation);
+        let sums = Checksums::of(&project.parsed);
         let checksums: BTreeMap<_, _> =
-            built.map(|it| (it.node.id.to_string(), checksum(&it.node))).collect();
+            built.map(|it| (it.node.id.to_string(), sums.of_node(&it.node))).collect();
         self.stage.keep_unpublished(changes, checksums)
     }
-}
-
-fn checksum(node: &Node) -> String {
-    node.checksum.as_ref().map(|(_, sum)| sum.clone()).unwrap_or_default()
 }
 
 fn withhold(result: &mut NodeResult) {
@@ -205,16 +226,17 @@ fn resume(
     job: Job,
     stage: &mut Stage,
     last: &LastRun,
-    manifest: &Manifest,
+    parsed: &Parsed,
     chosen: &mut Chosen,
 ) -> Option<(Changes, Vec<NodeResult>)> {
-    let invocation = &job.loader.invocation;
+    let (invocation, manifest) = (&job.loader.invocation, &*parsed.manifest);
+    let sums = Checksums::of(parsed);
     let work = stage
         .unpublished()
         .filter(|work| last.0["metadata"]["invocation_id"] == *work.invocation_id);
     let staged = read_run_results(&stage.folder(), "").ok().map(LastRun);
     let is_edited = |(id, sum): (&String, &String)| {
-        manifest.id_of(id).is_none_or(|id| checksum(&manifest[id]) != *sum)
+        manifest.id_of(id).is_none_or(|id| sums.of_node(&manifest[id]) != *sum)
     };
     let differs = |flag: &&str| invocation.args.get(*flag) != last.args().get(*flag);
     let why_not = match (work, staged) {
@@ -222,7 +244,7 @@ fn resume(
             let unfinished = staged.to_resume();
             if work.checksums.iter().any(is_edited) || ["vars", "full_refresh"].iter().any(differs)
             {
-                "what was built aside has been edited, or its flags have changed"
+                "what was built aside has been edited since, or a macro, a variable or a flag has"
             } else if !unfinished.iter().any(|(id, _)| manifest.id_of(id).is_some()) {
                 "no node is left for the project's hooks to run with"
             } else if !stage.resume(&work) {
@@ -252,85 +274,4 @@ fn resume(
         .filter(|(_, status)| matches!(status, Status::Pass | Status::Warn | Status::Reused));
     chosen.add(manifest, tests.map(|(id, _)| (id.to_owned(), None)).collect());
     None
-}
-
-/// Where a hook writes beyond the stage. It is rendered as in a parse, if that may change the answer.
-fn foreign_write(
-    hook: &str,
-    node: &Arc<Node>,
-    globals: &Arc<Globals>,
-    foreign: &mut Vec<String>,
-) -> Option<String> {
-    if !has_jinja(hook) || (foreign.is_empty() && !hook.contains("{%")) {
-        return unstageable_in(hook, foreign);
-    }
-    let scope = Scope::parsing(globals, globals.package_index(&node.package), node);
-    unstageable_in(&render_text(&mut scope.interpreter(), hook).ok()?, foreign)
-}
-
-/// Gives the locations of the exports, or refuses each node and hook that would write beyond the stage.
-fn survey(
-    parsed: &Parsed,
-    chosen: &Chosen,
-    staged: &[DatabaseFile],
-) -> Result<Vec<String>, Diagnostics> {
-    let (globals, manifest) = (&parsed.globals, &parsed.manifest);
-    let target = &globals.target;
-    let is_stageable = |name: &str| {
-        target.is_in_memory(name) || staged.iter().any(|it| it.name.eq_ignore_ascii_case(name))
-    };
-    let own = database_name(target.path());
-    if !is_stageable(&own) {
-        return Err(cannot_be_staged(&format!("the database `{own}`, which is no DuckDB file"))
-            .at(target.place_of("path"))
-            .into());
-    }
-    let mut foreign: Vec<String> = target.databases().filter(|name| !is_stageable(name)).collect();
-    let mut refusals = Diagnostics::default();
-    let mut exports = Vec::new();
-    let hooks = manifest.nodes().iter().filter(|node| node.kind == Kind::Operation);
-    for node in hooks.chain(members(&chosen.selected).map(|id| &manifest[id])) {
-        let mut refuse = |what: String, key: ConfigKey| {
-            let place = node.config.origin(key).map_or(&node.place, |setting| &setting.place);
-            refusals.push(cannot_be_staged(&what).at(place));
-        };
-        let label = node.label();
-        if node.kind == Kind::Operation {
-            if let Some(place) = foreign_write(node.code.text(), node, globals, &mut foreign) {
-                refuse(format!("the hook `{label}`, which writes to {place}"), ConfigKey::Database);
-            }
-            continue;
-        }
-        if node.writes_relation(&globals.invocation.options) && !is_stageable(&node.database) {
-            let database = &node.database;
-            refuse(
-                format!(
-                    "`{label}`: its database `{database}` is no DuckDB file that the profile lets it write"
-                ),
-                ConfigKey::Database,
-            );
-        }
-        for key in ConfigKey::HOOKS {
-            for hook in node.config.list(key) {
-                if let Some(place) = foreign_write(
-                    hook["sql"].as_str().unwrap_or_default(),
-                    node,
-                    globals,
-                    &mut foreign,
-                ) {
-                    refuse(format!("a {} of `{label}`, which writes to {place}", key.name()), key);
-                }
-            }
-        }
-        // What is wrong with a location is told when the model's turn comes.
-        if node.materialized() == Materialization::External
-            && let Ok(location) = run::export_location(node, globals)
-        {
-            if is_remote(&location) {
-                refuse(format!("`{label}`, which exports to {location}"), ConfigKey::Location);
-            }
-            exports.push(location);
-        }
-    }
-    if refusals.0.iter().any(Diagnostic::is_error) { Err(refusals) } else { Ok(exports) }
 }
