@@ -73,7 +73,7 @@ fn base_targets(name: &str) -> Option<Vec<Target>> {
 fn atomic() -> [Scenario; 2] {
     let new = |name, workload: fn(Input) -> Project, size, share| {
         Scenario::new(name, workload, size, "build --atomic")
-            .after([SqlFile("run.sql")])
+            .again_after([])
             .without_dbt()
             .bare("dev.duckdb -f build.sql")
             .targets([TimeOf(Duckdb, share)])

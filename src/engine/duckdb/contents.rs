@@ -176,14 +176,20 @@ impl DuckDb {
         let columns = session.describe(&name.to_string())?;
         let values: Vec<String> = columns.iter().map(hashable).collect();
         let row = format!("hash(hash({}))", values.join(", "));
-        let texts = columns.iter().filter(|column| column.data_type == "VARCHAR");
-        let collations: String = texts.map(collation_of).collect();
         let position = if kind == RelationKind::Table { "rowid" } else { "0" };
+        let (is_collated, collations) = COLLATION_PROBES.split_at(2);
         let found = session.query(&format!(
-            "select concat_ws(' ', count(*), sum({row}), concat(0{collations})), concat(sum(hash({row}, {position}))) from {name}"
+            "select concat(count(*), ' ', sum(pintail_row)), concat(sum(hash(pintail_row, pintail_at))), concat(''{}) \
+             from (select {row} as pintail_row, {position} as pintail_at, * from {name})",
+            probed(&columns, is_collated)
         ))?;
-        let [sums, in_stored_order] = found.texts().next().unwrap_or_default();
-        Ok(RowSums { in_any_order: format!("{columns:?} {sums}"), in_stored_order })
+        let [sums, in_stored_order, mut collation] = found.texts().next().unwrap_or_default();
+        if collation.contains("true") {
+            let found = session
+                .query(&format!("select concat(''{}) from {name}", probed(&columns, collations)))?;
+            collation += &found.scalar().to_string();
+        }
+        Ok(RowSums { in_any_order: format!("{columns:?} {sums} {collation}"), in_stored_order })
     }
 
     /// Past the session, so that so long a text is not logged.
@@ -205,19 +211,22 @@ impl DuckDb {
     }
 }
 
+/// Comparisons that are false of plain text. One of the first two holds under any collation.
+#[rustfmt::skip]
+const COLLATION_PROBES: [(&str, &str); 8] = [
+    ("B", "> 'a'"), ("á", "< 'b'"), ("A", "= 'a'"), ("á", "= 'a'"), ("ä", "< 'b'"), ("ch", "> 'd'"), ("ñ", "< 'nz'"), ("å", "> 'æ'"),
+];
+
 /// No description shows a collation, but a text that is joined to the column takes it on.
-fn collation_of(column: &Column) -> String {
-    const PROBES: [(&str, &str); 7] = [
-        ("A", "= 'a'"),
-        ("á", "= 'a'"),
-        ("B", "< 'a'"),
-        ("ä", "< 'b'"),
-        ("ch", "< 'd'"),
-        ("ñ", "< 'nz'"),
-        ("å", "< 'æ'"),
-    ];
-    let nothing = format!("left(any_value({}), 0)", identifier(&column.name));
-    PROBES.iter().map(|(text, test)| format!(", concat('{text}', {nothing}) {test}")).collect()
+fn probed(columns: &[Column], probes: &[(&str, &str)]) -> String {
+    let mut list = String::new();
+    for column in columns.iter().filter(|column| column.data_type == "VARCHAR") {
+        let nothing = format!("left(any_value({}), 0)", identifier(&column.name));
+        list.extend(
+            probes.iter().map(|(text, test)| format!(", concat('{text}', {nothing}) {test}")),
+        );
+    }
+    list
 }
 
 /// DuckDB's hash takes some values for the same that are not: 0 and -0, a month and 30 days, `[]` and

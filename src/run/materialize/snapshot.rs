@@ -6,6 +6,7 @@ use super::{Build, types};
 use crate::context::{ColumnValue, Relation};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::RelationKind::Table;
+use crate::engine::duckdb::instability_of;
 use crate::engine::{CatalogEntry, Column, Key};
 use crate::jinja::{Host, Value};
 use crate::manifest::ConfigKey;
@@ -56,6 +57,39 @@ fn warn_of_converted_times(build: &Build) -> Result<()> {
     }
 }
 
+/// Then reading its keys once more gives the same, and costs less than holding its rows in memory.
+fn only_reads_a_table(build: &Build) -> Result<bool> {
+    let query = build.sql.to_string();
+    let mentions = sql::Mentions::of(&query);
+    let clauses = [
+        "from",
+        "join",
+        "group",
+        "distinct",
+        "over",
+        "order",
+        "limit",
+        "union",
+        "sample",
+        "tablesample",
+    ];
+    let is_plain = sql::tokens(&query).filter(|token| token.is_any(&clauses)).count() == 1
+        && mentions.table_functions.is_empty()
+        && mentions.files.is_empty()
+        && mentions
+            .functions
+            .iter()
+            .all(|(name, arguments)| instability_of(name, *arguments).is_none());
+    let relations: Vec<_> = mentions.relations.iter().map(Vec::as_slice).collect();
+    let [[database, schema, name]] = relations[..] else { return Ok(false) };
+    Ok(is_plain
+        && build.session.capabilities_of(database)?.has_row_numbers
+        && build
+            .session
+            .find(&sql::RelationName::new(database, schema, name))?
+            .is_some_and(|it| it.kind == Table))
+}
+
 fn carry_on(build: &Build, strategy: Value, key: &Key, staged: Relation) -> Result<Option<u64>> {
     let changes = &staged.render();
     let staged = Value::object(staged);
@@ -71,6 +105,7 @@ fn carry_on(build: &Build, strategy: Value, key: &Key, staged: Relation) -> Resu
             ColumnValue::list(&columns),
             ColumnValue::list(&stored),
             staged.clone(),
+            only_reads_a_table(build)?.into(),
         ],
     )?;
     build.run_main(&staging.to_string())?;

@@ -95,7 +95,7 @@ from {{ pintail_subquery(sql) }}
   {{ return(strategy.hard_deletes in ['new_record', 'invalidate'] or strategy.invalidate_hard_deletes) }}
 {%- endmacro %}
 
-{% macro default__pintail_snapshot_changes(strategy, sql, history, columns, stored_columns, changes) -%}
+{% macro default__pintail_snapshot_changes(strategy, sql, history, columns, stored_columns, changes, is_cheap) -%}
   {{ pintail_not_implemented('pintail_snapshot_changes') }}
 {%- endmacro %}
 

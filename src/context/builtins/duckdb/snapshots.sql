@@ -9,17 +9,17 @@
 )
 {%- endmacro %}
 
-{# One pass over the source finds every row that is new, changed or gone, and every key that it repeats.
+{# One statement finds every row that is new, changed or gone, and every key that it repeats.
    The join holds all of the history in memory, so it carries row numbers. The long ids are fetched by a
    statement of its own, where DuckDB knows how few the changes are. #}
-{% macro duckdb__pintail_snapshot_changes(strategy, sql, history, columns, stored_columns, changes) -%}
+{% macro duckdb__pintail_snapshot_changes(strategy, sql, history, columns, stored_columns, changes, is_cheap) -%}
   {%- set meta = get_snapshot_table_column_names() -%}
   {%- set key_columns, parts = pintail_key_columns(strategy) -%}
   {%- set has_key = '(' ~ parts | join(' is not null or ') ~ ' is not null)' -%}
   {%- set was_deleted = 'snapshotted_data.' ~ meta.dbt_is_deleted ~ " is not distinct from 'True'" if strategy.hard_deletes == 'new_record' else 'false' -%}
   {%- set has_row_numbers = adapter.catalog_has_row_numbers(history.database) and 'rowid' not in (columns + stored_columns) | map(attribute='name') | map('lower') -%}
 create {{ 'temporary ' if not changes.schema }}table {{ changes }} as
-with source_data as materialized (
+with source_data as {{ 'not ' if is_cheap }}materialized (
   select *, {{ key_columns }}, {{ strategy.updated_at }} as pintail_time, true as pintail_present from (
 {{ sql }}
   )
