@@ -34,9 +34,7 @@ impl<'c> Checksums<'c> {
         while let Some(next) = waiting.pop() {
             text += &format!("{:?}{:?}", next.checksum, next.relation_name);
             text += &with_environment(next.code.text());
-            text.extend(
-                next.config.settings().into_iter().map(|it| format!("{}={}", it.key, it.value)),
-            );
+            text.extend(next.config.settings().iter().map(|it| format!("{}={}", it.key, it.value)));
             if std::ptr::eq(next, node) || next.is_ephemeral() {
                 waiting.extend(
                     next.parents
