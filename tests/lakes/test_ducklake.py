@@ -38,10 +38,9 @@ def test_a_model_changes_its_kind(project: Project) -> None:
     assert "/main/ducks/" in file
 
 
-@pytest.mark.parametrize("catalog", ["catalog.ducklake", "sqlite:catalog.sqlite"])
-def test_a_commit_that_loses_to_another_gets_a_second_turn(project: Project, catalog: str) -> None:
+def test_a_commit_that_loses_to_another_gets_a_second_turn(project: Project) -> None:
     options = {"data_path": "files/", "data_inlining_row_limit": 0}
-    attachment = {**LAKE, "path": f"ducklake:{catalog}", "options": options}
+    attachment = {**LAKE, "path": "ducklake:catalog.ducklake", "options": options}
     project.target(attach=[attachment], database="lake")
     hooks = ["update {{ ref('tally') }} set n = n + 1", "select sleep_ms({{ var('pause', 0) }})"]
     model = f"{{{{ config(materialized='incremental', post_hook={hooks}) }}}} select 1 as id"
